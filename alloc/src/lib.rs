@@ -1,0 +1,1 @@
+//! The register allocators of eggress.

@@ -1,0 +1,1 @@
+//! Frame layout and assembly output for eggress.

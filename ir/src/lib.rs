@@ -1,0 +1,57 @@
+//! The representations that every stage of eggress shares.
+//!
+//! A [`Module`] holds data and functions. A function's body starts as [`typed`] SSA, and instruction selection turns
+//! it into [`machine`] IR. Both are flat graphs of blocks with arguments, so one set of [`analysis`] serves both.
+//! [`target`] describes RV64GC.
+
+pub mod analysis;
+mod asm;
+mod block;
+mod diagnostic;
+mod goal;
+pub mod machine;
+mod module;
+mod pass;
+mod symbol;
+pub mod target;
+pub mod typed;
+mod types;
+
+pub use asm::{AsmInput, AsmOutput, AsmPiece, InlineAsm};
+pub use block::{Block, BlockData, Blocks, ENTRY, Edge, Slot, Value, remove_unreachable_blocks};
+pub use diagnostic::{Diagnostic, DiagnosticKind};
+pub use goal::{Effort, Objective};
+pub use module::{
+    Alias, Body, Clause, Constant, Constructor, Function, Global, Header, Landing, Module, Placement, Unwinding,
+};
+pub use pass::{Pass, PassSet};
+pub use symbol::{Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
+pub use types::{Field, Float, Language, Record, RecordSpec, Sequence, Type};
+
+/// Declares a field-less enum together with the name that each variant has in text.
+#[macro_export]
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),* $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $vis enum $name { $($(#[$doc])* $variant),* }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $text),* }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name { $($text => Some(Self::$variant),)* _ => None }
+            }
+        }
+
+        impl ::std::fmt::Display for $name {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    };
+}

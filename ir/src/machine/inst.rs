@@ -1,0 +1,176 @@
+//! Machine instructions. Their constraints are data, so an allocator needs to know no opcode.
+//!
+//! An instruction acts in this order: it writes its early definitions, reads its uses, destroys its clobber set, and
+//! writes its other definitions. So a use or a definition may lie in a clobbered register, and a value that is live
+//! across may not. Inline assembly is stricter: only a fixed operand may lie in its clobber set.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Move;
+use crate::target::{Cond, Effect, Opcode, Reg, RegSet, Rounding, constant_steps};
+use crate::typed::Ordering;
+use crate::{InlineAsm, Landing, Slot, Symbol, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    pub opcode: Opcode,
+    /// In the order of the [table](crate::target::Info): definitions, then uses.
+    pub operands: SmallVec<[Operand; 3]>,
+    pub imm: Imm,
+    pub clobbers: RegSet,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    /// `None` for a bare register, such as `zero` or `sp`, which allocation leaves alone.
+    pub value: Option<Value>,
+    pub reg: Option<Reg>,
+    pub role: Role,
+    pub constraint: Constraint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Use,
+    Def,
+    /// Shares its register with no use, except one that is tied to it.
+    EarlyDef,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Constraint {
+    Any,
+    Fixed(Reg),
+    /// On a use: it lies in the register of the definition with this operand number.
+    Tied(u8),
+}
+
+/// What an instruction holds besides registers.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Imm {
+    #[default]
+    None,
+    Int(i64),
+    /// A symbol plus an offset.
+    Symbol(Symbol, i64),
+    /// A slot plus an offset. The base operand is a bare `sp` until `frame` decides.
+    Slot(Slot, i64),
+    /// The address of these bits in read-only data.
+    Pool(u64),
+    Cond(Cond),
+    Rounding(Rounding),
+    Ordering(Ordering),
+    /// The edge number for each index.
+    Table(Arc<[u32]>),
+    Call(Arc<CallSite>),
+    Asm(Arc<InlineAsm>),
+    Moves(Vec<Move>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CallSite {
+    /// `None` for an indirect call.
+    pub callee: Option<Symbol>,
+    pub returns_twice: bool,
+    /// Present exactly on an `invoke`.
+    pub landing: Option<Arc<Landing>>,
+}
+
+crate::named_enum! {
+    /// Why an instruction is there.
+    #[derive(Default)]
+    pub enum Origin {
+        #[default]
+        Program = "program",
+        Copy = "copy",
+        Spill = "spill",
+        Reload = "reload",
+        Remat = "remat",
+        /// Stores a callee-saved register or `ra`.
+        Save = "save",
+        Restore = "restore",
+        /// Moves the stack or frame pointer, computes a far address, or frees a register for that.
+        Frame = "frame",
+    }
+}
+
+impl Operand {
+    pub const fn new(value: Value, role: Role, constraint: Constraint) -> Self {
+        Self { value: Some(value), reg: None, role, constraint }
+    }
+
+    pub const fn def(value: Value) -> Self {
+        Self::new(value, Role::Def, Constraint::Any)
+    }
+
+    pub const fn early_def(value: Value) -> Self {
+        Self::new(value, Role::EarlyDef, Constraint::Any)
+    }
+
+    pub const fn using(value: Value) -> Self {
+        Self::new(value, Role::Use, Constraint::Any)
+    }
+
+    pub const fn bare(reg: Reg, role: Role) -> Self {
+        Self { value: None, reg: Some(reg), role, constraint: Constraint::Any }
+    }
+
+    pub const fn fixed(self, reg: Reg) -> Self {
+        Self { constraint: Constraint::Fixed(reg), ..self }
+    }
+
+    pub const fn tied(self, def: u8) -> Self {
+        Self { constraint: Constraint::Tied(def), ..self }
+    }
+
+    pub const fn is_def(self) -> bool {
+        !matches!(self.role, Role::Use)
+    }
+}
+
+impl Inst {
+    pub fn new(opcode: Opcode, operands: impl IntoIterator<Item = Operand>, imm: Imm) -> Self {
+        Self { opcode, operands: operands.into_iter().collect(), imm, clobbers: RegSet::EMPTY, origin: Origin::Program }
+    }
+
+    pub fn with_clobbers(self, clobbers: RegSet) -> Self {
+        Self { clobbers, ..self }
+    }
+
+    pub fn with_origin(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
+    pub fn defs(&self) -> impl Iterator<Item = Value> + '_ {
+        self.operands.iter().filter(|operand| operand.is_def()).filter_map(|operand| operand.value)
+    }
+
+    pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
+        self.operands.iter().filter(|operand| !operand.is_def()).filter_map(|operand| operand.value)
+    }
+
+    /// Whether running the instruction again, anywhere and into any register of its class, gives the same value.
+    pub fn is_rematerialisable(&self) -> bool {
+        let Some((result, inputs)) = self.operands.split_first() else { return false };
+        let constant = |input: &Operand| {
+            input.value.is_none() && (input.reg == Some(Reg::ZERO) || matches!(self.imm, Imm::Slot(..)))
+        };
+        (self.opcode.info().effect == Effect::Pure || matches!(self.imm, Imm::Pool(_)))
+            && result.value.is_some()
+            && (result.role, result.constraint) == (Role::Def, Constraint::Any)
+            && inputs.iter().all(constant)
+    }
+
+    /// The table's cost, with the instructions that a constant or a pc-relative access adds.
+    pub fn cost(&self) -> u32 {
+        let info = self.opcode.info();
+        match self.imm {
+            Imm::Int(value) if self.opcode == Opcode::Li => constant_steps(value).len() as u32,
+            Imm::Symbol(..) | Imm::Pool(_) if self.opcode.access_bytes().is_some() => info.cost + 1,
+            _ => info.cost,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! A translation unit: data, functions, and what the linker needs to know about them.
+
+use crate::{PassSet, Symbol, Type, machine, typed};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Module {
+    /// Symbols that are used here and defined elsewhere. One with default binding may be left out.
+    pub declarations: Vec<Symbol>,
+    pub globals: Vec<Global>,
+    pub aliases: Vec<Alias>,
+    pub constructors: Vec<Constructor>,
+    pub functions: Vec<Function>,
+    /// Top-level assembly, copied to the output.
+    pub asm: Vec<u8>,
+}
+
+/// Where a definition goes in the object file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    pub section: Option<Vec<u8>>,
+    /// The COMDAT group.
+    pub comdat: Option<Vec<u8>>,
+    /// In bytes; without it, the natural alignment.
+    pub align: Option<u64>,
+    /// Survives the linker's garbage collection.
+    pub retain: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Global {
+    pub symbol: Symbol,
+    pub ty: Type,
+    pub init: Constant,
+    pub constant: bool,
+    /// Its address is not significant, so the linker may merge it with equal constants.
+    pub mergeable: bool,
+    pub placement: Placement,
+}
+
+/// An initialiser. Its [`Type`] gives the layout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Constant {
+    /// The zero of any type. For a member pointer that is null.
+    Zero,
+    /// An integer or a float of at most 64 bits, zero-extended; for a data-member pointer, the member's offset.
+    Bits(u64),
+    /// The leading bytes of a value of any type, as they lie in memory. The rest is zero.
+    Bytes(Vec<u8>),
+    /// One constant per [member](Type::member). A `method` is `{ptr, adj}`, as in the Itanium ABI.
+    Aggregate(Vec<Constant>),
+    /// `symbol + offset`, in 64 or 32 bits.
+    Address { symbol: Symbol, offset: i64 },
+    /// `symbol - base + offset`, in 64 bits or fewer.
+    Difference { symbol: Symbol, base: Symbol, offset: i64 },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alias {
+    pub symbol: Symbol,
+    pub target: Symbol,
+    pub offset: i64,
+    /// The size of an aliased object; `None` for a function.
+    pub size: Option<u64>,
+    /// An `ifunc`: `target` is its resolver.
+    pub indirect: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Constructor {
+    pub function: Symbol,
+    /// Lower runs earlier; 65535 is the default.
+    pub priority: u32,
+    /// Runs at exit.
+    pub destructor: bool,
+    /// The COMDAT group with which it is discarded.
+    pub comdat: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    pub header: Header,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub symbol: Symbol,
+    pub placement: Placement,
+    pub unwinding: Option<Unwinding>,
+    /// The target handles misaligned loads and stores at full speed, so they need not be split.
+    pub fast_unaligned: bool,
+    /// The passes that the function has been through.
+    pub passes: PassSet,
+}
+
+impl Header {
+    pub fn new(symbol: Symbol) -> Self {
+        Self {
+            symbol,
+            placement: Placement::default(),
+            unwinding: None,
+            fast_unaligned: false,
+            passes: PassSet::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Body {
+    Typed(typed::Function),
+    Machine(machine::Function),
+}
+
+/// What a function with landing pads gives to the unwinder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unwinding {
+    pub personality: Symbol,
+    /// The types that clauses name; `None` catches everything. Entry `i` has selector `i + 1`.
+    pub types: Vec<Option<Symbol>>,
+}
+
+/// The exceptions for which an `invoke` enters its landing pad.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Landing {
+    pub clauses: Vec<Clause>,
+    pub cleanup: bool,
+}
+
+/// The numbers are indices into [`Unwinding::types`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Clause {
+    Catch(u32),
+    Filter(Vec<u32>),
+}

@@ -1,0 +1,57 @@
+//! The passes, and the record that a function keeps of those it has been through.
+
+crate::named_enum! {
+    /// The passes, in pipeline order.
+    pub enum Pass {
+        Promote = "promote",
+        Abi = "abi",
+        CallConv = "callconv",
+        Optimize = "optimize",
+        Legalize = "legalize",
+        Select = "select",
+        Alloc = "alloc",
+        Frame = "frame",
+    }
+}
+
+impl Pass {
+    /// The pass that must have run before this one.
+    pub fn requires(self) -> Option<Pass> {
+        match self {
+            Pass::Promote | Pass::Abi | Pass::Optimize => None,
+            Pass::CallConv => Some(Pass::Abi),
+            Pass::Legalize => Some(Pass::CallConv),
+            Pass::Select => Some(Pass::Legalize),
+            Pass::Alloc => Some(Pass::Select),
+            Pass::Frame => Some(Pass::Alloc),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PassSet(u8);
+
+impl PassSet {
+    pub fn contains(self, pass: Pass) -> bool {
+        self.0 >> pass as u8 & 1 == 1
+    }
+
+    pub fn insert(&mut self, pass: Pass) {
+        self.0 |= 1 << pass as u8;
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Pass> {
+        Pass::ALL.iter().copied().filter(move |&pass| self.contains(pass))
+    }
+
+    /// Whether `pass` has nothing left to do: it ran, or it is optional and legalisation has closed its window.
+    pub fn covers(self, pass: Pass) -> bool {
+        self.contains(pass) || (pass < Pass::Legalize && self.contains(Pass::Legalize))
+    }
+}
+
+impl FromIterator<Pass> for PassSet {
+    fn from_iter<I: IntoIterator<Item = Pass>>(passes: I) -> Self {
+        Self(passes.into_iter().fold(0, |set, pass| set | 1 << pass as u8))
+    }
+}

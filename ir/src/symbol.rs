@@ -1,0 +1,112 @@
+//! Names that the linker sees. A symbol carries its own binding, so a function compiles without its module.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+crate::named_enum! {
+    #[derive(Default)]
+    pub enum Linkage {
+        #[default]
+        External = "external",
+        /// Local to the object file.
+        Internal = "internal",
+        /// Local, and absent from the symbol table.
+        Private = "private",
+        /// A definition that another may replace, or a declaration that may stay null.
+        Weak = "weak",
+        Common = "common",
+    }
+}
+
+crate::named_enum! {
+    #[derive(Default)]
+    pub enum Visibility {
+        #[default]
+        Default = "default",
+        Hidden = "hidden",
+        Protected = "protected",
+    }
+}
+
+crate::named_enum! {
+    pub enum TlsModel {
+        GeneralDynamic = "general_dynamic",
+        InitialExec = "initial_exec",
+        LocalExec = "local_exec",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SymbolInfo {
+    pub name: Vec<u8>,
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    /// Resolves within the linked image, so it is reached pc-relative and not through the GOT.
+    pub dso_local: bool,
+    pub tls: Option<TlsModel>,
+}
+
+/// A shared [`SymbolInfo`], compared by name.
+#[derive(Clone)]
+pub struct Symbol(Arc<SymbolInfo>);
+
+impl Symbol {
+    pub fn new(info: SymbolInfo) -> Self {
+        Self(Arc::new(info))
+    }
+
+    /// A symbol with default binding, such as a library function.
+    pub fn external(name: impl Into<Vec<u8>>) -> Self {
+        Self::new(SymbolInfo { name: name.into(), ..SymbolInfo::default() })
+    }
+}
+
+impl Deref for Symbol {
+    type Target = SymbolInfo;
+
+    fn deref(&self) -> &SymbolInfo {
+        &self.0
+    }
+}
+
+impl PartialEq for Symbol {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Symbol {}
+
+impl PartialOrd for Symbol {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Symbol {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name.cmp(&other.name)
+    }
+}
+
+impl Hash for Symbol {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+/// The name as it appears in messages and reports.
+impl fmt::Display for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(&self.name))
+    }
+}
+
+impl fmt::Debug for Symbol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "@{self}")
+    }
+}

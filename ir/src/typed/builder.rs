@@ -1,0 +1,110 @@
+//! Appending instructions to a typed function.
+
+use smallvec::SmallVec;
+
+use super::{Access, Calc, Function, Inst, Op};
+use crate::{Block, Edge, Type, Value};
+
+/// Appends to `block`, which the user may change at any time.
+pub struct Builder<'f> {
+    pub function: &'f mut Function,
+    pub block: Block,
+}
+
+impl<'f> Builder<'f> {
+    pub fn new(function: &'f mut Function, block: Block) -> Self {
+        Self { function, block }
+    }
+
+    pub fn ty(&self, value: Value) -> &Type {
+        &self.function.values[value]
+    }
+
+    pub fn push(&mut self, inst: Inst) {
+        self.function.blocks[self.block].insts.push(inst);
+    }
+
+    /// An instruction with any number of results.
+    pub fn inst(&mut self, op: Op, args: &[Value], results: impl IntoIterator<Item = Type>) -> SmallVec<[Value; 2]> {
+        let results: SmallVec<_> = results.into_iter().map(|ty| self.function.values.push(ty)).collect();
+        self.push(Inst::new(op, args, &results));
+        results
+    }
+
+    /// An instruction with one result.
+    pub fn value(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
+        self.inst(op, args, [ty])[0]
+    }
+
+    /// An instruction with no result.
+    pub fn effect(&mut self, op: Op, args: &[Value]) {
+        self.push(Inst::new(op, args, &[]));
+    }
+
+    /// An operation whose operands determine its type, so any but a conversion.
+    pub fn calc(&mut self, calc: Calc, args: &[Value]) -> Value {
+        let last = self.ty(args[if calc == Calc::Select { 2 } else { 0 }]);
+        let ty = calc.result(last).expect("a conversion needs its result type");
+        self.value(Op::Calc(calc), args, ty)
+    }
+
+    pub fn convert(&mut self, calc: Calc, arg: Value, ty: Type) -> Value {
+        self.value(Op::Calc(calc), &[arg], ty)
+    }
+
+    /// Truncates or extends an integer to `bits`.
+    pub fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Value {
+        let from = self.ty(value).bits().expect("an integer has a width");
+        let calc = match (from.cmp(&bits), signed) {
+            (std::cmp::Ordering::Equal, _) => return value,
+            (std::cmp::Ordering::Greater, _) => Calc::Trunc,
+            (_, true) => Calc::SExt,
+            (_, false) => Calc::ZExt,
+        };
+        self.convert(calc, value, Type::Int(bits))
+    }
+
+    /// An integer of any width, from its sign-extended value.
+    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+        let bits = ty.bits().expect("a constant has a width");
+        if bits <= 64 {
+            return self.value(Op::Const(value as u64 & u64::MAX >> (64 - bits)), &[], ty);
+        }
+        let low = self.word(value);
+        self.convert(Calc::SExt, low, ty)
+    }
+
+    /// An `i64` constant.
+    pub fn word(&mut self, value: i64) -> Value {
+        self.value(Op::Const(value as u64), &[], Type::I64)
+    }
+
+    pub fn offset(&mut self, address: Value, bytes: i64) -> Value {
+        if bytes == 0 {
+            return address;
+        }
+        let bytes = self.word(bytes);
+        self.calc(Calc::Add, &[address, bytes])
+    }
+
+    pub fn load(&mut self, ty: Type, address: Value, access: Access) -> Value {
+        self.value(Op::Load(access), &[address], ty)
+    }
+
+    pub fn store(&mut self, address: Value, value: Value, access: Access) {
+        self.effect(Op::Store(access), &[address, value]);
+    }
+
+    pub fn terminate(&mut self, op: Op, args: &[Value], edges: Vec<Edge>) {
+        self.effect(op, args);
+        self.function.blocks[self.block].edges = edges;
+    }
+
+    pub fn jump(&mut self, target: Block, args: &[Value]) {
+        self.terminate(Op::Jump, &[], vec![Edge::new(target, args.to_vec())]);
+    }
+
+    pub fn branch(&mut self, condition: Value, taken: Edge, otherwise: Edge) {
+        self.terminate(Op::Branch, &[condition], vec![taken, otherwise]);
+    }
+}

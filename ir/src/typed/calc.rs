@@ -1,0 +1,238 @@
+//! The pure operations that carry no data of their own. Rewrite rules use the same names.
+
+use crate::Type;
+
+/// How an operation's types relate. The first seven shapes also work lane by lane on vectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Integers of one type to that type.
+    Int,
+    /// Floats of one type to that type.
+    Float,
+    /// Integers of one type to `i1`. After legalisation the result is an `i64` that is 0 or 1.
+    IntTest,
+    /// Floats of one type to `i1`, or to `i64` after legalisation.
+    FloatTest,
+    /// One operand to a type that the instruction states.
+    Convert,
+    /// A condition (`i1`, or after legalisation any `i64`, true unless zero) and two values of any one type.
+    Select,
+    /// Any type to that type.
+    Same,
+    /// `i64`s to `i64`.
+    Word,
+    /// An operation on member pointers; its documentation gives the types.
+    Member,
+}
+
+macro_rules! calcs {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $shape:ident,)*) => {
+        crate::named_enum! {
+            pub enum Calc { $($(#[$doc])* $variant = $name),* }
+        }
+
+        impl Calc {
+            pub const fn arity(self) -> usize {
+                match self { $(Self::$variant => $arity),* }
+            }
+
+            pub const fn shape(self) -> Shape {
+                match self { $(Self::$variant => Shape::$shape),* }
+            }
+        }
+    };
+}
+
+calcs! {
+    Add "add" 2 Int,
+    Sub "sub" 2 Int,
+    Mul "mul" 2 Int,
+    /// Poison on signed overflow, like the next three. A flagged operation never stands for a plain one.
+    AddNsw "add_nsw" 2 Int,
+    SubNsw "sub_nsw" 2 Int,
+    MulNsw "mul_nsw" 2 Int,
+    ShlNsw "shl_nsw" 2 Int,
+    /// The upper half of the signed product.
+    MulHs "mulhs" 2 Int,
+    /// The upper half of the unsigned product.
+    MulHu "mulhu" 2 Int,
+    /// Poison on a zero divisor, like every division, and on overflow, like `srem`.
+    SDiv "sdiv" 2 Int,
+    /// Also poison if there is a remainder.
+    SDivExact "sdiv_exact" 2 Int,
+    UDiv "udiv" 2 Int,
+    SRem "srem" 2 Int,
+    URem "urem" 2 Int,
+    And "and" 2 Int,
+    Or "or" 2 Int,
+    Xor "xor" 2 Int,
+    /// Poison if the amount is the width or more, like `lshr` and `ashr`.
+    Shl "shl" 2 Int,
+    LShr "lshr" 2 Int,
+    AShr "ashr" 2 Int,
+    /// The upper half of `high:low << amount % width`.
+    FShl "fshl" 3 Int,
+    /// The lower half of `high:low >> amount % width`.
+    FShr "fshr" 3 Int,
+    SMin "smin" 2 Int,
+    SMax "smax" 2 Int,
+    UMin "umin" 2 Int,
+    UMax "umax" 2 Int,
+    /// Wraps on the most negative value.
+    Abs "abs" 1 Int,
+    SAddSat "sadd_sat" 2 Int,
+    UAddSat "uadd_sat" 2 Int,
+    SSubSat "ssub_sat" 2 Int,
+    USubSat "usub_sat" 2 Int,
+    /// The width if the operand is zero, like `ctz`.
+    Clz "clz" 1 Int,
+    Ctz "ctz" 1 Int,
+    Popcount "popcount" 1 Int,
+    /// The width is a multiple of 8.
+    ByteSwap "bswap" 1 Int,
+    BitReverse "bitreverse" 1 Int,
+
+    Eq "eq" 2 IntTest,
+    Ne "ne" 2 IntTest,
+    Slt "slt" 2 IntTest,
+    Sle "sle" 2 IntTest,
+    Ult "ult" 2 IntTest,
+    Ule "ule" 2 IntTest,
+    SAddOverflows "sadd_overflows" 2 IntTest,
+    UAddOverflows "uadd_overflows" 2 IntTest,
+    SSubOverflows "ssub_overflows" 2 IntTest,
+    USubOverflows "usub_overflows" 2 IntTest,
+    SMulOverflows "smul_overflows" 2 IntTest,
+    UMulOverflows "umul_overflows" 2 IntTest,
+
+    /// Rounds to nearest even and gives the canonical NaN, like all float arithmetic.
+    FAdd "fadd" 2 Float,
+    FSub "fsub" 2 Float,
+    FMul "fmul" 2 Float,
+    FDiv "fdiv" 2 Float,
+    /// C's `fmod`.
+    FRem "frem" 2 Float,
+    /// `a * b + c`, rounded once.
+    Fma "fma" 3 Float,
+    FSqrt "fsqrt" 1 Float,
+    /// Ignores a NaN operand and takes -0 to be below +0, like `fmax`.
+    FMin "fmin" 2 Float,
+    FMax "fmax" 2 Float,
+    /// Changes the sign bit alone, like `fabs` and `copysign`.
+    FNeg "fneg" 1 Float,
+    FAbs "fabs" 1 Float,
+    CopySign "copysign" 2 Float,
+    Floor "floor" 1 Float,
+    Ceil "ceil" 1 Float,
+    FTrunc "ftrunc" 1 Float,
+    /// Ties away from zero.
+    Round "round" 1 Float,
+    /// In the current rounding mode.
+    Rint "rint" 1 Float,
+
+    /// False if either operand is a NaN, like `flt` and `fle`.
+    FEq "feq" 2 FloatTest,
+    FLt "flt" 2 FloatTest,
+    FLe "fle" 2 FloatTest,
+
+    Trunc "trunc" 1 Convert,
+    ZExt "zext" 1 Convert,
+    SExt "sext" 1 Convert,
+    /// One float type to another.
+    FConvert "fconvert" 1 Convert,
+    /// Rounds towards zero. Poison out of range, like every conversion from float to integer.
+    FToS "ftos" 1 Convert,
+    FToU "ftou" 1 Convert,
+    SToF "stof" 1 Convert,
+    UToF "utof" 1 Convert,
+    /// Between integers, floats and vectors of one width. Not lane by lane.
+    Bitcast "bitcast" 1 Convert,
+    /// `f32` or `f64` to `i64`, rounding down; the next three round as their names say.
+    FloorToS "floor_to_s" 1 Convert,
+    CeilToS "ceil_to_s" 1 Convert,
+    RoundToS "round_to_s" 1 Convert,
+    RintToS "rint_to_s" 1 Convert,
+    /// `f32` or `f64` to a signed 32-bit integer, sign-extended to `i64`.
+    FToSW "ftosw" 1 Convert,
+    /// `f32` or `f64` to an unsigned 32-bit integer, sign-extended to `i64`.
+    FToUW "ftouw" 1 Convert,
+    /// The bits of an `f32`, sign-extended to `i64`.
+    SingleToWord "single_to_word" 1 Convert,
+    /// The `f32` in the low bits of an `i64`.
+    WordToSingle "word_to_single" 1 Convert,
+
+    Select "select" 3 Select,
+    /// Turns poison into some fixed value.
+    Freeze "freeze" 1 Same,
+
+    /// Sign-extends the low `n` bits of its first operand, where `n`, the second, is a constant in 1..=64.
+    SExtLow "sext_low" 2 Word,
+    /// The first operand, or poison unless it is the sign extension of its low `n` bits (a constant in 1..=64).
+    AssumeSExt "assume_sext" 2 Word,
+    /// The first operand, or poison unless it is the zero extension of its low `n` bits (a constant in 1..=64).
+    AssumeZExt "assume_zext" 2 Word,
+    /// Works on the low 32 bits and sign-extends the result, like the next six. Shifts take the amount modulo 32.
+    ShlW "shl32" 2 Word,
+    LShrW "lshr32" 2 Word,
+    AShrW "ashr32" 2 Word,
+    SDivW "sdiv32" 2 Word,
+    UDivW "udiv32" 2 Word,
+    SRemW "srem32" 2 Word,
+    URemW "urem32" 2 Word,
+
+    /// `i64` byte offset to `data_member`.
+    DataMember "data_member" 1 Member,
+    /// `i64` function address, which is even, to `method`.
+    DirectMethod "direct_method" 1 Member,
+    /// `i64` byte offset in the vtable to `method`.
+    VirtualMethod "virtual_method" 1 Member,
+    /// Either member pointer to `i1`: whether it is not null.
+    MemberIsSet "member_is_set" 1 Member,
+    /// Two member pointers of one type to `i1`.
+    MemberEq "member_eq" 2 Member,
+    /// Either member pointer, and the `i64` offset of the base in the derived class, to that member pointer type.
+    ToDerived "to_derived" 2 Member,
+    ToBase "to_base" 2 Member,
+    /// A `data_member` and the `i64` address of an object to the `i64` address of the member.
+    MemberAddress "member_address" 2 Member,
+}
+
+impl Calc {
+    /// The result type before legalisation, given the type of the first operand (of an arm, for `select`). A
+    /// conversion has none of its own.
+    pub fn result(self, operand: &Type) -> Option<Type> {
+        Some(match (self.shape(), self) {
+            (Shape::Convert, _) => return None,
+            (Shape::IntTest | Shape::FloatTest, _) => operand.with_lane(Type::I1),
+            (_, Calc::DataMember) => Type::DataMember,
+            (_, Calc::DirectMethod | Calc::VirtualMethod) => Type::Method,
+            (_, Calc::MemberIsSet | Calc::MemberEq) => Type::I1,
+            (_, Calc::MemberAddress) => Type::I64,
+            _ => operand.clone(),
+        })
+    }
+
+    pub fn is_test(self) -> bool {
+        matches!(self.shape(), Shape::IntTest | Shape::FloatTest)
+    }
+
+    pub fn is_commutative(self) -> bool {
+        use Calc::*;
+        matches!(
+            self,
+            Add | AddNsw | Mul | MulNsw | MulHs | MulHu | And | Or | Xor | SMin | SMax | UMin | UMax | Eq | Ne
+        )
+    }
+
+    /// The same operation without its promise.
+    pub fn unflagged(self) -> Calc {
+        match self {
+            Calc::AddNsw => Calc::Add,
+            Calc::SubNsw => Calc::Sub,
+            Calc::MulNsw => Calc::Mul,
+            Calc::ShlNsw => Calc::Shl,
+            Calc::SDivExact => Calc::SDiv,
+            other => other,
+        }
+    }
+}

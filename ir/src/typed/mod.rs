@@ -1,0 +1,106 @@
+//! Typed SSA: what readers produce and the e-graph passes rewrite.
+//!
+//! Addresses are `i64`. Constants are instructions. An operation outside its domain (a shift by the width or more, a
+//! division by zero, a failed assumption) gives *poison*, which spreads through every pure operation except the arm
+//! that a `select` does not choose and the other members of an aggregate. It is undefined behaviour to branch on
+//! poison or to use it as an address.
+
+mod builder;
+mod calc;
+mod op;
+mod signature;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use smallvec::SmallVec;
+
+pub use builder::Builder;
+pub use calc::{Calc, Shape};
+pub use op::{Access, Cases, Op, Ordering, Rmw};
+pub use signature::{Call, Convention, Effects, Extension, Param, Place, Signature, Tail};
+
+use crate::{Block, BlockData, Blocks, ENTRY, Slot, Type, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    pub signature: Signature,
+    /// The entry block's parameters are the function's.
+    pub blocks: Blocks<Inst>,
+    pub values: PrimaryMap<Value, Type>,
+    pub slots: PrimaryMap<Slot, SlotData>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotData {
+    pub size: u64,
+    pub align: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst {
+    pub op: Op,
+    pub args: SmallVec<[Value; 4]>,
+    /// A pure operation has one result, and a terminator none.
+    pub results: SmallVec<[Value; 2]>,
+}
+
+impl Inst {
+    pub fn new(op: Op, args: &[Value], results: &[Value]) -> Self {
+        Self { op, args: args.into(), results: results.into() }
+    }
+}
+
+impl Function {
+    /// A function whose entry block has the signature's parameters and no instructions yet.
+    pub fn new(signature: Signature) -> Self {
+        let params: Vec<Type> = signature.params.iter().map(|param| param.ty.clone()).collect();
+        let mut function =
+            Self { signature, blocks: Blocks::new(), values: PrimaryMap::new(), slots: PrimaryMap::new() };
+        function.add_block(params);
+        function
+    }
+
+    pub fn add_block(&mut self, params: impl IntoIterator<Item = Type>) -> Block {
+        let params = params.into_iter().map(|ty| self.values.push(ty)).collect();
+        self.blocks.push(BlockData { params, ..BlockData::default() })
+    }
+
+    pub fn params(&self) -> &[Value] {
+        &self.blocks[ENTRY].params
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.values().flat_map(|block| &block.insts)
+    }
+
+    /// Whether the function calls something like `setjmp`.
+    pub fn calls_returns_twice(&self) -> bool {
+        self.insts().any(|inst| inst.op.call().is_some_and(|call| call.returns_twice))
+    }
+
+    /// Replaces each use of a value, in instructions and on edges.
+    pub fn map_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        for block in self.blocks.values_mut() {
+            let in_insts = block.insts.iter_mut().flat_map(|inst| &mut inst.args[..]);
+            for value in in_insts.chain(block.edges.iter_mut().flat_map(|edge| &mut edge.args)) {
+                *value = replace(*value);
+            }
+        }
+    }
+
+    /// Drops unreachable blocks, and numbers the values in the order in which the text defines them.
+    ///
+    /// Readers and passes end with this. It makes printing and parsing an identity, so a resumed compile sees exactly
+    /// what an unbroken one does.
+    pub fn compact(&mut self) {
+        crate::remove_unreachable_blocks(&mut self.blocks);
+        let types = std::mem::take(&mut self.values);
+        let mut renamed = SecondaryMap::<Value, Option<Value>>::with_capacity(types.len());
+        for block in self.blocks.values_mut() {
+            let results = block.insts.iter_mut().flat_map(|inst| &mut inst.results[..]);
+            for value in block.params.iter_mut().chain(results) {
+                *value = *renamed[*value].insert(self.values.push(types[*value].clone()));
+            }
+        }
+        self.map_uses(|value| renamed[value].expect("a used value has a definition"));
+    }
+}

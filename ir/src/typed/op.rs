@@ -1,0 +1,213 @@
+//! The operations of typed SSA. Operands are listed in brackets.
+
+use std::sync::Arc;
+
+use super::{Calc, Call};
+use crate::{InlineAsm, Landing, Slot, Symbol};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Op {
+    /// The bits of an integer or float of at most 64 bits, zero-extended. Wider constants are built with `Join`.
+    Const(u64),
+    /// The zero of any type. For a member pointer that is null.
+    Zero,
+    /// A value of any type on which the program does not depend. It compiles to all zero bits.
+    Undef,
+    /// The address of a symbol; for a thread-local one, in this thread.
+    Address(Symbol),
+    /// The argument that `__tls_get_addr` takes for a symbol.
+    TlsIndex(Symbol),
+    SlotAddress(Slot),
+    Calc(Calc),
+    /// \[members\] to an aggregate.
+    Pack,
+    /// \[aggregate\] to one member.
+    Extract(u32),
+    /// \[aggregate, member\] to the aggregate with that member replaced.
+    Insert(u32),
+    /// \[`i64` limbs, low first\] to an integer or float wider than 64 bits. Excess bits are dropped.
+    Join,
+    /// \[integer or float wider than 64 bits\] to one `i64` limb. The top limb is zero-extended.
+    Limb(u32),
+
+    /// \[address\] to a value of any type. Padding is not read.
+    Load(Access),
+    /// \[address, value\]. Padding keeps no particular contents. An integer fills its last byte with zeros.
+    Store(Access),
+    /// \[address\] to an `i64` that extends 8, 16 or 32 bits of memory.
+    LoadNarrow {
+        bits: u8,
+        signed: bool,
+        access: Access,
+    },
+    /// \[address, `i64`\]: stores the low 8, 16 or 32 bits.
+    StoreNarrow {
+        bits: u8,
+        access: Access,
+    },
+    /// \[destination, source, `i64` length\]. Unless `overlap`, the areas are disjoint or identical.
+    MemCopy {
+        destination: Access,
+        source: Access,
+        overlap: bool,
+    },
+    /// \[destination, `i8` value, `i64` length\].
+    MemSet(Access),
+    /// \[address, operand\] to the old value. `bits` is the width in memory. It is the type's own, except that after
+    /// legalisation a 32-bit operation takes and gives sign-extended `i64`s.
+    AtomicRmw {
+        op: Rmw,
+        bits: u32,
+        ordering: Ordering,
+    },
+    /// \[address, expected, new\] to the old value, all integers; `bits` as above. It never fails spuriously.
+    CompareExchange {
+        bits: u32,
+        ordering: Ordering,
+    },
+    Fence(Ordering),
+    /// \[`i64` size\] to the address of fresh stack, with this alignment.
+    Alloca(u64),
+    /// To a mark that `StackRestore` takes.
+    StackSave,
+    /// \[mark\]: frees what was allocated since.
+    StackRestore,
+    /// To the address of the first unnamed argument. The others follow in 8-byte cells, as the psABI lays them out.
+    VarArgs,
+    /// To the frame pointer, which is the stack pointer at entry. It makes the function keep a frame record.
+    FrameAddress,
+    ReturnAddress,
+    /// \[callee address, arguments\] to the results.
+    Call(Arc<Call>),
+    /// \[`method`, object address, further arguments\]. The signature's first parameter is the adjusted `this`.
+    CallMethod(Arc<Call>),
+    /// \[inputs\] to the outputs. Each operand is an integer of at most 64 bits or an `f32` or `f64`, of its class.
+    Asm(Arc<InlineAsm>),
+    /// Stops the program.
+    Trap,
+
+    /// Takes its only edge.
+    Jump,
+    /// \[condition\]: edge 0 if it holds, else edge 1. The condition is as for `select`.
+    Branch,
+    /// \[integer of at most 64 bits\]: the edge of the matching case, else edge 0.
+    Switch(Cases),
+    /// \[`i64` index\]: the edge that this entry of the table names. An index past the end is undefined behaviour.
+    JumpTable(Arc<[u32]>),
+    /// \[results\].
+    Return,
+    Unreachable,
+    /// As `Call`. Edge 0 is the return: its target's parameters are the results. Edge 1 is the landing pad: its
+    /// parameters are the exception's address and the selector, both `i64`. Neither edge has arguments, and neither
+    /// target has another predecessor.
+    Invoke(Arc<Call>, Arc<Landing>),
+    /// As `Asm`. Edge 0 falls through and the others are labels. Each target has the outputs as its parameters, and
+    /// no other predecessor. No edge has arguments.
+    AsmGoto(Arc<InlineAsm>),
+}
+
+/// Pairs of a zero-extended value and an edge number, sorted by value.
+pub type Cases = Arc<[(u64, u32)]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Access {
+    /// What the address is known to be a multiple of.
+    pub align: u32,
+    pub volatile: bool,
+    pub atomic: Option<Ordering>,
+}
+
+impl Access {
+    pub fn aligned(align: u64) -> Self {
+        Self { align: align.min(1 << 31) as u32, volatile: false, atomic: None }
+    }
+
+    /// Whether the access may be removed, merged or split.
+    pub fn is_plain(self) -> bool {
+        !self.volatile && self.atomic.is_none()
+    }
+
+    /// The same access, `offset` bytes further.
+    pub fn at(self, offset: u64) -> Self {
+        Self { align: 1 << (u64::from(self.align) | offset).trailing_zeros(), ..self }
+    }
+}
+
+crate::named_enum! {
+    pub enum Ordering {
+        Relaxed = "relaxed",
+        Acquire = "acquire",
+        Release = "release",
+        AcqRel = "acq_rel",
+        SeqCst = "seq_cst",
+    }
+}
+
+impl Ordering {
+    pub fn acquires(self) -> bool {
+        matches!(self, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst)
+    }
+
+    pub fn releases(self) -> bool {
+        matches!(self, Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
+    }
+}
+
+crate::named_enum! {
+    pub enum Rmw {
+        Swap = "swap",
+        Add = "add",
+        Sub = "sub",
+        And = "and",
+        Nand = "nand",
+        Or = "or",
+        Xor = "xor",
+        SMin = "smin",
+        SMax = "smax",
+        UMin = "umin",
+        UMax = "umax",
+        FAdd = "fadd",
+        FSub = "fsub",
+        FMin = "fmin",
+        FMax = "fmax",
+    }
+}
+
+impl Op {
+    /// Whether the result depends on the operands alone, so that the operation may move, merge or vanish.
+    pub fn is_pure(&self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Const(_)
+                | Zero
+                | Undef
+                | Address(_)
+                | TlsIndex(_)
+                | SlotAddress(_)
+                | Calc(_)
+                | Pack
+                | Extract(_)
+                | Insert(_)
+                | Join
+                | Limb(_)
+        )
+    }
+
+    pub fn is_terminator(&self) -> bool {
+        use Op::*;
+        matches!(self, Jump | Branch | Switch(_) | JumpTable(_) | Return | Unreachable | Invoke(..) | AsmGoto(_))
+    }
+
+    /// Whether this terminator defines its successors' parameters itself, in place of edge arguments.
+    pub fn defines_successor_params(&self) -> bool {
+        matches!(self, Op::Invoke(..) | Op::AsmGoto(_))
+    }
+
+    pub fn call(&self) -> Option<&Arc<Call>> {
+        match self {
+            Op::Call(call) | Op::CallMethod(call) | Op::Invoke(call, _) => Some(call),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What callers and callees agree on.
+
+use crate::Type;
+use crate::target::Reg;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Signature {
+    /// At a call this includes the unnamed arguments.
+    pub params: Vec<Param>,
+    /// At most one before `callconv`.
+    pub results: Vec<Param>,
+    /// For a variadic function, how many of `params` are named.
+    pub named: Option<u32>,
+    pub convention: Convention,
+}
+
+crate::named_enum! {
+    #[derive(Default)]
+    pub enum Convention {
+        /// The psABI's LP64D, on source-level types.
+        #[default]
+        Source = "source",
+        /// LP64D as LLVM applies it to what clang has already lowered: an aggregate is the list of its scalars.
+        Llvm = "llvm",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Param {
+    pub ty: Type,
+    pub extension: Extension,
+    /// Set by `callconv`, which leaves only `i64`, `f32` and `f64`.
+    pub place: Option<Place>,
+}
+
+impl From<Type> for Param {
+    fn from(ty: Type) -> Self {
+        Self { ty, extension: Extension::None, place: None }
+    }
+}
+
+/// How a narrow integer fills its register. C's `unsigned int` is `Sign`, as the psABI demands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Extension {
+    /// The upper bits are unspecified.
+    #[default]
+    None,
+    Sign,
+    Zero,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Place {
+    Reg(Reg),
+    /// An 8-byte cell, this many bytes above the stack pointer at the call.
+    Stack(u32),
+}
+
+impl Signature {
+    pub fn new(params: impl IntoIterator<Item = Type>, result: Option<Type>) -> Self {
+        let (params, results) = (params.into_iter().map(Param::from), result.into_iter().map(Param::from));
+        Self { params: params.collect(), results: results.collect(), ..Self::default() }
+    }
+
+    /// How many bytes of stack the placed parameters take.
+    pub fn stack_bytes(&self) -> u32 {
+        let end = |param: &Param| if let Some(Place::Stack(offset)) = param.place { offset + 8 } else { 0 };
+        self.params.iter().map(end).max().unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Call {
+    pub signature: Signature,
+    pub tail: Tail,
+    pub effects: Effects,
+    /// Like `setjmp`.
+    pub returns_twice: bool,
+    /// The call is rarely reached.
+    pub cold: bool,
+}
+
+impl From<Signature> for Call {
+    fn from(signature: Signature) -> Self {
+        Self { signature, ..Self::default() }
+    }
+}
+
+crate::named_enum! {
+    #[derive(Default)]
+    pub enum Tail {
+        #[default]
+        No = "notail",
+        /// The callee does not touch the caller's frame, so the call may become a jump.
+        May = "tail",
+        /// The call must become a jump.
+        Must = "musttail",
+    }
+}
+
+crate::named_enum! {
+    /// What a callee may do to the memory that its caller can see.
+    #[derive(Default)]
+    pub enum Effects {
+        #[default]
+        Writes = "writes",
+        Reads = "reads",
+        None = "readnone",
+    }
+}

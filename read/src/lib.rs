@@ -1,0 +1,1 @@
+//! The input readers of eggress.

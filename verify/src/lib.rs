@@ -1,0 +1,1 @@
+//! The allocation checker, interpreter, simulator and program generators of eggress.
