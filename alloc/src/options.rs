@@ -1,0 +1,84 @@
+//! What a caller may choose.
+
+use eggress_ir::target::RegSet;
+use eggress_ir::{Effort, Objective, named_enum};
+
+named_enum! {
+    #[derive(Default)]
+    pub enum Allocator {
+        #[default]
+        Ilp = "ilp",
+        Greedy = "greedy",
+    }
+}
+
+named_enum! {
+    pub enum Solver {
+        /// Needs the `highs` feature.
+        Highs = "highs",
+        Microlp = "microlp",
+    }
+}
+
+impl Default for Solver {
+    fn default() -> Self {
+        if cfg!(feature = "highs") { Solver::Highs } else { Solver::Microlp }
+    }
+}
+
+named_enum! {
+    #[derive(Default)]
+    pub enum Model {
+        /// Placement in banks of registers, then assignment of each register.
+        #[default]
+        Split = "split",
+        /// One model that names every register. A function too large for it gets `Split`.
+        Single = "single",
+    }
+}
+
+/// What each added instruction costs, per execution, under [`Objective::Speed`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Weights {
+    pub copy: f64,
+    /// A reload or a restore. It may not be below `copy`.
+    pub load: f64,
+    /// A spill or a save.
+    pub store: f64,
+}
+
+impl Default for Weights {
+    fn default() -> Self {
+        Self { copy: 1.0, load: 2.0, store: 2.0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// [`Effort::Fast`] implies `Greedy`.
+    pub allocator: Allocator,
+    pub solver: Solver,
+    pub model: Model,
+    /// The registers that may hold values. A fixed operand gets its register even from outside this set.
+    pub registers: RegSet,
+    pub objective: Objective,
+    pub effort: Effort,
+    pub weights: Weights,
+    /// Keeps the text of each model in [`Report::programs`](crate::Report::programs).
+    pub keep_programs: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            allocator: Allocator::default(),
+            solver: Solver::default(),
+            model: Model::default(),
+            registers: RegSet::ALLOCATABLE,
+            objective: Objective::default(),
+            effort: Effort::default(),
+            weights: Weights::default(),
+            keep_programs: false,
+        }
+    }
+}
