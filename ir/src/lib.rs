@@ -2,7 +2,7 @@
 //!
 //! A [`Module`] holds data and functions. A function's body starts as [`typed`] SSA, and instruction selection turns
 //! it into [`machine`] IR. Both are flat graphs of blocks with arguments, so one set of [`analysis`] serves both.
-//! [`target`] describes RV64GC.
+//! [`target`] describes RV64GC, [`text`] is the `.eir` form of every stage, and [`validate`] checks well-formedness.
 
 pub mod analysis;
 mod asm;
@@ -14,8 +14,10 @@ mod module;
 mod pass;
 mod symbol;
 pub mod target;
+pub mod text;
 pub mod typed;
 mod types;
+pub mod validate;
 
 pub use asm::{AsmInput, AsmOutput, AsmPiece, InlineAsm};
 pub use block::{Block, BlockData, Blocks, ENTRY, Edge, Slot, Value, remove_unreachable_blocks};

@@ -1,0 +1,123 @@
+//! Printing machine functions.
+
+use std::fmt::{self, Display};
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+
+use super::{arguments, attribute, clobbers, edges, flag, inline_asm, landing, list, plus, statement, symbol};
+use crate::machine::{Constraint, Function, Imm, Inst, Location, Move, Operand, Origin, Role, Source};
+use crate::target::{Class, Effect};
+use crate::{Edge, Pass, PassSet, Value};
+
+type Classes = PrimaryMap<Value, Class>;
+
+/// The body, in braces.
+impl Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&body(self, PassSet::default()))
+    }
+}
+
+/// Without the classes of its values or its edges, which only its function knows.
+impl Display for Inst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&inst(self, &[], &Classes::new()))
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Location::Reg(reg) => reg.fmt(f),
+            Location::Slot(slot) => slot.fmt(f),
+        }
+    }
+}
+
+pub(super) fn body(function: &Function, passes: PassSet) -> String {
+    let mut text = String::from("{\n");
+    if passes.contains(Pass::Alloc) {
+        text += &format!("  values({}){}\n", function.values.len(), attribute("floats", undefined_floats(function)));
+    }
+    for (slot, data) in &function.slots {
+        let offset = attribute("offset", data.offset);
+        text += &format!("  {slot} = slot {} size({}) align({}){offset}\n", data.kind, data.size, data.align);
+    }
+    for (block, data) in &function.blocks {
+        let params = data.params.iter().map(|&value| definition(value, &function.values));
+        text += &format!("{block}{}:\n", arguments(params));
+        for item in &data.insts {
+            let targets = if item.opcode.info().effect == Effect::Terminator { &data.edges[..] } else { &[] };
+            text += &format!("  {}\n", inst(item, targets, &function.values));
+        }
+    }
+    text + "}\n"
+}
+
+/// The float values whose class no definition shows, because allocation dropped it.
+fn undefined_floats(function: &Function) -> impl Iterator<Item = Value> {
+    let mut defined = SecondaryMap::<Value, bool>::new();
+    let params = function.blocks.values().flat_map(|block| block.params.iter().copied());
+    params.chain(function.insts().flat_map(Inst::defs)).for_each(|value| defined[value] = true);
+    function.values.keys().filter(move |&value| function.values[value] == Class::Float && !defined[value])
+}
+
+fn definition(value: Value, classes: &Classes) -> String {
+    if classes.get(value) == Some(&Class::Float) { format!("{value}:float") } else { value.to_string() }
+}
+
+/// `leading` says that the operand stands left of `=`, where it is plain that it is a definition.
+fn operand(operand: &Operand, leading: bool, classes: &Classes) -> String {
+    let role = match operand.role {
+        Role::EarlyDef => "early ",
+        Role::Def if !leading => "def ",
+        _ => "",
+    };
+    let place = match (operand.value, operand.reg) {
+        (Some(value), Some(reg)) => format!("{value}:{reg}"),
+        (Some(value), None) if operand.is_def() => definition(value, classes),
+        (Some(value), None) => value.to_string(),
+        (None, reg) => reg.map_or("?", |reg| reg.name()).into(),
+    };
+    let constraint = match operand.constraint {
+        Constraint::Any => String::new(),
+        Constraint::Fixed(reg) => attribute("fixed", [reg]),
+        Constraint::Tied(def) => attribute("tied", [def]),
+    };
+    format!("{role}{place}{constraint}")
+}
+
+fn inst(inst: &Inst, targets: &[Edge], classes: &Classes) -> String {
+    let (defs, rest) = inst.operands.split_at(inst.operands.iter().take_while(|operand| operand.is_def()).count());
+    let mut items: Vec<String> = rest.iter().map(|item| operand(item, false, classes)).collect();
+    let mut table = &[][..];
+    match &inst.imm {
+        Imm::None => {}
+        Imm::Int(value) => items.push(value.to_string()),
+        Imm::Symbol(name, offset) => items.push(plus(symbol(name), *offset)),
+        Imm::Slot(slot, offset) => items.push(plus(slot, *offset)),
+        Imm::Pool(bits) => items.push(format!("pool({bits:#x})")),
+        Imm::Cond(cond) => items.push(cond.to_string()),
+        Imm::Rounding(mode) => items.push(mode.to_string()),
+        Imm::Ordering(ordering) => items.push(ordering.to_string()),
+        Imm::Table(entries) => table = entries,
+        Imm::Call(site) => {
+            items.splice(..0, site.callee.as_ref().map(symbol));
+            items.extend(site.returns_twice.then(|| "returns_twice".into()));
+            items.extend(site.landing.as_deref().map(landing));
+        }
+        Imm::Asm(asm) => items.insert(0, inline_asm(asm)),
+        Imm::Moves(moves) => items.extend(moves.iter().map(|item| one_move(item, classes))),
+    }
+    items.extend(edges(targets, super::table_cases(table)));
+    statement(&list(defs.iter().map(|def| operand(def, true, classes))), inst.opcode, &list(items))
+        + &clobbers(inst.clobbers)
+        + &flag(inst.origin != Origin::Program, format_args!("origin({})", inst.origin))
+}
+
+fn one_move(Move { to, from }: &Move, classes: &Classes) -> String {
+    match from {
+        Source::At(from) => format!("{to} <- {from}"),
+        Source::Remat(definition) => format!("{to} <- ({})", inst(definition, &[], classes)),
+    }
+}

@@ -1,0 +1,118 @@
+//! Printing modules: symbols, data and function headers.
+
+use std::fmt::{self, Display};
+
+use super::types::{Types, number};
+use super::{attribute, flag, list, machine, plus, string, symbol, typed};
+use crate::{
+    Alias, Body, Constant, Constructor, Function, Global, Header, Linkage, Module, Placement, Symbol, Type, Visibility,
+};
+
+impl Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let types = Types::naming();
+        let mut paragraphs: Vec<String> = vec![
+            self.asm.split_inclusive(|&byte| byte == b'\n').map(|line| format!("asm {}\n", string(line))).collect(),
+            self.declarations.iter().map(|name| format!("declare{}\n", binding(name))).collect(),
+            self.globals.iter().map(|item| global(item, &types)).collect(),
+            self.aliases.iter().map(alias).collect(),
+            self.constructors.iter().map(constructor).collect(),
+        ];
+        paragraphs.extend(self.functions.iter().map(|item| function(item, &types)));
+        paragraphs.insert(0, types.into_definitions());
+        paragraphs.retain(|paragraph| !paragraph.is_empty());
+        f.write_str(&paragraphs.join("\n"))
+    }
+}
+
+impl Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&function(self, &Types::default()))
+    }
+}
+
+fn binding(name: &Symbol) -> String {
+    let implied = matches!(name.linkage, Linkage::Internal | Linkage::Private);
+    format!(
+        "{}{}{}{} {}",
+        flag(name.linkage != Linkage::External, name.linkage),
+        flag(name.visibility != Visibility::Default, name.visibility),
+        flag(name.dso_local && !implied, "dso_local"),
+        attribute("tls", name.tls),
+        symbol(name)
+    )
+}
+
+fn placement(placement: &Placement) -> String {
+    attribute("align", placement.align)
+        + &attribute("section", placement.section.as_deref().map(string))
+        + &attribute("comdat", placement.comdat.as_deref().map(string))
+        + &flag(placement.retain, "retain")
+}
+
+fn global(global: &Global, types: &Types) -> String {
+    format!(
+        "global{}: {}{}{}{} = {}\n",
+        binding(&global.symbol),
+        types.show(&global.ty),
+        flag(global.constant, "constant"),
+        flag(global.mergeable, "mergeable"),
+        placement(&global.placement),
+        initialiser(&global.init, Some(&global.ty))
+    )
+}
+
+fn initialiser(constant: &Constant, ty: Option<&Type>) -> String {
+    match constant {
+        Constant::Zero => "zero".into(),
+        Constant::Bits(bits) => number(*bits, ty),
+        Constant::Bytes(bytes) => string(bytes).to_string(),
+        Constant::Aggregate(members) => {
+            let member = |(index, member)| {
+                let ty = ty.and_then(|ty| ty.member(index)).map(|(ty, _)| ty);
+                initialiser(member, ty.as_ref())
+            };
+            format!("{{{}}}", list((0..).zip(members).map(member)))
+        }
+        Constant::Address { symbol: name, offset } => plus(symbol(name), *offset),
+        Constant::Difference { symbol: name, base, offset } => {
+            plus(format_args!("{}-{}", symbol(name), symbol(base)), *offset)
+        }
+    }
+}
+
+fn alias(alias: &Alias) -> String {
+    let keyword = if alias.indirect { "ifunc" } else { "alias" };
+    let target = plus(symbol(&alias.target), alias.offset);
+    format!("{keyword}{}{} = {target}\n", binding(&alias.symbol), attribute("size", alias.size))
+}
+
+fn constructor(constructor: &Constructor) -> String {
+    format!(
+        "{} {} priority({}){}\n",
+        if constructor.destructor { "destructor" } else { "constructor" },
+        symbol(&constructor.function),
+        constructor.priority,
+        attribute("comdat", constructor.comdat.as_deref().map(string))
+    )
+}
+
+fn function(Function { header, body }: &Function, types: &Types) -> String {
+    let (name, attributes) = (binding(&header.symbol), header_attributes(header));
+    match body {
+        Body::Typed(function) => {
+            let printer = typed::Printer::new(function, types);
+            format!("func{name}{}{attributes} {}", printer.signature(), printer.body())
+        }
+        Body::Machine(function) => format!("machine{name}{attributes} {}", machine::body(function, header.passes)),
+    }
+}
+
+fn header_attributes(header: &Header) -> String {
+    let mut text = placement(&header.placement) + &flag(header.fast_unaligned, "fast_unaligned");
+    if let Some(unwinding) = &header.unwinding {
+        text += &attribute("personality", [symbol(&unwinding.personality)]);
+        text += &attribute("catches", unwinding.types.iter().map(|ty| ty.as_ref().map_or("null".into(), symbol)));
+    }
+    text + &attribute("after", header.passes.iter())
+}

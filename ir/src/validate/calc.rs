@@ -1,0 +1,81 @@
+//! The types of the pure operations.
+
+use super::{Check, count};
+use crate::typed::{Calc, Shape};
+use crate::{Float, Type};
+
+/// Checks a list of types against those expected. `what` is "operand", "result" or the like.
+pub(super) fn types(what: &str, found: &[&Type], expected: &[&Type]) -> Check {
+    count(what, found.len(), expected.len())?;
+    for (index, (ty, expected)) in found.iter().zip(expected).enumerate() {
+        let which = || if found.len() == 1 { format!("the {what}") } else { format!("{what} {}", index + 1) };
+        ensure!(ty == expected, "{} has type {ty}, but must be {expected}", which());
+    }
+    Ok(())
+}
+
+/// The type of a test's result and of a condition.
+pub(super) fn truth(legalized: bool) -> Type {
+    if legalized { Type::I64 } else { Type::I1 }
+}
+
+pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, legalized: bool) -> Check {
+    count("operand", args.len(), calc.arity())?;
+    let first = args[0];
+    let all = |ty: &Type| types("operand", args, &[ty; 3][..args.len()]);
+    match calc.shape() {
+        Shape::Convert => {
+            ensure!(converts(calc, first, result), "`{calc}` does not convert {first} to {result}");
+            return Ok(());
+        }
+        Shape::Select => {
+            let condition = if first.is_aggregate() { result.with_lane(Type::I1) } else { truth(legalized) };
+            return types("operand", args, &[&condition, result, result]);
+        }
+        Shape::Int | Shape::IntTest => {
+            ensure!(first.lane().is_int(), "`{calc}` takes integers, not {first}");
+            let whole_bytes = first.lane().bits().is_some_and(|bits| bits.is_multiple_of(8));
+            ensure!(calc != Calc::ByteSwap || whole_bytes, "`{calc}` takes whole bytes, not {first}");
+            all(first)?;
+        }
+        Shape::Float | Shape::FloatTest => {
+            ensure!(first.lane().is_float(), "`{calc}` takes floats, not {first}");
+            all(first)?;
+        }
+        Shape::Same => {}
+        Shape::Word => all(&Type::I64)?,
+        Shape::Member => match calc {
+            Calc::DataMember | Calc::DirectMethod | Calc::VirtualMethod => all(&Type::I64)?,
+            Calc::MemberAddress => types("operand", args, &[&Type::DataMember, &Type::I64])?,
+            _ => {
+                ensure!(
+                    matches!(first, Type::DataMember | Type::Method),
+                    "`{calc}` takes a member pointer, not {first}"
+                );
+                let second = if calc == Calc::MemberEq { first } else { &Type::I64 };
+                types("operand", args, &[first, second][..args.len()])?;
+            }
+        },
+    }
+    let expected = if legalized && calc.is_test() { Some(Type::I64) } else { calc.result(first) };
+    types("result", &[result], &[&expected.expect("only a conversion has no type of its own")])
+}
+
+fn converts(calc: Calc, from: &Type, to: &Type) -> bool {
+    use Calc::*;
+    let hard_float = matches!(from, Type::Float(Float::Single | Float::Double));
+    match calc {
+        Bitcast => from.bits().is_some() && from.bits() == to.bits(),
+        FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW => hard_float && *to == Type::I64,
+        SingleToWord => (from, to) == (&Type::F32, &Type::I64),
+        WordToSingle => (from, to) == (&Type::I64, &Type::F32),
+        _ if from.with_lane(to.lane().clone()) != *to => false,
+        _ => match (calc, from.lane(), to.lane()) {
+            (Trunc, Type::Int(from), Type::Int(to)) => from > to,
+            (ZExt | SExt, Type::Int(from), Type::Int(to)) => from < to,
+            (FConvert, Type::Float(from), Type::Float(to)) => from != to,
+            (FToS | FToU, Type::Float(_), Type::Int(_)) | (SToF | UToF, Type::Int(_), Type::Float(_)) => true,
+            _ => false,
+        },
+    }
+}

@@ -1,0 +1,170 @@
+//! One machine instruction against the instruction table.
+
+use super::{Check, asm, count, landing};
+use crate::Header;
+use crate::machine::{Constraint, Function, Imm, Inst, Operand, Role};
+use crate::target::{Class, Effect, Opcode, Reg, RegSet, Syntax, fits_imm12};
+
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub header: &'a Header,
+    pub function: &'a Function,
+    pub allocated: bool,
+    pub framed: bool,
+}
+
+impl Context<'_> {
+    pub fn inst(&self, inst: &Inst, edges: usize) -> Check {
+        let classes = inst.operands.iter().map(|operand| self.operand(inst, operand)).collect::<Check<Vec<_>>>()?;
+        self.immediate(inst)?;
+        constraints(inst, &classes)?;
+        if inst.opcode.info().syntax != Syntax::Variadic {
+            return self.tabled(inst, &classes);
+        }
+        let defs = inst.operands.iter().take_while(|operand| operand.is_def()).count();
+        ensure!(!inst.operands[defs..].iter().any(|operand| operand.is_def()), "definitions come before uses");
+        let mut fixed = &inst.operands[..];
+        match (inst.opcode, &inst.imm) {
+            (_, Imm::Asm(statement)) => return asm::check(statement, &classes[..defs], &classes[defs..], edges),
+            (Opcode::Moves, _) => return count("operand", classes.len(), 0),
+            (Opcode::Receive, _) => count("use", classes.len() - defs, 0)?,
+            (Opcode::Call, _) => {}
+            _ => count("definition", defs, 0)?,
+        }
+        if let Imm::Call(site) = &inst.imm {
+            ensure!(site.landing.is_some() == (inst.opcode == Opcode::Invoke), "exactly an `invoke` has a landing");
+            site.landing.as_ref().map_or(Ok(()), |pad| landing(pad, self.header))?;
+            if site.callee.is_none() {
+                ensure!(classes[defs..].last() == Some(&Class::Int), "without a symbol, the last use is the callee");
+                fixed = &fixed[..fixed.len() - 1];
+            }
+        }
+        let is_fixed =
+            |operand: &Operand| operand.value.is_none() || matches!(operand.constraint, Constraint::Fixed(_));
+        ensure!(fixed.iter().all(is_fixed), "the operands of `{}` need fixed registers", inst.opcode);
+        Ok(())
+    }
+
+    /// Checks an operand by itself, and gives its class.
+    fn operand(&self, inst: &Inst, operand: &Operand) -> Check<Class> {
+        let Some(value) = operand.value else {
+            let reg = operand.reg.ok_or("an operand has neither a value nor a register")?;
+            let free = RegSet::ALLOCATABLE.contains(reg) && !(operand.is_def() && inst.clobbers.contains(reg));
+            ensure!(self.framed || !free, "{reg} is the allocator's; use a value with `fixed({reg})`");
+            return Ok(reg.class());
+        };
+        let class = self.function.values[value];
+        match operand.reg {
+            Some(reg) => {
+                ensure!(self.allocated, "{value} has a register before `alloc`; use `fixed({reg})`");
+                ensure!(reg.class() == class, "{value} is of class {class}, so it cannot lie in {reg}");
+            }
+            None => ensure!(!self.allocated, "{value} has no register after `alloc`"),
+        }
+        Ok(class)
+    }
+
+    fn tabled(&self, inst: &Inst, classes: &[Class]) -> Check {
+        let info = inst.opcode.info();
+        let defs = info.defs.iter().map(|&class| (class, true));
+        let mut expected: Vec<_> = defs.chain(info.uses.iter().map(|&class| (class, false))).collect();
+        let mut early = match inst.opcode {
+            Opcode::CmpxchgW | Opcode::CmpxchgD => 0..2,
+            Opcode::JumpTable => 0..1,
+            _ => 0..0,
+        };
+        if info.syntax == Syntax::Memory && matches!(inst.imm, Imm::Symbol(..) | Imm::Pool(_)) {
+            expected.pop();
+            if info.defs != [Class::Int] {
+                expected.push((Class::Int, true));
+                early = 1..2;
+            }
+        }
+        count("operand", classes.len(), expected.len())?;
+        for (index, (operand, &(class, is_def))) in inst.operands.iter().zip(&expected).enumerate() {
+            let role = if is_def { "definition" } else { "use" };
+            ensure!(
+                (classes[index], operand.is_def()) == (class, is_def),
+                "operand {index} must be a {role} of class {class}"
+            );
+            ensure!(!early.contains(&index) || operand.role == Role::EarlyDef, "operand {index} must be `early`");
+        }
+        let last = inst.operands.last();
+        if matches!(inst.opcode, Opcode::Select | Opcode::Fselect) {
+            ensure!(
+                last.is_some_and(|last| last.constraint == Constraint::Tied(0)),
+                "the last operand must be `tied(0)`"
+            );
+        }
+        if matches!(inst.imm, Imm::Slot(..)) && !self.framed {
+            ensure!(last == Some(&Operand::bare(Reg::SP, Role::Use)), "the base of a slot must be `sp`");
+        }
+        Ok(())
+    }
+
+    fn immediate(&self, inst: &Inst) -> Check {
+        use Opcode::*;
+        let (imm, info) = (&inst.imm, inst.opcode.info());
+        let within = |range: std::ops::Range<i64>| matches!(imm, Imm::Int(value) if range.contains(value));
+        let short = matches!(imm, Imm::Int(value) if fits_imm12(*value));
+        let (fits, expected) = match (inst.opcode, info.syntax) {
+            (Slli | Srli | Srai, _) => (within(0..64), "a shift amount below 64"),
+            (Slliw | Srliw | Sraiw, _) => (within(0..32), "a shift amount below 32"),
+            (Lui, _) => (within(0..1 << 20), "an unsigned 20-bit immediate"),
+            (Addi, _) => (short || matches!(imm, Imm::Slot(..)), "a signed 12-bit immediate or a slot"),
+            (_, Syntax::Imm) => (short, "a signed 12-bit immediate"),
+            (_, Syntax::Memory) => {
+                let pooled = matches!(imm, Imm::Pool(_)) && info.effect == Effect::Load;
+                let fits = short || pooled || matches!(imm, Imm::Slot(..) | Imm::Symbol(..));
+                (fits, "a signed 12-bit offset, a slot or a symbol")
+            }
+            (_, Syntax::Rounded) => (matches!(imm, Imm::Rounding(_)), "a rounding mode"),
+            (CmpxchgW | CmpxchgD | Fence, _) | (_, Syntax::Atomic) => (matches!(imm, Imm::Ordering(_)), "an ordering"),
+            (Li, _) => (matches!(imm, Imm::Int(_)), "an integer"),
+            (Alloca, _) => (matches!(*imm, Imm::Int(align @ 1..) if align.count_ones() == 1), "an alignment"),
+            (LaGot | LaTlsIe, _) => (matches!(imm, Imm::Symbol(_, 0)), "a symbol with no offset"),
+            (Lla | LaTlsLe | LaTlsGd, _) => (matches!(imm, Imm::Symbol(..)), "a symbol"),
+            (Select | Fselect | Branch, _) => (matches!(imm, Imm::Cond(_)), "a condition"),
+            (Call | Tail | Invoke, _) => (matches!(imm, Imm::Call(_)), "a callee"),
+            (Asm | AsmGoto, _) => (matches!(imm, Imm::Asm(_)), "a template"),
+            (Moves, _) => (matches!(imm, Imm::Moves(_)), "moves"),
+            (JumpTable, _) => (matches!(imm, Imm::Table(_)), "a table"),
+            _ => (*imm == Imm::None, "no immediate"),
+        };
+        ensure!(fits, "`{}` takes {expected}", inst.opcode);
+        if let Imm::Slot(slot, _) = *imm {
+            ensure!(self.function.slots.is_valid(slot), "there is no slot {slot}");
+        }
+        Ok(())
+    }
+}
+
+/// Checks that some assignment of registers could meet the constraints.
+fn constraints(inst: &Inst, classes: &[Class]) -> Check {
+    let mut fixed_defs = RegSet::EMPTY;
+    let mut fixed_uses = [None; 64];
+    let mut tied = [false; 256];
+    for (operand, &class) in inst.operands.iter().zip(classes) {
+        match operand.constraint {
+            Constraint::Any => {}
+            Constraint::Fixed(reg) => {
+                ensure!(reg.class() == class, "an operand of class {class} cannot be fixed to {reg}");
+                if operand.is_def() {
+                    ensure!(!fixed_defs.contains(reg), "two definitions are fixed to {reg}");
+                    fixed_defs.insert(reg);
+                } else {
+                    let holder = *fixed_uses[reg.index()].get_or_insert(operand.value);
+                    ensure!(holder == operand.value, "two values are fixed to {reg}");
+                }
+            }
+            Constraint::Tied(def) => {
+                let def = usize::from(def);
+                let target = inst.operands.get(def).filter(|target| target.is_def() && !operand.is_def());
+                ensure!(target.is_some(), "a tie leads from a use to a definition");
+                ensure!(classes[def] == class, "a tie cannot cross register files");
+                ensure!(!std::mem::replace(&mut tied[def], true), "two uses are tied to operand {def}");
+            }
+        }
+    }
+    Ok(())
+}

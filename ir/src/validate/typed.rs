@@ -1,0 +1,269 @@
+//! Typed functions.
+
+use cranelift_entity::SecondaryMap;
+
+use super::calc::{self, truth, types};
+use super::flow::{self, Instruction};
+use super::{Check, Located, Position, alignment, asm, at, count, edge_numbers, landing, signature};
+use crate::analysis::Cfg;
+use crate::target::Class;
+use crate::typed::{Access, Calc, Call, Function, Inst, Op, Param, Rmw, Shape};
+use crate::{Edge, Float, Header, InlineAsm, Pass, Type, Value};
+
+const WORD: &Type = &Type::I64;
+
+impl Instruction for Inst {
+    fn ends_block(&self) -> bool {
+        self.op.is_terminator()
+    }
+
+    fn defined(&self) -> impl Iterator<Item = Value> {
+        self.results.iter().copied()
+    }
+
+    fn used(&self) -> impl Iterator<Item = Value> {
+        self.args.iter().copied()
+    }
+}
+
+pub(super) fn check(header: &Header, function: &Function) -> Located {
+    let cfg = flow::graph(&function.blocks, function.values.len())?;
+    flow::ssa(&function.blocks, &cfg, false)?;
+    let mut constants = SecondaryMap::new();
+    for inst in function.insts() {
+        if let (Op::Const(bits), &[result]) = (&inst.op, &inst.results[..]) {
+            constants[result] = Some(*bits);
+        }
+    }
+    let checker = Checker { header, function, cfg, constants, legalized: header.passes.contains(Pass::Legalize) };
+    at(Position::Header, checker.outline())?;
+    for (block, data) in &function.blocks {
+        at(Position::Block(block), checker.value_types(&data.params))?;
+    }
+    flow::each_inst(&function.blocks, |block, _, inst| {
+        checker.value_types(&inst.results)?;
+        if inst.op.is_terminator() {
+            checker.terminator(inst, &function.blocks[block].edges)
+        } else if inst.op.is_pure() {
+            checker.pure(inst)
+        } else {
+            checker.effect(inst)
+        }
+    })
+}
+
+struct Checker<'a> {
+    header: &'a Header,
+    function: &'a Function,
+    cfg: Cfg,
+    constants: SecondaryMap<Value, Option<u64>>,
+    legalized: bool,
+}
+
+impl Checker<'_> {
+    fn types_of(&self, values: &[Value]) -> Vec<&Type> {
+        values.iter().map(|&value| &self.function.values[value]).collect()
+    }
+
+    fn outline(&self) -> Check {
+        let Function { signature, slots, .. } = self.function;
+        signature::check(signature, self.header.passes)?;
+        types("parameter", &self.types_of(self.function.params()), &param_types(&signature.params))?;
+        slots.values().try_for_each(|slot| alignment(slot.align))
+    }
+
+    fn value_types(&self, values: &[Value]) -> Check {
+        for ty in self.types_of(values) {
+            ensure!(!matches!(ty, Type::Ptr | Type::Int(0)), "no value has type {ty}");
+            ensure!(!self.legalized || ty.is_legal(), "after `legalize` a value is i64, f32 or f64, not {ty}");
+            if matches!(ty, Type::DataMember | Type::Method) {
+                ensure!(!self.header.passes.contains(Pass::Abi), "after `abi` no value has type {ty}");
+            }
+        }
+        Ok(())
+    }
+
+    fn pure(&self, inst: &Inst) -> Check {
+        count("result", inst.results.len(), 1)?;
+        let (args, result) = (self.types_of(&inst.args), &self.function.values[inst.results[0]]);
+        let is =
+            |operands: &[&Type], ty: &Type| types("operand", &args, operands).and(types("result", &[result], &[ty]));
+        let first = || args.first().copied().ok_or("an operand is missing");
+        match inst.op {
+            Op::Const(bits) => {
+                let width = scalar_bits(result).filter(|&width| width <= 64);
+                let width = width.ok_or_else(|| format!("a constant cannot have type {result}"))?;
+                ensure!(bits.unbounded_shr(width) == 0, "{bits:#x} does not fit in {result}");
+                is(&[], result)
+            }
+            Op::TlsIndex(ref symbol) if symbol.tls.is_none() => Err(format!("@{symbol} is not thread-local")),
+            Op::SlotAddress(slot) if !self.function.slots.is_valid(slot) => Err(format!("there is no slot {slot}")),
+            Op::Address(_) | Op::TlsIndex(_) | Op::SlotAddress(_) => is(&[], WORD),
+            Op::Calc(calc) => {
+                calc::check(calc, &args, result, self.legalized)?;
+                if matches!(calc, Calc::SExtLow | Calc::AssumeSExt | Calc::AssumeZExt) {
+                    let width = self.constants[inst.args[1]];
+                    ensure!(matches!(width, Some(1..=64)), "the width must be a constant from 1 to 64");
+                }
+                let lowered = calc.shape() == Shape::Member && self.header.passes.contains(Pass::Abi);
+                ensure!(!lowered, "`{calc}` does not exist after `abi`");
+                Ok(())
+            }
+            Op::Pack => {
+                ensure!(result.is_aggregate(), "{result} has no members");
+                count("operand", args.len(), result.member_count() as usize)?;
+                let members: Vec<Type> = result.members().map(|(ty, _)| ty).collect();
+                is(&members.iter().collect::<Vec<_>>(), result)
+            }
+            Op::Extract(index) => is(&[first()?], &member(first()?, index)?),
+            Op::Insert(index) => is(&[first()?, &member(first()?, index)?], first()?),
+            Op::Join => is(&vec![WORD; limbs(result)? as usize], result),
+            Op::Limb(index) => {
+                ensure!(index < limbs(first()?)?, "{} has no limb {index}", first()?);
+                is(&[first()?], WORD)
+            }
+            _ => is(&[], result),
+        }
+    }
+
+    fn effect(&self, inst: &Inst) -> Check {
+        let (args, results) = (self.types_of(&inst.args), self.types_of(&inst.results));
+        let is = |from: &[&Type], to: &[&Type]| types("operand", &args, from).and(types("result", &results, to));
+        // The type in memory, for the operations that work on any.
+        let loaded = results.first().copied().unwrap_or(WORD);
+        let stored = args.get(1).copied().unwrap_or(WORD);
+        match &inst.op {
+            Op::Load(to) => is(&[WORD], &[loaded]).and(access(to, Some(loaded))),
+            Op::Store(to) => is(&[WORD, stored], &[]).and(access(to, Some(stored))),
+            Op::LoadNarrow { bits, access: to, .. } => is(&[WORD], &[WORD]).and(narrow(*bits, to)),
+            Op::StoreNarrow { bits, access: to } => is(&[WORD, WORD], &[]).and(narrow(*bits, to)),
+            Op::MemCopy { destination, source, .. } => {
+                is(&[WORD; 3], &[]).and(access(destination, None)).and(access(source, None))
+            }
+            Op::MemSet(to) => is(&[WORD, &Type::I8, WORD], &[]).and(access(to, None)),
+            Op::AtomicRmw { op, bits, .. } => {
+                let on_floats = matches!(op, Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax);
+                ensure!(*op == Rmw::Swap || on_floats == stored.is_float(), "atomic `{op}` does not take {stored}");
+                is(&[WORD, stored], &[stored]).and(self.atomic_width(*bits, stored))
+            }
+            Op::CompareExchange { bits, .. } => {
+                ensure!(stored.is_int(), "`compare_exchange` takes integers, not {stored}");
+                is(&[WORD, stored, stored], &[stored]).and(self.atomic_width(*bits, stored))
+            }
+            Op::Alloca(align) => is(&[WORD], &[WORD]).and(alignment(*align)),
+            Op::VarArgs if self.function.signature.named.is_none() => Err("the function is not variadic".into()),
+            Op::StackSave | Op::VarArgs | Op::FrameAddress | Op::ReturnAddress => is(&[], &[WORD]),
+            Op::StackRestore => is(&[WORD], &[]),
+            Op::Call(call) => self.call(call, WORD, &args, &results),
+            Op::CallMethod(call) => {
+                let this = call.signature.params.first().map(|param| &param.ty);
+                ensure!(this == Some(WORD), "the first argument of a method is the address of its object");
+                self.call(call, &Type::Method, &args, &results)
+            }
+            Op::Asm(statement) => inline_asm(statement, &results, &args, 0),
+            _ => is(&[], &[]),
+        }
+    }
+
+    fn atomic_width(&self, bits: u32, ty: &Type) -> Check {
+        let widened = self.legalized && bits == 32 && ty == WORD;
+        ensure!(widened || ty.bits() == Some(bits), "an atomic operation on {ty} cannot touch {bits} bits");
+        atomic(ty)
+    }
+
+    fn call(&self, call: &Call, callee: &Type, args: &[&Type], results: &[&Type]) -> Check {
+        signature::check(&call.signature, self.header.passes)?;
+        let (found, args) = args.split_at(args.len().min(1));
+        types("callee", found, &[callee])?;
+        types("argument", args, &param_types(&call.signature.params))?;
+        types("result", results, &param_types(&call.signature.results))
+    }
+
+    fn terminator(&self, inst: &Inst, edges: &[Edge]) -> Check {
+        count("result", inst.results.len(), 0)?;
+        let args = self.types_of(&inst.args);
+        let params = |edge: &Edge| self.types_of(&self.function.blocks[edge.target].params);
+        for edge in edges {
+            if inst.op.defines_successor_params() {
+                ensure!(edge.args.is_empty(), "this instruction itself defines its targets' parameters");
+                ensure!(self.cfg.incoming(edge.target).len() <= 1, "no other edge may lead to {}", edge.target);
+            } else {
+                let passed = types("argument", &self.types_of(&edge.args), &params(edge));
+                passed.map_err(|cause| format!("on the edge to {}, {cause}", edge.target))?;
+            }
+        }
+        let is = |operands: &[&Type], edge_count| {
+            types("operand", &args, operands).and(count("edge", edges.len(), edge_count))
+        };
+        match &inst.op {
+            Op::Jump => is(&[], 1),
+            Op::Branch => is(&[&truth(self.legalized)], 2),
+            Op::Switch(cases) => {
+                count("operand", args.len(), 1)?;
+                let &Type::Int(width @ ..=64) = args[0] else { return Err(format!("cannot switch on {}", args[0])) };
+                ensure!(cases.is_sorted_by(|a, b| a.0 < b.0), "the cases must be distinct and in order");
+                ensure!(cases.iter().all(|case| case.0.unbounded_shr(width) == 0), "a case does not fit in i{width}");
+                edge_numbers(cases.iter().map(|case| case.1), edges.len())
+            }
+            Op::JumpTable(table) => is(&[WORD], edges.len()).and(edge_numbers(table.iter().copied(), edges.len())),
+            Op::Return => is(&param_types(&self.function.signature.results), 0),
+            Op::Invoke(call, pad) => {
+                count("edge", edges.len(), 2)?;
+                self.call(call, WORD, &args, &params(&edges[0]))?;
+                types("landing pad parameter", &params(&edges[1]), &[WORD, WORD]).and(landing(pad, self.header))
+            }
+            Op::AsmGoto(statement) => {
+                edge_numbers([], edges.len())?;
+                let outputs = params(&edges[0]);
+                edges.iter().try_for_each(|edge| types("target parameter", &params(edge), &outputs))?;
+                inline_asm(statement, &outputs, &args, edges.len())
+            }
+            _ => is(&[], 0),
+        }
+    }
+}
+
+fn param_types(params: &[Param]) -> Vec<&Type> {
+    params.iter().map(|param| &param.ty).collect()
+}
+
+fn scalar_bits(ty: &Type) -> Option<u32> {
+    ty.bits().filter(|_| !ty.is_aggregate())
+}
+
+fn limbs(ty: &Type) -> Check<u32> {
+    let bits = scalar_bits(ty).filter(|&bits| bits > 64);
+    bits.map(|bits| bits.div_ceil(64)).ok_or_else(|| format!("{ty} is not a number of more than 64 bits"))
+}
+
+fn member(ty: &Type, index: u32) -> Check<Type> {
+    ty.member(index.into()).map(|(ty, _)| ty).ok_or_else(|| format!("{ty} has no member {index}"))
+}
+
+/// `ty` is absent for the operations on areas.
+fn access(access: &Access, ty: Option<&Type>) -> Check {
+    if access.atomic.is_some() {
+        atomic(ty.ok_or("only loads and stores can be atomic")?)?;
+    }
+    alignment(access.align.into())
+}
+
+fn atomic(ty: &Type) -> Check {
+    ensure!(matches!(scalar_bits(ty), Some(8 | 16 | 32 | 64 | 128)), "there is no atomic access to {ty}");
+    Ok(())
+}
+
+fn narrow(bits: u8, to: &Access) -> Check {
+    ensure!(matches!(bits, 8 | 16 | 32), "a narrow access has 8, 16 or 32 bits");
+    alignment(to.align.into())
+}
+
+fn inline_asm(statement: &InlineAsm, outputs: &[&Type], inputs: &[&Type], edges: usize) -> Check {
+    let class = |ty: &&Type| match ty {
+        Type::Int(..=64) => Ok(Class::Int),
+        Type::Float(Float::Single | Float::Double) => Ok(Class::Float),
+        _ => Err(format!("no register holds {ty}")),
+    };
+    let classes = |types: &[&Type]| types.iter().map(class).collect::<Check<Vec<_>>>();
+    asm::check(statement, &classes(outputs)?, &classes(inputs)?, edges)
+}
