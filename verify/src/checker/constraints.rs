@@ -1,0 +1,60 @@
+//! The rules that one instruction's registers must obey among themselves.
+
+use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, Role};
+use eggress_ir::target::{Opcode, Reg, RegSet, Syntax, fits_imm12};
+
+use super::Fault;
+
+pub fn check(function: &Function, inst: &Inst) -> Result<(), Fault> {
+    match inst.imm {
+        Imm::Moves(_) => return Err(Fault::Changed("a parallel move is left")),
+        Imm::Slot(..) => return Err(Fault::Changed("a slot operand is left")),
+        Imm::Int(imm) if takes_imm12(inst.opcode) && !fits_imm12(imm) => {
+            return Err(Fault::Changed("an immediate does not fit its field"));
+        }
+        _ => {}
+    }
+    for operand in 0..inst.operands.len() {
+        if let Some(rule) = broken_rule(function, inst, operand) {
+            return Err(Fault::Constraint { operand, rule });
+        }
+    }
+    Ok(())
+}
+
+fn takes_imm12(opcode: Opcode) -> bool {
+    matches!(opcode.info().syntax, Syntax::Imm | Syntax::Memory) && opcode != Opcode::Lui
+}
+
+fn broken_rule(function: &Function, inst: &Inst, index: usize) -> Option<&'static str> {
+    let operand = inst.operands[index];
+    let Some(reg) = operand.reg else { return Some("has no register") };
+    let tied_def = if let Constraint::Tied(def) = operand.constraint { inst.operands.get(def as usize) } else { None };
+    let sharing = || {
+        let others = inst.operands.iter().enumerate().filter(move |&(position, _)| position != index);
+        others.map(|(_, other)| other).filter(move |other| other.reg == Some(reg))
+    };
+    let is_fixed = |operand: &Operand| matches!(operand.constraint, Constraint::Fixed(_));
+    let is_asm = matches!(inst.imm, Imm::Asm(_));
+    let needs_t1 = inst.opcode == Opcode::Tail && matches!(&inst.imm, Imm::Call(site) if site.callee.is_some());
+
+    Some(match operand.value {
+        None if operand.is_def() && matches!(reg, Reg::GP | Reg::TP) => "writes a register that is never allocated",
+        None => return None,
+        Some(value) if function.values[value] != reg.class() => "is in the wrong register file",
+        _ if operand.is_def() && !RegSet::ALLOCATABLE.contains(reg) => "is in a register that is never allocated",
+        _ if is_fixed(&operand) && operand.constraint != Constraint::Fixed(reg) => "is not in its fixed register",
+        _ if tied_def.is_some_and(|def| def.reg != Some(reg)) => "is not in the register to which it is tied",
+        _ if operand.is_def() && sharing().any(|other| other.is_def()) => "shares a register with another definition",
+        _ if operand.role == Role::EarlyDef
+            && sharing().any(|other| other.constraint != Constraint::Tied(index as u8)) =>
+        {
+            "is written early, over a register that is still to be read"
+        }
+        _ if is_asm && inst.clobbers.contains(reg) && !is_fixed(&operand) && !tied_def.is_some_and(is_fixed) => {
+            "is in a register that the assembly clobbers"
+        }
+        _ if needs_t1 && reg == Reg::T1 => "is in t1, which a direct tail call overwrites",
+        _ => return None,
+    })
+}

@@ -1,0 +1,83 @@
+//! The allocation checker: a proof that a function after `frame` does what its values say.
+//!
+//! It works in four steps, and shares no analysis with the stages that it checks.
+//!
+//! 1. [`address`] finds which registers hold which stack addresses, so that each spill and save names a *cell*.
+//! 2. [`steps`] reads each instruction as moves between registers and cells, definitions, and expectations. On the way
+//!    [`program`] compares it with the function before allocation, and [`constraints`] checks its operands.
+//! 3. [`layout`] checks that the cells and the slots lie apart, inside the frame.
+//! 4. [`flow`] puts the registers and cells into SSA form, and shows that each expectation holds on every path.
+
+mod address;
+mod constraints;
+mod dominance;
+mod flow;
+mod layout;
+mod program;
+mod steps;
+
+use eggress_ir::machine::Function;
+use eggress_ir::target::Reg;
+use eggress_ir::{Block, Slot, Value};
+
+use dominance::Graph;
+
+/// A fault, and the instruction of the checked function at which it shows.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("block {block}, instruction {index}: {fault}")]
+pub struct Violation {
+    pub block: Block,
+    pub index: usize,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("{reg} should hold {value}, but on some path holds {found}")]
+    WrongValue { reg: Reg, value: Value, found: String },
+    #[error("{reg} should be as it was at entry, but on some path holds {found}")]
+    NotRestored { reg: Reg, found: String },
+    #[error("{0} no longer holds what arrived in it")]
+    NotReceived(Reg),
+    #[error("operand {operand} {rule}")]
+    Constraint { operand: usize, rule: &'static str },
+    #[error("the program changed: {0}")]
+    Changed(&'static str),
+    #[error("this is not the definition of {0}")]
+    Rematerialisation(Value),
+    #[error("the stack pointer {0}")]
+    StackPointer(&'static str),
+    #[error("the access to slot {slot} {rule}")]
+    Slot { slot: Slot, rule: &'static str },
+    #[error("a spill or save {0}")]
+    Cell(&'static str),
+    #[error("{0} overlaps {1}")]
+    Overlap(String, String),
+}
+
+/// An instruction's place.
+#[derive(Clone, Copy, Debug)]
+struct Site {
+    block: Block,
+    index: u32,
+}
+
+impl Site {
+    fn violation(self, fault: Fault) -> Violation {
+        Violation { block: self.block, index: self.index as usize, fault }
+    }
+}
+
+/// Checks `after`, a function that has been through `frame`, against `before`, the same function after `select`.
+///
+/// Without `before`, the values that the instructions name are taken on trust as the program, and the accesses to its
+/// own slots are not checked.
+pub fn check_allocation(before: Option<&Function>, after: &Function) -> Result<(), Violation> {
+    if let Some(before) = before {
+        program::same_graph(before, after)?;
+    }
+    let graph = Graph::new(&after.blocks);
+    let addresses = address::at_block_entries(after, &graph);
+    let steps = steps::read(before, after, &graph, &addresses)?;
+    flow::prove(after, &graph, &steps)
+}

@@ -1,0 +1,236 @@
+//! Reads the instructions as steps on locations. An added instruction counts for what it does, whatever its origin says.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, SecondaryMap, entity_impl};
+use eggress_ir::machine::{Function, Imm, Inst, Origin};
+use eggress_ir::target::{Effect, Opcode, Reg, RegSet};
+use eggress_ir::{Block, Value};
+
+use super::address::{Address, Base, BlockEntries, Known, Registers, STACK_ALIGN};
+use super::layout::{CELL_BYTES, Layout};
+use super::program::Program;
+use super::{Fault, Graph, Site, Violation, constraints};
+
+/// A register, by its index, or a stack cell after those.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Location(u32);
+entity_impl!(Location);
+
+const REGISTERS: usize = 64;
+
+impl From<Reg> for Location {
+    fn from(reg: Reg) -> Self {
+        Location::new(reg.index())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Copy {
+        to: Location,
+        from: Location,
+    },
+    /// Three of these swap two registers.
+    Xor {
+        to: Reg,
+        from: [Reg; 2],
+    },
+    Constant(Reg, i64),
+    Define(Reg, Value),
+    Clobber(RegSet),
+    /// The registers hold what an `invoke` or an `asm_goto` left in them.
+    Deliver(RegSet),
+    /// The stack grew over these cells, so they hold anything.
+    Grow {
+        from: Address,
+        to: Address,
+    },
+    Receive(Reg, Value),
+    Use(Reg, Value),
+    /// The function is left, so the callee-saved registers and `ra` must be as they were.
+    Leave,
+}
+
+pub struct Steps {
+    list: Vec<(Step, u32)>,
+    ranges: SecondaryMap<Block, Range<usize>>,
+    cells: BTreeMap<Address, Location>,
+    /// The values that are integer constants.
+    pub integers: SecondaryMap<Value, Option<i64>>,
+}
+
+impl Steps {
+    /// A block's steps, each with the index of its instruction.
+    pub fn of(&self, block: Block) -> &[(Step, u32)] {
+        &self.list[self.ranges[block].clone()]
+    }
+
+    pub fn location_count(&self) -> usize {
+        REGISTERS + self.cells.len()
+    }
+
+    /// The cells that a move of the stack pointer from `from` down to `to` may uncover.
+    pub fn uncovered(&self, from: Address, to: Address) -> impl Iterator<Item = Location> + '_ {
+        let start = if from.base == to.base { to } else { Address { base: Base::Entry, offset: i64::MIN } };
+        let near = self.cells.range(start..).take_while(move |(cell, _)| from.base != to.base || **cell < from);
+        near.filter(move |(cell, _)| !from.at_most(**cell)).map(|(_, &location)| location)
+    }
+}
+
+struct Reader<'f> {
+    steps: Steps,
+    program: Program<'f>,
+    layout: Layout<'f>,
+    site: Site,
+}
+
+pub fn read(
+    before: Option<&Function>,
+    after: &Function,
+    graph: &Graph,
+    entries: &BlockEntries,
+) -> Result<Steps, Violation> {
+    let program = Program::new(before, after);
+    let mut integers = SecondaryMap::new();
+    for (value, inst) in program.constants.iter() {
+        if let Some(Inst { opcode: Opcode::Li, imm: Imm::Int(integer), .. }) = inst {
+            integers[value] = Some(*integer);
+        }
+    }
+    let mut reader = Reader {
+        steps: Steps { list: Vec::new(), ranges: SecondaryMap::new(), cells: BTreeMap::new(), integers },
+        program,
+        layout: Layout::new(&before.unwrap_or(after).slots),
+        site: Site { block: graph.order[0], index: 0 },
+    };
+    for &block in &graph.order {
+        let registers = entries[block].clone().expect("the addresses reach every reached block");
+        reader.block(after, block, registers).map_err(|fault| reader.site.violation(fault))?;
+    }
+    reader.layout.finish()?;
+    Ok(reader.steps)
+}
+
+impl Reader<'_> {
+    fn push(&mut self, step: Step) {
+        self.steps.list.push((step, self.site.index));
+    }
+
+    fn block(&mut self, function: &Function, block: Block, mut registers: Registers) -> Result<(), Fault> {
+        let start = self.steps.list.len();
+        self.program.start_block(block);
+        let insts = &function.blocks[block].insts;
+        for (index, inst) in insts.iter().enumerate() {
+            self.site = Site { block, index: index as u32 };
+            if (inst.opcode.info().effect == Effect::Terminator) != (index + 1 == insts.len()) {
+                return Err(Fault::Changed("the block does not end at its terminator"));
+            }
+            constraints::check(function, inst)?;
+            if inst.origin != Origin::Program && inst.operands.iter().all(|operand| operand.value.is_none()) {
+                self.added(inst, &registers)?;
+            } else {
+                self.own(inst, &registers)?;
+            }
+            let old_sp = registers.sp();
+            registers.step(inst);
+            if registers.sp() != old_sp {
+                self.moved_sp(old_sp, registers.sp())?;
+            }
+        }
+        self.steps.ranges[block] = start..self.steps.list.len();
+        self.program.end_block()
+    }
+
+    fn moved_sp(&mut self, from: Option<Address>, to: Option<Address>) -> Result<(), Fault> {
+        let to = to.ok_or(Fault::StackPointer("takes an unknown value"))?;
+        if !to.is_multiple_of(STACK_ALIGN) {
+            return Err(Fault::StackPointer("is not a multiple of 16"));
+        }
+        if let Some(from) = from.filter(|from| !from.at_most(to)) {
+            self.push(Step::Grow { from, to });
+        }
+        Ok(())
+    }
+
+    /// An instruction of the program, or a rematerialisation.
+    fn own(&mut self, inst: &Inst, registers: &Registers) -> Result<(), Fault> {
+        if let Some((slot, start)) = self.program.next(inst, registers)? {
+            self.layout.slot(slot, start, registers.sp(), self.site)?;
+        }
+        let operands =
+            || inst.operands.iter().filter_map(|operand| Some((operand.is_def(), operand.reg?, operand.value)));
+        for (is_def, reg, value) in operands() {
+            if let (false, Some(value)) = (is_def, value) {
+                self.push(Step::Use(reg, value));
+            }
+        }
+        let mut clobbers = inst.clobbers;
+        match inst.opcode {
+            Opcode::Ret | Opcode::Tail if registers.sp() != Some(Address::ENTRY) => {
+                return Err(Fault::StackPointer("is not as it was at entry"));
+            }
+            Opcode::Ret | Opcode::Tail => self.push(Step::Leave),
+            Opcode::Call | Opcode::Invoke if registers.sp().is_none() => {
+                return Err(Fault::StackPointer("differs between the paths to this call"));
+            }
+            Opcode::Call | Opcode::Invoke => clobbers.insert(Reg::RA),
+            _ => {}
+        }
+        let delivers = matches!(inst.opcode, Opcode::Invoke | Opcode::AsmGoto);
+        if !clobbers.is_empty() {
+            self.push(if delivers { Step::Deliver(clobbers) } else { Step::Clobber(clobbers) });
+        }
+        for (_, reg, value) in operands().filter(|&(is_def, reg, _)| is_def && reg != Reg::ZERO) {
+            self.push(match value {
+                Some(value) if inst.opcode == Opcode::Receive => Step::Receive(reg, value),
+                Some(value) => Step::Define(reg, value),
+                None if delivers => Step::Deliver(RegSet::of(reg)),
+                None => Step::Clobber(RegSet::of(reg)),
+            });
+        }
+        Ok(())
+    }
+
+    /// An instruction on bare registers, which must do nothing that the program could see.
+    fn added(&mut self, inst: &Inst, registers: &Registers) -> Result<(), Fault> {
+        let info = inst.opcode.info();
+        let classes = inst.operands.iter().filter_map(|operand| Some(operand.reg?.class()));
+        if !classes.eq(info.defs.iter().chain(info.uses).copied()) || !inst.clobbers.is_empty() {
+            return Err(Fault::Changed("an added instruction has the wrong operands"));
+        }
+        let reg = |index: usize| inst.operands[index].reg.expect("the constraints are checked");
+        let step = match (inst.opcode, registers.result(inst)) {
+            (Opcode::Sd | Opcode::Fsd, _) => Step::Copy { to: self.cell(inst, registers)?, from: reg(0).into() },
+            (Opcode::Ld | Opcode::Fld, _) => Step::Copy { to: reg(0).into(), from: self.cell(inst, registers)? },
+            _ if info.effect != Effect::Pure => return Err(Fault::Changed("an instruction with an effect was added")),
+            (Opcode::Mv | Opcode::FmvD | Opcode::FmvXD | Opcode::FmvDX, _) => {
+                Step::Copy { to: reg(0).into(), from: reg(1).into() }
+            }
+            (Opcode::Xor, _) => Step::Xor { to: reg(0), from: [reg(1), reg(2)] },
+            (_, Some(Known::Constant(integer))) => Step::Constant(reg(0), integer),
+            _ => Step::Clobber(RegSet::of(reg(0))),
+        };
+        if info.defs.is_empty() || reg(0) != Reg::ZERO {
+            self.push(step);
+        }
+        Ok(())
+    }
+
+    fn cell(&mut self, inst: &Inst, registers: &Registers) -> Result<Location, Fault> {
+        let address = registers.address(inst).filter(|address| address.base != Base::Dynamic);
+        let address = address.ok_or(Fault::Cell("has no fixed stack address"))?;
+        if !registers.sp().is_some_and(|sp| sp.at_most(address)) {
+            return Err(Fault::Cell("is below the stack pointer"));
+        }
+        if !address.is_multiple_of(CELL_BYTES) {
+            return Err(Fault::Cell("is misaligned"));
+        }
+        let next = Location::new(self.steps.location_count());
+        Ok(*self.steps.cells.entry(address).or_insert_with(|| {
+            self.layout.cell(address, self.site);
+            next
+        }))
+    }
+}
