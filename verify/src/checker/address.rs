@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::machine::{Function, Imm, Inst, Operand};
+use eggress_ir::machine::{Function, Imm, Inst, Operand, Origin};
 use eggress_ir::target::{Opcode, Reg};
 use eggress_ir::{Block, ENTRY};
 use smallvec::{SmallVec, smallvec};
@@ -106,16 +106,10 @@ impl Registers {
         let second = || imm.map(Constant).or_else(|| input(2));
         Some(match inst.opcode {
             Opcode::Li => Constant(imm?),
-            Opcode::Lui => Constant(((imm? << 12) as i32).into()),
             Opcode::Mv => input(1)?,
             Opcode::Add | Opcode::Addi => match (input(1)?, second()?) {
                 (Constant(a), Constant(b)) => Constant(a.wrapping_add(b)),
                 (Stack(at), Constant(bytes)) | (Constant(bytes), Stack(at)) => Stack(at.plus(bytes)),
-                _ => return None,
-            },
-            Opcode::Sub => match (input(1)?, second()) {
-                (Stack(at), Some(Constant(bytes))) => Stack(at.plus(bytes.wrapping_neg())),
-                (Stack(_), None) if inst.uses().next().is_some() => Stack(Address::DYNAMIC),
                 _ => return None,
             },
             Opcode::And | Opcode::Andi => match (input(1)?, second()?) {
@@ -129,7 +123,7 @@ impl Registers {
     pub fn step(&mut self, inst: &Inst) {
         let bare_result = inst.operands.first().filter(|first| first.is_def() && first.value.is_none());
         let result = bare_result.and_then(|first| {
-            let from_program = first.reg == Some(Reg::SP) && inst.uses().next().is_some();
+            let from_program = first.reg == Some(Reg::SP) && inst.origin == Origin::Program;
             Some((first.reg?, if from_program { Known::Stack(Address::DYNAMIC) } else { self.result(inst)? }))
         });
         let written = |reg| inst.operands.iter().any(|operand| operand.is_def() && operand.reg == Some(reg));
