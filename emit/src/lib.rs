@@ -1,1 +1,40 @@
-//! Frame layout and assembly output for eggress.
+//! The last two stages of eggress.
+//!
+//! [`frame`] turns an allocation into code: it adds the spills, reloads and saves, and lays out the stack.
+//! [`function_assembly`] and [`module_assembly`] then write position-independent assembly, which GNU as and clang both
+//! accept.
+
+mod assembly;
+mod frame;
+mod registers;
+
+use eggress_ir::Objective;
+
+pub use assembly::{function_assembly, module_assembly};
+pub use frame::{FrameReport, frame, reserved_registers};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    pub objective: Objective,
+}
+
+impl Options {
+    /// What it costs to have one more instruction in a place that runs this often per call.
+    fn price(&self, frequency: f64) -> f64 {
+        match self.objective {
+            Objective::Speed => frequency + LESSER_GOAL,
+            Objective::Size => 1.0 + LESSER_GOAL * frequency.min(1.0),
+        }
+    }
+}
+
+/// The weight of size when the objective is speed, and the reverse: a hundred more instructions in the file are as bad
+/// as one more executed in each call.
+const LESSER_GOAL: f64 = 0.01;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The input is well formed, but no frame or no assembly can express it.
+    #[error("{0}")]
+    Unsupported(String),
+}

@@ -1,0 +1,99 @@
+//! Call frame information, derived from the frame code itself, so that it is right under any order of the blocks.
+
+use cranelift_entity::SecondaryMap;
+use eggress_ir::Block;
+use eggress_ir::analysis::Cfg;
+use eggress_ir::machine::{Imm, Inst, Origin};
+use eggress_ir::target::{Opcode, Reg, RegSet};
+
+use super::flow::Flow;
+use super::text::{Text, put};
+use crate::registers::register;
+
+/// How to unwind from one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct State {
+    /// The stack pointer at entry is `base + offset`.
+    base: Reg,
+    offset: i64,
+    saved: RegSet,
+    /// What the last `li` of the frame code loaded, which the next instruction may add to sp.
+    step: i64,
+}
+
+impl State {
+    const ENTRY: State = State { base: Reg::SP, offset: 0, saved: RegSet::EMPTY, step: 0 };
+
+    fn apply(&mut self, inst: &Inst) {
+        if !matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame) {
+            return;
+        }
+        let (first, second) = (register(&inst.operands[0]), inst.operands.get(1).map(register));
+        let from_base = second == Some(self.base);
+        match (inst.origin, inst.opcode, &inst.imm) {
+            (Origin::Save, ..) => self.saved.insert(first),
+            (Origin::Restore, ..) => self.saved.remove(first),
+            (_, Opcode::Li, &Imm::Int(step)) => self.step = step,
+            (_, Opcode::Add, _) if from_base && first == Reg::SP => self.offset -= self.step,
+            (_, Opcode::Addi, &Imm::Int(step)) if from_base && matches!(first, Reg::SP | Reg::FP) => {
+                (self.base, self.offset) = (first, self.offset - step);
+            }
+            _ => {}
+        }
+    }
+}
+
+pub struct Cfi {
+    at_start: SecondaryMap<Block, State>,
+    /// Where each saved register lies, from the stack pointer at entry. It has one place in the whole function.
+    places: [i64; 64],
+    actual: State,
+    /// What the directives so far say.
+    written: State,
+}
+
+impl Cfi {
+    pub fn new(flow: &Flow, cfg: &Cfg) -> Self {
+        let mut at_start = SecondaryMap::with_default(State::ENTRY);
+        let mut places = [0; 64];
+        for &block in cfg.rpo() {
+            let mut state = at_start[block];
+            for inst in &flow[block].insts {
+                if let (Origin::Save, &Imm::Int(offset)) = (inst.origin, &inst.imm) {
+                    places[register(&inst.operands[0]).index()] = offset - state.offset;
+                }
+                state.apply(inst);
+            }
+            flow[block].successors().for_each(|next| at_start[next] = state);
+        }
+        Self { at_start, places, actual: State::ENTRY, written: State::ENTRY }
+    }
+
+    pub fn enter(&mut self, block: Block, text: &mut Text) {
+        self.actual = self.at_start[block];
+        self.flush(text);
+    }
+
+    /// To be called before `inst` is written.
+    pub fn step(&mut self, inst: &Inst, text: &mut Text) {
+        // Within a run of saves or restores, the register and its place hold the same value, so either rule is right.
+        let in_run = matches!(inst.origin, Origin::Save | Origin::Restore)
+            && (self.actual.base, self.actual.offset) == (self.written.base, self.written.offset);
+        if !in_run {
+            self.flush(text);
+        }
+        self.actual.apply(inst);
+    }
+
+    pub fn flush(&mut self, text: &mut Text) {
+        let (old, new) = (self.written, self.actual);
+        if old.base != new.base {
+            put!(text, "\t.cfi_def_cfa {}, {}", new.base, new.offset);
+        } else if old.offset != new.offset {
+            put!(text, "\t.cfi_def_cfa_offset {}", new.offset);
+        }
+        (new.saved - old.saved).iter().for_each(|reg| put!(text, "\t.cfi_offset {reg}, {}", self.places[reg.index()]));
+        (old.saved - new.saved).iter().for_each(|reg| put!(text, "\t.cfi_restore {reg}"));
+        self.written = new;
+    }
+}

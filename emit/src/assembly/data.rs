@@ -1,0 +1,191 @@
+//! Global variables: their bytes, and the section that suits them.
+
+use eggress_ir::{Constant, Global, Linkage, Symbol, Type};
+
+use super::names;
+use super::section::{self, Kind};
+use super::text::{Text, put};
+
+/// Keeps lines short enough to read.
+const BYTES_PER_LINE: usize = 64;
+
+/// A run of zeros at least this long is written as its length.
+const MIN_ZERO_RUN: usize = 8;
+
+enum Piece<'a> {
+    Bytes(Vec<u8>),
+    Number { size: u64, value: u64 },
+    Address { size: u64, symbol: &'a Symbol, base: Option<&'a Symbol>, offset: i64 },
+}
+
+impl Piece<'_> {
+    fn size(&self) -> u64 {
+        match self {
+            Piece::Bytes(bytes) => bytes.len() as u64,
+            Piece::Number { size, .. } | Piece::Address { size, .. } => *size,
+        }
+    }
+}
+
+/// The parts of a global that are not zero, each with its offset, in order.
+pub struct Image<'a> {
+    global: &'a Global,
+    pieces: Vec<(u64, Piece<'a>)>,
+}
+
+impl<'a> Image<'a> {
+    pub fn new(global: &'a Global) -> Self {
+        let mut image = Self { global, pieces: Vec::new() };
+        image.add(&global.init, &global.ty, 0);
+        image
+    }
+
+    /// Recurses as deep as the type nests, which the readers limit.
+    fn add(&mut self, constant: &'a Constant, ty: &Type, bit: u64) {
+        let size = ty.store_size();
+        let address = |symbol, base, offset| (bit / 8, Piece::Address { size, symbol, base, offset });
+        match constant {
+            Constant::Zero | Constant::Bits(0) => {}
+            &Constant::Bits(value) if bit.is_multiple_of(8) && matches!(ty.bits(), Some(8 | 16 | 32 | 64)) => {
+                self.pieces.push((bit / 8, Piece::Number { size, value }));
+            }
+            Constant::Bits(value) => self.add_bits(&value.to_le_bytes(), bit),
+            Constant::Bytes(bytes) => self.add_bits(bytes, bit),
+            Constant::Aggregate(members) if *ty == Type::Method => {
+                members.iter().zip([bit, bit + 64]).for_each(|(member, bit)| self.add(member, &Type::I64, bit));
+            }
+            Constant::Aggregate(members) => {
+                members.iter().zip(ty.members()).for_each(|(member, (ty, start))| self.add(member, &ty, bit + start));
+            }
+            Constant::Address { symbol, offset } => self.pieces.push(address(symbol, None, *offset)),
+            Constant::Difference { symbol, base, offset } => self.pieces.push(address(symbol, Some(base), *offset)),
+        }
+    }
+
+    /// Bit-fields and narrow vector lanes start anywhere, and may share their first byte with the member before.
+    fn add_bits(&mut self, bytes: &[u8], bit: u64) {
+        let (mut shifted, mut carry) = (Vec::with_capacity(bytes.len() + 1), 0);
+        for &byte in bytes.iter().chain(&[0]) {
+            let [low, high] = (u16::from(byte) << (bit % 8)).to_le_bytes();
+            shifted.push(low | std::mem::replace(&mut carry, high));
+        }
+        let Some(last) = shifted.iter().rposition(|&byte| byte != 0) else { return };
+        shifted.truncate(last + 1);
+        match self.pieces.last_mut() {
+            Some((start, Piece::Bytes(run))) if *start + run.len() as u64 > bit / 8 => {
+                *run.last_mut().expect("a run is not empty") |= shifted[0];
+                run.extend(&shifted[1..]);
+            }
+            _ => self.pieces.push((bit / 8, Piece::Bytes(shifted))),
+        }
+    }
+
+    fn align(&self) -> u64 {
+        self.global.placement.align.unwrap_or_else(|| self.global.ty.align())
+    }
+
+    pub fn kind(&self) -> Kind {
+        let Global { symbol, placement, ty, .. } = self.global;
+        let has = |difference: bool| {
+            let mut pieces = self.pieces.iter();
+            pieces.any(|(_, piece)| matches!(piece, Piece::Address { base, .. } if base.is_some() == difference))
+        };
+        let in_zero_section = self.pieces.is_empty() && placement.section.is_none();
+        match (symbol.tls.is_some(), self.global.constant, in_zero_section) {
+            (true, _, true) => return Kind::ThreadZero,
+            (true, _, false) => return Kind::ThreadData,
+            (false, false, true) => return Kind::Zero,
+            (false, false, false) => return Kind::Data,
+            (false, true, _) if has(false) => return Kind::Relocated,
+            (false, true, _) => {}
+        }
+        let free = placement.section.is_none() && placement.comdat.is_none() && !placement.retain;
+        if !(self.global.mergeable && free && names::is_local(symbol)) || has(true) {
+            Kind::Constant
+        } else if self.is_string() {
+            Kind::Strings(1)
+        } else if matches!(ty.size(), 4 | 8 | 16 | 32) && self.align() <= ty.size() {
+            Kind::Pool(ty.size())
+        } else {
+            Kind::Constant
+        }
+    }
+
+    /// Whether the only zero byte is the last.
+    fn is_string(&self) -> bool {
+        let text = match &self.pieces[..] {
+            [] => &[][..],
+            [(0, Piece::Bytes(text))] => text,
+            _ => return false,
+        };
+        self.align() == 1 && text.len() as u64 + 1 == self.global.ty.size() && !text.contains(&0)
+    }
+
+    pub fn write(&self, text: &mut Text, kind: Kind) {
+        let Global { symbol, placement, ty, .. } = self.global;
+        if symbol.linkage == Linkage::Common {
+            names::bind(text, symbol, false);
+            names::set_type(text, symbol, "object");
+            text.raw("\t.comm\t").symbol(symbol);
+            return put!(text, ", {}, {}", ty.size().max(1), self.align());
+        }
+        section::open(text, kind, placement, symbol);
+        names::define(text, symbol, "object", self.align());
+        let mut end = 0;
+        for (start, piece) in &self.pieces {
+            write_zeros(text, start - end);
+            write_piece(text, piece);
+            end = start + piece.size();
+        }
+        write_zeros(text, ty.size() - end);
+        names::set_size(text, symbol, ty.size());
+    }
+}
+
+fn write_zeros(text: &mut Text, count: u64) {
+    if count > 0 {
+        put!(text, "\t.zero\t{count}");
+    }
+}
+
+fn write_piece(text: &mut Text, piece: &Piece) {
+    let directive = |size| match size {
+        1 => "\t.byte\t",
+        2 => "\t.half\t",
+        4 => "\t.word\t",
+        _ => "\t.quad\t",
+    };
+    match *piece {
+        Piece::Bytes(ref bytes) => write_bytes(text, bytes),
+        Piece::Number { size, value } => put!(text, "{}{value}", directive(size)),
+        Piece::Address { size, symbol, base, offset } => {
+            text.raw(directive(size)).symbol(symbol);
+            if let Some(base) = base {
+                text.raw("-").symbol(base);
+            }
+            text.offset(offset).end();
+        }
+    }
+}
+
+fn write_bytes(text: &mut Text, mut bytes: &[u8]) {
+    while !bytes.is_empty() {
+        let zeros = bytes.iter().take_while(|&&byte| byte == 0).count();
+        if zeros >= MIN_ZERO_RUN {
+            write_zeros(text, zeros as u64);
+            bytes = &bytes[zeros..];
+            continue;
+        }
+        let line;
+        (line, bytes) = bytes.split_at(bytes.len().min(BYTES_PER_LINE));
+        text.raw("\t.ascii\t\"");
+        for &byte in line {
+            match byte {
+                b'"' | b'\\' => text.raw([b'\\', byte]),
+                b' '..=b'~' => text.raw([byte]),
+                _ => text.raw([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
+            };
+        }
+        text.raw("\"").end();
+    }
+}

@@ -1,0 +1,20 @@
+//! The assembly writer. It needs nothing but the framed function.
+
+mod cfi;
+mod code;
+mod data;
+mod exceptions;
+mod flow;
+mod function;
+mod module;
+mod names;
+mod order;
+mod relax;
+mod section;
+mod size;
+mod tails;
+mod text;
+
+pub use function::function_assembly;
+pub use module::module_assembly;
+pub use size::may_need_far_jumps;

@@ -1,0 +1,140 @@
+//! Trades jumps against size at the ends of blocks: rare blocks share equal tails, and frequent ones copy the small
+//! block that they would jump to.
+
+use cranelift_entity::SecondaryMap;
+use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
+use eggress_ir::machine::{Imm, Inst, Origin};
+use eggress_ir::target::{Opcode, Reg};
+use eggress_ir::{Block, BlockData, Edge, Objective, Symbol};
+use smallvec::SmallVec;
+
+use super::flow::{Flow, JUMP, continuations};
+use super::size::inst_bytes;
+use crate::{LESSER_GOAL, Options};
+
+/// When the objective is speed, only blocks that run less often than this per call share their tails.
+const RARE: f64 = 0.05;
+
+/// No block of more bytes is copied, however often the jump to it runs.
+const MAX_COPIED_BYTES: u64 = 48;
+
+/// A copied block can end in a jump again. This many rounds also end a cycle of small blocks.
+const MAX_COPIES: usize = 3;
+
+/// Orders instructions so that those with the same text are adjacent.
+fn key(inst: &Inst) -> (Opcode, SmallVec<[Option<Reg>; 3]>, i64, Option<&Symbol>) {
+    let (number, symbol) = match &inst.imm {
+        Imm::Int(number) => (*number, None),
+        Imm::Symbol(symbol, offset) => (*offset, Some(symbol)),
+        Imm::Call(site) => (0, site.callee.as_ref()),
+        _ => (0, None),
+    };
+    (inst.opcode, inst.operands.iter().map(|operand| operand.reg).collect(), number, symbol)
+}
+
+fn is_shareable(a: &Inst, b: &Inst) -> bool {
+    let shapes_frame = |inst: &Inst| matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame);
+    a.imm == b.imm
+        && key(a) == key(b)
+        && (a.origin == b.origin || !(shapes_frame(a) || shapes_frame(b)))
+        // The two halves of a far change of sp stay together, and the second return of `setjmp` stays apart.
+        && !(a.origin == Origin::Frame && a.opcode == Opcode::Add)
+        && !matches!(&a.imm, Imm::Call(site) if site.returns_twice)
+        && a.opcode != Opcode::Asm
+}
+
+/// Moves the instructions with which several blocks end, on their way to the same place, into one new block.
+pub fn share_tails(flow: &mut Flow, cfg: &Cfg, frequency: &mut Frequencies, options: &Options) {
+    let willing = |block: &Block| options.objective == Objective::Size || frequency[*block] < RARE;
+    let ending = |block: Block, opcodes: &[Opcode]| opcodes.contains(&flow[block].terminator().opcode);
+    let mut exits: Vec<Block> = cfg.rpo().iter().copied().filter(willing).collect();
+    exits.retain(|&block| ending(block, &[Opcode::Ret, Opcode::Tail]));
+    exits.sort_by_key(|&block| key(flow[block].terminator()));
+    // Each group ends in equal terminators.
+    let mut groups: Vec<Vec<Block>> = exits
+        .chunk_by(|&a, &b| is_shareable(flow[a].terminator(), flow[b].terminator()))
+        .map(<[Block]>::to_vec)
+        .collect();
+    for &target in cfg.rpo().iter().filter(|&&target| cfg.incoming(target).len() > 1) {
+        groups.push(cfg.predecessors(target).filter(willing).filter(|&block| ending(block, &[Opcode::J])).collect());
+    }
+    while let Some(mut group) = groups.pop() {
+        let last = |block: Block| flow[block].body().last().copied();
+        group.retain(|&block| last(block).is_some());
+        group.sort_by_cached_key(|&block| last(block).map(key));
+        let alike = |&a: &Block, &b: &Block| last(a).zip(last(b)).is_some_and(|(a, b)| is_shareable(a, b));
+        let sets: Vec<&[Block]> = group.chunk_by(alike).filter(|set| set.len() > 1).collect();
+        for set in sets {
+            let shared = split_common_tail(flow, set);
+            frequency[shared] = set.iter().map(|&block| frequency[block]).sum();
+            groups.push(set.to_vec());
+        }
+    }
+}
+
+fn split_common_tail(flow: &mut Flow, set: &[Block]) -> Block {
+    let from_end = |block: Block, distance| flow[block].body().iter().nth_back(distance).copied();
+    let common = |&distance: &usize| {
+        let agrees = |&block| from_end(set[0], distance).zip(from_end(block, distance));
+        set[1..].iter().all(|block| agrees(block).is_some_and(|(a, b)| is_shareable(a, b)))
+    };
+    let length = (0..).take_while(common).count() + 1;
+    let shared = flow.push(BlockData::default());
+    for &block in set {
+        let data = &mut flow[block];
+        let insts = data.insts.split_off(data.insts.len() - length);
+        data.insts.push(&JUMP);
+        let edges = std::mem::replace(&mut data.edges, vec![Edge::new(shared, Vec::new())]);
+        flow[shared] = BlockData { params: Vec::new(), insts, edges };
+    }
+    shared
+}
+
+/// Replaces a jump by a copy of its target where that pays, and drops the blocks that nothing reaches any more.
+pub fn copy_tails(flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequencies, options: &Options) {
+    let mut sizes = SecondaryMap::<Block, Option<u64>>::with_capacity(flow.len());
+    order.iter().for_each(|&block| sizes[block] = copyable_bytes(&flow[block]));
+    for (index, &block) in order.iter().enumerate() {
+        let next = order.get(index + 1).copied();
+        for _ in 0..MAX_COPIES {
+            let Some(target) = flow[block].successors().next() else { break };
+            if flow[block].terminator().opcode != Opcode::J || Some(target) == next || target == block {
+                break;
+            }
+            let Some(bytes) = sizes[target] else { break };
+            let growth = bytes.saturating_sub(2) as f64 / 4.0;
+            let gain = frequency[block] * (1.0 - jump_probability(&flow[target], next));
+            if growth > 0.0 && (options.objective == Objective::Size || gain < LESSER_GOAL * growth) {
+                break;
+            }
+            let BlockData { insts, edges, .. } = flow[target].clone();
+            flow[block].insts.pop();
+            flow[block].insts.extend(insts);
+            flow[block].edges = edges;
+            sizes[block] = sizes[block].map(|own| own + bytes).filter(|&sum| sum <= MAX_COPIED_BYTES);
+        }
+    }
+    let cfg = Cfg::new(flow);
+    order.retain(|&block| cfg.is_reachable(block));
+}
+
+fn copyable_bytes(data: &BlockData<&Inst>) -> Option<u64> {
+    // Inline assembly may define labels.
+    let unique = |inst: &Inst| match &inst.imm {
+        Imm::Asm(_) | Imm::Table(_) => true,
+        Imm::Call(site) => site.returns_twice || site.landing.is_some(),
+        _ => false,
+    };
+    let add =
+        |sum: u64, inst: &&Inst| Some(sum + inst_bytes(inst)).filter(|&sum| sum <= MAX_COPIED_BYTES && !unique(inst));
+    data.insts.iter().try_fold(0, add)
+}
+
+/// How often a copy of this block would still jump, if `next` followed it.
+fn jump_probability(data: &BlockData<&Inst>, next: Option<Block>) -> f64 {
+    let edges = continuations(data);
+    if edges.iter().any(|edge| Some(edge.target) == next) {
+        return 0.0;
+    }
+    edge_probabilities(edges).reduce(f64::min).unwrap_or(0.0)
+}

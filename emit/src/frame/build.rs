@@ -1,0 +1,43 @@
+//! The instructions that the frame pass adds. All their operands are bare registers.
+
+use eggress_ir::machine::{Imm, Inst, Operand, Origin, Role};
+use eggress_ir::target::{Class, Opcode, Reg};
+
+pub fn def(reg: Reg) -> Operand {
+    Operand::bare(reg, Role::Def)
+}
+
+pub fn read(reg: Reg) -> Operand {
+    Operand::bare(reg, Role::Use)
+}
+
+pub fn with_imm(opcode: Opcode, to: Reg, from: Reg, imm: i64) -> Inst {
+    Inst::new(opcode, [def(to), read(from)], Imm::Int(imm)).with_origin(Origin::Frame)
+}
+
+pub fn addi(to: Reg, from: Reg, imm: i64) -> Inst {
+    with_imm(Opcode::Addi, to, from, imm)
+}
+
+pub fn binary(opcode: Opcode, to: Reg, left: Reg, right: Reg) -> Inst {
+    Inst::new(opcode, [def(to), read(left), read(right)], Imm::None).with_origin(Origin::Frame)
+}
+
+pub fn li(to: Reg, value: i64) -> Inst {
+    Inst::new(Opcode::Li, [def(to)], Imm::Int(value)).with_origin(Origin::Frame)
+}
+
+pub fn copy(to: Reg, from: Reg, origin: Origin) -> Inst {
+    let opcode = if to.class() == Class::Int { Opcode::Mv } else { Opcode::FmvD };
+    Inst::new(opcode, [def(to), read(from)], Imm::None).with_origin(origin)
+}
+
+pub fn store(reg: Reg, base: Reg, offset: Imm, origin: Origin) -> Inst {
+    let opcode = if reg.class() == Class::Int { Opcode::Sd } else { Opcode::Fsd };
+    Inst::new(opcode, [read(reg), read(base)], offset).with_origin(origin)
+}
+
+pub fn load(reg: Reg, base: Reg, offset: Imm, origin: Origin) -> Inst {
+    let opcode = if reg.class() == Class::Int { Opcode::Ld } else { Opcode::Fld };
+    Inst::new(opcode, [def(reg), read(base)], offset).with_origin(origin)
+}

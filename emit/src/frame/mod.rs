@@ -1,0 +1,69 @@
+//! The frame pass: from an allocation to code that runs.
+//!
+//! It only adds ordinary instructions, so the checker and the simulator need to know nothing of it. Their shapes:
+//!
+//! | Purpose | Code |
+//! |---|---|
+//! | Parallel move | `mv`, `fmv.d`, `sd`, `ld`, `fsd`, `fld` and rematerialisations; a cycle passes through a free register or a new spill slot |
+//! | Frame on sp | `addi sp, sp, -size` and the reverse, and `sd`/`ld` for each saved register, each on the edges around the blocks that need it |
+//! | Frame on s0, entry | `addi sp, sp, -top`; saves; `addi s0, sp, top - varargs`; `addi sp, sp, -rest`; to realign, `andi sp, sp, -align`, and `mv s1, sp` if there is also an `alloca` |
+//! | Frame on s0, exit | `addi sp, s0, varargs - top`; restores; `addi sp, sp, top` |
+//! | `alloca` | `sub sp, sp, size`; to realign, `addi sp` and `andi sp`; `addi result, sp, outgoing` |
+//! | `stack_save`, `stack_restore`, `frame_address` | `mv result, sp`; `mv sp, value`; `mv result, s0` |
+//! | Far offset | `addi t, base, part` or `li t, part` and `add t, t, base`; then the instruction, on `t` |
+//! | Far change of sp | Two `addi`, or `li t, amount` and `add` or `and` |
+//! | No free `t` | `sd t` before and `ld t` after, in a place that needs no far offset |
+
+mod build;
+mod far;
+mod layout;
+mod moves;
+mod prologue;
+mod sharing;
+mod shrink_wrap;
+
+use eggress_ir::analysis::{Cfg, Loops, frequencies};
+use eggress_ir::machine::Function;
+use eggress_ir::target::{Reg, RegSet};
+
+use crate::registers::writes;
+use crate::{Error, Options, assembly};
+use layout::{Layout, Shape};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FrameReport {
+    /// The size of the fixed frame.
+    pub bytes: u64,
+    /// The callee-saved registers, and `ra`, that some path saves.
+    pub saved: RegSet,
+}
+
+/// The registers that allocation must leave to the frame and to far jumps.
+pub fn reserved_registers(function: &Function) -> RegSet {
+    let far_jumps = if assembly::may_need_far_jumps(function) { RegSet::of(Reg::T6) } else { RegSet::EMPTY };
+    Shape::of(function).pointers() | far_jumps
+}
+
+/// Resolves the parallel moves, places the slots, and adds the prologue and the epilogues.
+pub fn frame(function: &mut Function, options: &Options) -> Result<FrameReport, Error> {
+    let cfg = Cfg::new(&function.blocks);
+    let loops = Loops::new(&cfg);
+    let frequency = frequencies(&function.blocks, &cfg, &loops);
+    moves::resolve(function, &cfg);
+
+    let shape = Shape::of(function);
+    let written = function.insts().fold(RegSet::EMPTY, |set, inst| set | writes(inst));
+    if let Some(reg) = (written & shape.pointers()).first() {
+        return Err(Error::Unsupported(format!("the code changes {reg}, which its stack frame needs as a pointer")));
+    }
+    let saved = (written & (RegSet::CALLEE_SAVED | RegSet::of(Reg::RA))) | shape.always_saved();
+
+    let sharing = sharing::share_slots(function, &cfg, |block| options.price(frequency[block]));
+    let layout = Layout::new(function, shape, saved, &sharing.areas);
+    let active = shrink_wrap::regions(function, &layout, &sharing.occupied, &cfg, &loops, |block| {
+        options.price(frequency[block])
+    });
+    prologue::insert(function, &layout, &active);
+    far::legalise(function, &cfg, layout.emergency);
+    Ok(FrameReport { bytes: layout.size as u64, saved })
+}

@@ -1,0 +1,127 @@
+//! Turns each parallel move into a sequence of copies, spills, reloads and rematerialisations.
+
+use cranelift_entity::PrimaryMap;
+use eggress_ir::Slot;
+use eggress_ir::analysis::Cfg;
+use eggress_ir::machine::{Function, Imm, Inst, Location, Move, Origin, SlotData, Source};
+use eggress_ir::target::{Class, Opcode, Reg, RegSet};
+
+use super::build::{copy, load, store};
+use crate::registers::{expand_insts, reads, scavenge, writes};
+
+pub fn resolve(function: &mut Function, cfg: &Cfg) {
+    let Function { blocks, slots, values } = function;
+    let is_moves = |inst: &Inst| inst.opcode == Opcode::Moves;
+    expand_insts(blocks, cfg, is_moves, |inst, live_after, code| {
+        let mut sequencer = Sequencer { busy: live_after | reads(&inst) | writes(&inst), slots, code };
+        let Imm::Moves(moves) = inst.imm else { unreachable!("`moves` holds its moves") };
+        let (mut transfers, mut remats) = (Vec::new(), Vec::new());
+        for Move { to, from } in moves {
+            match from {
+                Source::At(from) if from == to => {}
+                Source::At(from) => transfers.push((to, from)),
+                Source::Remat(definition) => remats.push((to, *definition)),
+            }
+        }
+        sequencer.transfer_all(transfers);
+        // These read no location, so they can wait until every source has been read.
+        for (to, definition) in remats {
+            let value = definition.defs().next().expect("a rematerialisation defines a value");
+            sequencer.rematerialise(to, definition, values[value]);
+        }
+    });
+}
+
+struct Sequencer<'a> {
+    /// The registers that hold a value at some time during the move.
+    busy: RegSet,
+    slots: &'a mut PrimaryMap<Slot, SlotData>,
+    code: &'a mut Vec<Inst>,
+}
+
+impl Sequencer<'_> {
+    /// Takes pairs of destination and source.
+    fn transfer_all(&mut self, mut moves: Vec<(Location, Location)>) {
+        moves.sort_unstable();
+        // For each move, the move that overwrites its source, and how many moves have yet to read its destination.
+        let overwriter: Vec<_> =
+            moves.iter().map(|(_, from)| moves.binary_search_by_key(from, |&(to, _)| to).ok()).collect();
+        let mut readers = vec![0; moves.len()];
+        overwriter.iter().flatten().for_each(|&index| readers[index] += 1);
+        let mut done = vec![false; moves.len()];
+        for start in 0..moves.len() {
+            let mut next = Some(start);
+            while let Some(index) = next.filter(|&index| !done[index] && readers[index] == 0) {
+                self.transfer(moves[index].0, moves[index].1);
+                done[index] = true;
+                next = overwriter[index].inspect(|&freed| readers[freed] -= 1);
+            }
+        }
+        // Only cycles remain. Registers sort first, so a cycle starts at one if it has any.
+        for start in 0..moves.len() {
+            if done[start] {
+                continue;
+            }
+            let (last_to, last_from) = moves[start];
+            let class = if let Location::Reg(reg) = last_to { reg.class() } else { Class::Int };
+            let busy = self.busy;
+            let parked = match scavenge(class, busy) {
+                Some(reg) => {
+                    self.busy.insert(reg);
+                    Location::Reg(reg)
+                }
+                None => Location::Slot(self.slots.push(SlotData::SPILL)),
+            };
+            self.transfer(parked, last_from);
+            let mut next = overwriter[start];
+            while let Some(index) = next.filter(|&index| index != start) {
+                self.transfer(moves[index].0, moves[index].1);
+                done[index] = true;
+                next = overwriter[index];
+            }
+            self.transfer(last_to, parked);
+            self.busy = busy;
+        }
+    }
+
+    fn transfer(&mut self, to: Location, from: Location) {
+        match (to, from) {
+            (Location::Reg(to), Location::Reg(from)) => self.code.push(copy(to, from, Origin::Copy)),
+            (Location::Reg(to), Location::Slot(from)) => {
+                self.code.push(load(to, Reg::SP, Imm::Slot(from, 0), Origin::Reload));
+            }
+            (Location::Slot(to), Location::Reg(from)) => {
+                self.code.push(store(from, Reg::SP, Imm::Slot(to, 0), Origin::Spill));
+            }
+            (Location::Slot(to), Location::Slot(from)) => {
+                self.fill_slot(to, Class::Int, |reg| load(reg, Reg::SP, Imm::Slot(from, 0), Origin::Reload));
+            }
+        }
+    }
+
+    fn rematerialise(&mut self, to: Location, mut definition: Inst, class: Class) {
+        let into = |reg| {
+            definition.operands[0].reg = Some(reg);
+            definition.with_origin(Origin::Remat)
+        };
+        match to {
+            Location::Reg(reg) => self.code.push(into(reg)),
+            Location::Slot(slot) => self.fill_slot(slot, class, into),
+        }
+    }
+
+    /// Stores what `produce` leaves in a register, borrowing one if none is free.
+    fn fill_slot(&mut self, slot: Slot, class: Class, produce: impl FnOnce(Reg) -> Inst) {
+        let free = scavenge(class, self.busy);
+        let reg = free.unwrap_or(Reg::argument(class, 0));
+        let work = [produce(reg), store(reg, Reg::SP, Imm::Slot(slot, 0), Origin::Spill)];
+        if free.is_some() {
+            self.code.extend(work);
+        } else {
+            let kept = Imm::Slot(self.slots.push(SlotData::SPILL), 0);
+            self.code.push(store(reg, Reg::SP, kept.clone(), Origin::Frame));
+            self.code.extend(work);
+            self.code.push(load(reg, Reg::SP, kept, Origin::Frame));
+        }
+    }
+}

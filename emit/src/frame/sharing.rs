@@ -1,0 +1,143 @@
+//! Groups the slots into areas of the frame. Spill slots that are never live together share one.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+use eggress_ir::analysis::Cfg;
+use eggress_ir::machine::{Function, Imm, SlotKind};
+use eggress_ir::target::Effect;
+use eggress_ir::{Block, Slot};
+
+/// The liveness walks visit at most this many blocks per instruction; the slots left over then share nothing.
+const VISITS_PER_INSTRUCTION: usize = 64;
+
+/// How many areas a slot tries before it gets its own: as many as `c.ldsp` reaches.
+const AREAS_TRIED: usize = 64;
+
+/// Slots that start at one address.
+pub struct Area {
+    pub slots: Vec<Slot>,
+    /// The price of the instructions that name them.
+    pub weight: f64,
+}
+
+pub struct Sharing {
+    /// Holds the locals and spill slots that some instruction names.
+    pub areas: Vec<Area>,
+    /// The blocks that a spilled value enters.
+    pub occupied: SecondaryMap<Block, bool>,
+}
+
+#[derive(Clone, Copy)]
+struct Access {
+    block: Block,
+    position: u32,
+    stores: bool,
+}
+
+/// Disjoint ranges of positions, as a map from start to end.
+type Ranges = BTreeMap<u32, u32>;
+
+pub fn share_slots(function: &Function, cfg: &Cfg, price: impl Fn(Block) -> f64) -> Sharing {
+    let mut accesses = SecondaryMap::<Slot, Vec<Access>>::new();
+    let mut weights = SecondaryMap::<Slot, f64>::new();
+    let mut extents = SecondaryMap::with_default(0..0);
+    let mut position = 0;
+    for (block, data) in &function.blocks {
+        extents[block] = position..position + data.insts.len() as u32;
+        for inst in &data.insts {
+            if let Imm::Slot(slot, _) = inst.imm {
+                accesses[slot].push(Access { block, position, stores: inst.opcode.info().effect == Effect::Store });
+                weights[slot] += price(block);
+            }
+            position += 1;
+        }
+    }
+    let used = |kind| {
+        let accesses = &accesses;
+        function.slots.keys().filter(move |&slot| function.slots[slot].kind == kind && !accesses[slot].is_empty())
+    };
+    let alone = |slot| Area { slots: vec![slot], weight: weights[slot] };
+    let mut spills: Vec<Slot> = used(SlotKind::Spill).collect();
+    spills.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
+
+    let budget = if function.calls_returns_twice() { 0 } else { VISITS_PER_INSTRUCTION * position as usize };
+    let mut walk = Walk { cfg, extents, budget, stored: SecondaryMap::new(), left: SecondaryMap::new() };
+    let mut occupied = SecondaryMap::new();
+    let mut shared: Vec<(Area, Ranges)> = Vec::new();
+    let mut areas: Vec<Area> = used(SlotKind::Local).map(alone).collect();
+    for slot in spills {
+        if walk.budget == 0 {
+            areas.push(alone(slot));
+            occupied = SecondaryMap::with_default(true);
+            continue;
+        }
+        let ranges = walk.live_ranges(slot, &accesses[slot], &mut occupied);
+        let overlaps = |taken: &Ranges, (&start, &end)| taken.range(..end).next_back().is_some_and(|(_, &e)| e > start);
+        let mut candidates = shared.iter_mut().rev().take(AREAS_TRIED).rev();
+        match candidates.find(|(_, taken)| !ranges.iter().any(|range| overlaps(taken, range))) {
+            Some((area, taken)) => {
+                area.slots.push(slot);
+                area.weight += weights[slot];
+                taken.extend(ranges);
+            }
+            None => shared.push((alone(slot), ranges)),
+        }
+    }
+    areas.extend(shared.into_iter().map(|(area, _)| area));
+    Sharing { areas, occupied }
+}
+
+/// Walks back from the loads of one slot to its stores.
+struct Walk<'a> {
+    cfg: &'a Cfg,
+    extents: SecondaryMap<Block, Range<u32>>,
+    budget: usize,
+    /// The slot last walked that a block stores to, with the position of the last such store.
+    stored: SecondaryMap<Block, Option<(Slot, u32)>>,
+    /// The slot last found to be live at a block's end.
+    left: SecondaryMap<Block, Option<Slot>>,
+}
+
+impl Walk<'_> {
+    fn live_ranges(&mut self, slot: Slot, accesses: &[Access], occupied: &mut SecondaryMap<Block, bool>) -> Ranges {
+        let (mut ranges, mut entered) = (Vec::new(), Vec::new());
+        for &Access { block, position, stores } in accesses {
+            if stores {
+                self.stored[block] = Some((slot, position));
+            }
+            ranges.push((self.start(slot, block, &mut entered), position + 1));
+        }
+        entered.dedup();
+        while let Some(block) = entered.pop() {
+            occupied[block] = true;
+            for source in self.cfg.predecessors(block) {
+                self.budget = self.budget.saturating_sub(1);
+                if self.left[source].replace(slot) != Some(slot) {
+                    ranges.push((self.start(slot, source, &mut entered), self.extents[source].end));
+                }
+            }
+        }
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, merged| {
+            let touches = next.0 <= merged.1;
+            if touches {
+                merged.1 = merged.1.max(next.1);
+            }
+            touches
+        });
+        ranges.into_iter().collect()
+    }
+
+    /// Where the slot's present value starts within `block`. If that is its top, the block joins `entered`.
+    fn start(&self, slot: Slot, block: Block, entered: &mut Vec<Block>) -> u32 {
+        match self.stored[block] {
+            Some((stored, position)) if stored == slot => position,
+            _ => {
+                entered.push(block);
+                self.extents[block].start
+            }
+        }
+    }
+}
