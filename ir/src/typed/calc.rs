@@ -188,6 +188,8 @@ calcs! {
     VirtualMethod "virtual_method" 1 Member,
     /// Either member pointer to `i1`: whether it is not null.
     MemberIsSet "member_is_set" 1 Member,
+    /// `method` to `i1`: whether a call goes through the vtable.
+    MethodIsVirtual "method_is_virtual" 1 Member,
     /// Two member pointers of one type to `i1`.
     MemberEq "member_eq" 2 Member,
     /// Either member pointer, and the `i64` offset of the base in the derived class, to that member pointer type.
@@ -206,7 +208,7 @@ impl Calc {
             (Shape::IntTest | Shape::FloatTest, _) => operand.with_lane(Type::I1),
             (_, Calc::DataMember) => Type::DataMember,
             (_, Calc::DirectMethod | Calc::VirtualMethod) => Type::Method,
-            (_, Calc::MemberIsSet | Calc::MemberEq) => Type::I1,
+            (_, Calc::MemberIsSet | Calc::MethodIsVirtual | Calc::MemberEq) => Type::I1,
             (_, Calc::MemberAddress) => Type::I64,
             _ => operand.clone(),
         })
