@@ -9,6 +9,7 @@ mod asm;
 mod block;
 mod diagnostic;
 mod goal;
+pub mod limits;
 pub mod machine;
 mod module;
 mod pass;

@@ -1,8 +1,18 @@
 //! `.eir`, the text form of every stage. `docs/eir.md` is its reference.
 //!
-//! [`Display`](std::fmt::Display) prints it. Printing never panics, even on an ill-formed function.
+//! [`parse`] reads it and [`Display`](std::fmt::Display) prints it. Printing then parsing gives the same module.
+//! Printing never panics, even on an ill-formed function.
+//!
+//! ```
+//! let module = eggress_ir::text::parse(b"func @answer() -> i64 { return 42 }")?;
+//! assert_eq!(module.to_string(), "func @answer() -> i64 {\n^0:\n  %0: i64 = const 42\n  return %0\n}\n");
+//! # Ok::<(), eggress_ir::Diagnostic>(())
+//! ```
 
+mod parse;
 mod print;
+
+pub use parse::parse;
 
 use crate::Type;
 use crate::typed::{Convention, Extension};

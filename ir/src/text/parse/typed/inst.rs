@@ -1,0 +1,238 @@
+//! Typed instructions other than calls and terminators.
+
+use super::operand::Operand;
+use super::{BodyParser, Definition};
+use crate::text::parse::lexer::Kind;
+use crate::text::parse::{Parser, Result};
+use crate::typed::{Access, Calc, Inst, Op, Ordering, Rmw, Shape};
+use crate::{Diagnostic, Type, Value};
+
+pub const WORD: Option<&Type> = Some(&Type::I64);
+
+/// An instruction before it has its results.
+pub struct Draft {
+    pub op: Op,
+    pub args: Vec<Value>,
+    /// The types of the results, as far as the operands imply them.
+    pub implied: Vec<Type>,
+}
+
+impl Draft {
+    pub fn new(op: Op, args: impl Into<Vec<Value>>, implied: impl IntoIterator<Item = Type>) -> Self {
+        Self { op, args: args.into(), implied: implied.into_iter().collect() }
+    }
+}
+
+/// The attributes of an access, whose alignment may be left to the type.
+#[derive(Default)]
+struct StatedAccess {
+    align: Option<u64>,
+    volatile: bool,
+    atomic: Option<Ordering>,
+}
+
+impl StatedAccess {
+    fn or_aligned(self, natural: u64) -> Access {
+        Access { volatile: self.volatile, atomic: self.atomic, ..Access::aligned(self.align.unwrap_or(natural)) }
+    }
+}
+
+impl Parser<'_> {
+    fn ordering(&mut self) -> Result<Ordering> {
+        self.one_of("a memory ordering, such as `seq_cst`", Ordering::from_name)
+    }
+
+    /// `, index`
+    fn index(&mut self) -> Result<u32> {
+        self.expect(",")?;
+        self.integer()
+    }
+}
+
+impl<'s> BodyParser<'_, 's> {
+    pub(super) fn inst(&mut self, results: Vec<Definition<'s>>) -> Result {
+        let (span, name) = (self.parser.span(), self.parser.take(Kind::Word, "an instruction")?);
+        let stated = results.first().and_then(|result| result.ty.as_ref());
+        let draft = if let Some(calc) = Calc::from_name(name) {
+            self.calc(calc, stated)?
+        } else if let Some(draft) = self.pure(name, stated)? {
+            draft
+        } else if let Some(draft) = self.memory(name, stated)? {
+            draft
+        } else if let Some(draft) = self.control(name, &results)? {
+            draft
+        } else {
+            return Err(Diagnostic::invalid(span, format!("there is no instruction `{name}`")));
+        };
+        let mut values = Vec::new();
+        // A result that the text does not name is unused.
+        let mut implied = draft.implied.into_iter();
+        for Definition { name, span, ty } in results {
+            values.push(match (ty, implied.next()) {
+                (Some(_), _) => self.scope.values.get(name).expect("the first sweep declared it"),
+                (None, Some(ty)) => self.declare(Definition { name, span, ty: Some(ty) })?.expect("it has a type"),
+                (None, None) => return Err(untyped(span)),
+            });
+        }
+        values.extend(implied.map(|ty| self.builder.function.values.push(ty)));
+        self.builder.push(Inst::new(draft.op, &draft.args, &values));
+        Ok(())
+    }
+
+    pub(super) fn operands(&mut self) -> Result<Vec<Operand>> {
+        self.parser.items(|parser| parser.operand(&self.scope))
+    }
+
+    fn calc(&mut self, calc: Calc, stated: Option<&Type>) -> Result<Draft> {
+        let operands = self.operands()?;
+        // The operands from `alike` on have one type, which a literal takes from the others or from the result.
+        let alike = usize::from(calc == Calc::Select);
+        let shared = operands.iter().skip(alike).find_map(|operand| self.own_type(operand));
+        let keeps_type = matches!(calc.shape(), Shape::Int | Shape::Float | Shape::Select | Shape::Same);
+        let shared = shared.or_else(|| stated.filter(|_| keeps_type).cloned());
+        let truth = self.truth.clone();
+        let args = self.resolve_all(operands, |index| match (calc.shape(), calc, index) {
+            (Shape::Select, _, 0) => Some(truth.clone()),
+            (_, Calc::MemberAddress, 0) => Some(Type::DataMember),
+            (_, Calc::ToBase | Calc::ToDerived, 0) => stated.cloned(),
+            (_, Calc::MemberEq | Calc::MemberIsSet, _) => shared.clone(),
+            (Shape::Word | Shape::Member, ..) => Some(Type::I64),
+            _ => shared.clone(),
+        })?;
+        let implied = args.get(alike).and_then(|&arg| calc.result(self.builder.ty(arg)));
+        let implied = if calc.is_test() && implied == Some(Type::I1) { Some(truth) } else { implied };
+        Ok(Draft::new(Op::Calc(calc), args, implied))
+    }
+
+    fn pure(&mut self, name: &str, stated: Option<&Type>) -> Result<Option<Draft>> {
+        let address = |op| Draft::new(op, [], [Type::I64]);
+        Ok(Some(match name {
+            "const" => {
+                let (span, number) = (self.parser.span(), self.parser.number()?);
+                let (op, args) = self.constant(&number, stated.ok_or_else(|| untyped(span))?)?;
+                Draft::new(op, args, None)
+            }
+            "zero" | "null" => Draft::new(Op::Zero, [], None),
+            "undef" => Draft::new(Op::Undef, [], None),
+            "address" => address(Op::Address(self.parser.symbol()?)),
+            "tls_index" => address(Op::TlsIndex(self.parser.symbol()?)),
+            "slot_address" => address(Op::SlotAddress(self.scope.slots.read(self.parser, Kind::Slot, "a slot")?)),
+            "pack" => {
+                let operands = self.operands()?;
+                Draft::new(Op::Pack, self.resolve_all(operands, |index| member(stated?, index as u32))?, None)
+            }
+            "extract" => {
+                let (whole, index) = (self.value(None)?, self.parser.index()?);
+                // A missing member is for validation to report.
+                Draft::new(Op::Extract(index), [whole], [member(self.builder.ty(whole), index).unwrap_or(Type::I64)])
+            }
+            "insert" => {
+                let (whole, index) = (self.value(stated)?, self.parser.index()?);
+                let ty = self.builder.ty(whole).clone();
+                Draft::new(Op::Insert(index), [whole, self.next_value(member(&ty, index).as_ref())?], [ty])
+            }
+            "join" => {
+                let operands = self.operands()?;
+                Draft::new(Op::Join, self.resolve_all(operands, |_| Some(Type::I64))?, None)
+            }
+            "limb" => {
+                let whole = self.value(None)?;
+                Draft::new(Op::Limb(self.parser.index()?), [whole], [Type::I64])
+            }
+            "field" => {
+                let base = self.value(WORD)?;
+                self.parser.expect(",")?;
+                let offset = self.builder.word(self.parser.field_offset()? as i64);
+                Draft::new(Op::Calc(Calc::Add), [base, offset], [Type::I64])
+            }
+            "element" => {
+                let base = self.value(WORD)?;
+                self.parser.expect(",")?;
+                let (size, index) = (self.builder.word(self.parser.ty()?.size() as i64), self.next_value(WORD)?);
+                let offset = self.builder.value(Op::Calc(Calc::Mul), &[index, size], Type::I64);
+                Draft::new(Op::Calc(Calc::Add), [base, offset], [Type::I64])
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// An address, and the attributes of the access to it.
+    fn place(&mut self) -> Result<(Value, StatedAccess)> {
+        let (address, mut access) = (self.value(WORD)?, StatedAccess::default());
+        self.parser.attributes(|p| {
+            access.volatile |= p.flag("volatile");
+            p.set(&mut access.align, "align", Parser::alignment)?;
+            p.set(&mut access.atomic, "atomic", Parser::ordering)
+        })?;
+        Ok((address, access))
+    }
+
+    fn memory(&mut self, name: &str, stated: Option<&Type>) -> Result<Option<Draft>> {
+        let width = |prefix| name.strip_prefix(prefix).and_then(|bits| bits.parse::<u8>().ok());
+        Ok(Some(match name {
+            "load" => {
+                let (span, (address, access)) = (self.parser.span(), self.place()?);
+                Draft::new(Op::Load(access.or_aligned(stated.ok_or_else(|| untyped(span))?.align())), [address], None)
+            }
+            "store" => {
+                let ((address, access), value) = (self.place()?, self.next_value(None)?);
+                Draft::new(Op::Store(access.or_aligned(self.builder.ty(value).align())), [address, value], None)
+            }
+            _ if let Some(bits) = width("sload").or(width("uload")) => {
+                let ((address, access), signed) = (self.place()?, name.starts_with('s'));
+                let access = access.or_aligned((bits / 8).into());
+                Draft::new(Op::LoadNarrow { bits, signed, access }, [address], [Type::I64])
+            }
+            _ if let Some(bits) = width("store") => {
+                let ((address, access), value) = (self.place()?, self.next_value(WORD)?);
+                Draft::new(
+                    Op::StoreNarrow { bits, access: access.or_aligned((bits / 8).into()) },
+                    [address, value],
+                    None,
+                )
+            }
+            "memcpy" | "memmove" => {
+                let (to, destination) = self.place()?;
+                self.parser.expect(",")?;
+                let ((from, source), length) = (self.place()?, self.next_value(WORD)?);
+                let (destination, source) = (destination.or_aligned(1), source.or_aligned(1));
+                Draft::new(Op::MemCopy { destination, source, overlap: name == "memmove" }, [to, from, length], None)
+            }
+            "memset" => {
+                let ((to, access), byte) = (self.place()?, self.next_value(Some(&Type::I8))?);
+                Draft::new(Op::MemSet(access.or_aligned(1)), [to, byte, self.next_value(WORD)?], None)
+            }
+            _ if let Some(op) = name.strip_prefix("atomic_").and_then(Rmw::from_name) => {
+                self.atomic(stated, |bits, ordering| Op::AtomicRmw { op, bits, ordering })?
+            }
+            "compare_exchange" => self.atomic(stated, |bits, ordering| Op::CompareExchange { bits, ordering })?,
+            "fence" => Draft::new(Op::Fence(self.parser.ordering()?), [], None),
+            "alloca" => {
+                let (size, align) = (self.value(WORD)?, self.parser.attribute("align", Parser::alignment)?);
+                Draft::new(Op::Alloca(align.unwrap_or(16)), [size], [Type::I64])
+            }
+            "stack_save" => Draft::new(Op::StackSave, [], [Type::I64]),
+            "stack_restore" => Draft::new(Op::StackRestore, [self.value(WORD)?], None),
+            "varargs" => Draft::new(Op::VarArgs, [], [Type::I64]),
+            "frame_address" => Draft::new(Op::FrameAddress, [], [Type::I64]),
+            "return_address" => Draft::new(Op::ReturnAddress, [], [Type::I64]),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn atomic(&mut self, stated: Option<&Type>, op: impl FnOnce(u32, Ordering) -> Op) -> Result<Draft> {
+        let operands = self.operands()?;
+        let shared = operands.iter().skip(1).find_map(|operand| self.own_type(operand)).or_else(|| stated.cloned());
+        let args = self.resolve_all(operands, |index| if index == 0 { Some(Type::I64) } else { shared.clone() })?;
+        let (ordering, bits) = (self.parser.ordering()?, self.parser.attribute("bits", Parser::integer)?);
+        Ok(Draft::new(op(bits.or_else(|| shared.as_ref()?.bits()).unwrap_or(0), ordering), args, shared))
+    }
+}
+
+fn member(ty: &Type, index: u32) -> Option<Type> {
+    ty.member(index.into()).map(|(ty, _)| ty)
+}
+
+fn untyped(span: std::ops::Range<usize>) -> Diagnostic {
+    Diagnostic::invalid(span, "nothing gives this result a type").with_help("state it, as in `%x: i32 = ...`")
+}
