@@ -23,7 +23,8 @@ impl Options {
     fn price(&self, frequency: f64) -> f64 {
         match self.objective {
             Objective::Speed => frequency + LESSER_GOAL,
-            Objective::Size => 1.0 + LESSER_GOAL * frequency.min(1.0),
+            // Speed only breaks ties.
+            Objective::Size => 1.0 + LESSER_GOAL * frequency / (1.0 + frequency),
         }
     }
 }
