@@ -29,7 +29,7 @@ fn while_loop(body: &str) -> String {
 fn one_branch_closes_a_loop() {
     let body = while_loop("sd zero, zero, 0");
     assert_eq!(mnemonics(&body, Objective::Size), "j sd ld bnez ret");
-    assert_eq!(mnemonics(&body, Objective::Speed), "ld bnez ret sd ld bnez ret");
+    assert_eq!(mnemonics(&body, Objective::Speed), "ld beqz sd ld bnez ret");
 }
 
 #[test]
