@@ -1,0 +1,87 @@
+//! Random programs for quickcheck.
+//!
+//! What is generated and shrunk is a [`recipe`]: a tree of statements, each with its own seed. Every recipe builds a
+//! valid program that ends, so shrinking may drop any part of it.
+
+mod asm;
+mod machine;
+mod recipe;
+mod scope;
+
+use eggress_ir::target::{Class, Reg, RegSet};
+use eggress_ir::{Body, Constant, Global, Module, Placement, Symbol, SymbolInfo, Type};
+use quickcheck::Arbitrary;
+
+pub use machine::MachineProgram;
+
+use crate::Dice;
+
+/// The function of a generated module that is to be run.
+pub const ENTRY_NAME: &str = "test";
+
+/// A generated program, and what to compile and run it with.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub module: Module,
+    /// The registers that the allocator may use.
+    pub registers: RegSet,
+    /// Chooses the arguments.
+    pub seed: u64,
+}
+
+impl Case {
+    pub fn instructions(&self) -> usize {
+        let count = |body: &Body| match body {
+            Body::Typed(function) => function.insts().count(),
+            Body::Machine(function) => function.insts().count(),
+        };
+        self.module.functions.iter().map(|function| count(&function.body)).sum()
+    }
+}
+
+/// Shrinks a counterexample until none of its shrinks `fails`.
+pub fn minimise<A: Arbitrary>(mut example: A, fails: impl Fn(&A) -> bool) -> A {
+    while let Some(smaller) = example.shrink().find(&fails) {
+        example = smaller;
+    }
+    example
+}
+
+/// The allocatable registers of a case.
+#[derive(Clone, Copy)]
+struct RegisterFile {
+    all: RegSet,
+    /// The registers that assembly may clobber or name and still leave room for any instruction.
+    spare: RegSet,
+}
+
+/// The most registers of a class that one instruction needs: a compare-and-exchange, and a fused multiply-add.
+const LEAST_REGISTERS: [(Class, usize); 2] = [(Class::Int, 5), (Class::Float, 3)];
+
+impl RegisterFile {
+    /// The fewest registers, and about `extra` more of each class.
+    fn new(dice: &mut Dice, extra: usize) -> Self {
+        let frame_pointers = RegSet::of(Reg::FP) | RegSet::of(Reg::S1);
+        let (mut core, mut all) = (RegSet::EMPTY, RegSet::EMPTY);
+        for (class, least) in LEAST_REGISTERS {
+            let mut regs: Vec<Reg> = (RegSet::ALLOCATABLE & RegSet::of_class(class)).iter().collect();
+            regs.sort_by_cached_key(|_| dice.word());
+            core = core | regs.iter().copied().filter(|&reg| !frame_pointers.contains(reg)).take(least).collect();
+            all = all | regs.into_iter().filter(|&reg| !core.contains(reg)).take(extra).collect();
+        }
+        Self { all: all | core, spare: RegSet::ALLOCATABLE - core - frame_pointers }
+    }
+
+    fn random(dice: &mut Dice) -> Self {
+        let extra = dice.choose(&[0, 0, 0, 0, 1, 2, 5, 32]);
+        Self::new(dice, extra)
+    }
+}
+
+fn local_symbol(name: impl Into<Vec<u8>>) -> Symbol {
+    Symbol::new(SymbolInfo { name: name.into(), dso_local: true, ..SymbolInfo::default() })
+}
+
+fn variable(symbol: Symbol, ty: Type, init: Constant) -> Global {
+    Global { symbol, ty, init, constant: false, mergeable: false, placement: Placement::default() }
+}
