@@ -49,7 +49,9 @@ impl Dice {
             3 => self.below(24).wrapping_neg(),
             4 => power.wrapping_add(nudge),
             5 => power.wrapping_neg().wrapping_add(nudge),
-            6 => self.choose(&[1 << (bits - 1), 0x80, 0x800, 0x8000, 1 << 31, 1 << 32, -0x800i64 as u64]).wrapping_add(nudge),
+            6 => self
+                .choose(&[1 << (bits - 1), 0x80, 0x800, 0x8000, 1 << 31, 1 << 32, -0x800i64 as u64])
+                .wrapping_add(nudge),
             7 => (self.word() as i64 >> self.below(64)) as u64,
             _ => self.word(),
         };

@@ -80,7 +80,9 @@ impl Maker {
             let mark = self.values.mark();
             self.block = arm;
             if invokes {
-                self.receive(argument_registers(if edge == 0 { self.results } else { &[Class::Int; 2] }.iter().copied()));
+                self.receive(argument_registers(
+                    if edge == 0 { self.results } else { &[Class::Int; 2] }.iter().copied(),
+                ));
             }
             self.body(body, mark, |maker| maker.pick_all(&classes), |maker, args| maker.jump(join, args));
         }
@@ -123,7 +125,8 @@ impl Maker {
     fn exit(&mut self, amount: u8) {
         let ways = self.branch();
         self.block = ways[0];
-        let has_stack = !self.function.slots.is_empty() || self.function.insts().any(|inst| inst.opcode == Opcode::Alloca);
+        let has_stack =
+            !self.function.slots.is_empty() || self.function.insts().any(|inst| inst.opcode == Opcode::Alloca);
         if self.dice.percent(40) && !has_stack {
             let classes = self.classes(amount);
             let args = self.pick_all(&classes);

@@ -36,9 +36,9 @@ impl Maker {
 
     fn arithmetic(&mut self) {
         use Opcode::*;
-        let opcode = self.dice.choose(&[
-            Add, Add, Sub, Sub, Xor, Mul, Addw, Sltu, Mv, FaddD, FsubD, FmaddD, FnegD, FmvXD, FcvtDL, FltD,
-        ]);
+        let opcode = self
+            .dice
+            .choose(&[Add, Add, Sub, Sub, Xor, Mul, Addw, Sltu, Mv, FaddD, FsubD, FmaddD, FnegD, FmvXD, FcvtDL, FltD]);
         let uses = self.pick_all(opcode.info().uses);
         let result = Operand::def(self.offered(opcode.info().defs[0]));
         self.emit(opcode, [result].into_iter().chain(uses.into_iter().map(Operand::using)), Imm::None);
