@@ -1,1 +1,5 @@
-fn main() {}
+//! The `eggress` command.
+
+fn main() -> std::process::ExitCode {
+    eggress::cli::main()
+}

@@ -81,7 +81,7 @@ fn terminator(context: &Context, cfg: &Cfg, block: Block) -> Check {
         }
         if !context.framed {
             ensure!(inst.opcode == Opcode::J || params.is_empty(), "only `j` passes arguments");
-            let critical = edges.len() > 1 && cfg.incoming(target).len() > 1;
+            let critical = inst.opcode != Opcode::J && cfg.incoming(target).len() > 1;
             ensure!(!critical, "the edge to {target} is critical: put a block with a `j` on it");
         }
     }

@@ -51,6 +51,7 @@ impl Context<'_> {
             let reg = operand.reg.ok_or("an operand has neither a value nor a register")?;
             let free = RegSet::ALLOCATABLE.contains(reg) && !(operand.is_def() && inst.clobbers.contains(reg));
             ensure!(self.framed || !free, "{reg} is the allocator's; use a value with `fixed({reg})`");
+            ensure!(operand.constraint == Constraint::Any, "a bare register takes no constraint");
             return Ok(reg.class());
         };
         let class = self.function.values[value];

@@ -1,0 +1,210 @@
+//! `eggress compile` and `eggress opt`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use eggress_ir::{Function, Module, Pass};
+
+use super::options::{CompileOptions, one_of};
+use super::{note, tables};
+use crate::input::{Format, Source};
+use crate::{Error, Options, Report, Result, output, run_passes};
+
+const COMPILE_EXAMPLES: &str = "\
+Examples:
+  eggress compile prog.ll -o prog.s --report prog.json
+  eggress compile prog.c --regs 8 --summary -o prog.s -- -O3 -DNDEBUG
+  eggress compile prog.ll --stop-after select -o prog.eir && eggress compile prog.eir -o prog.s
+  eggress compile prog.ll --emit dot --function main --stop-after promote | dot -Tsvg > main.svg";
+
+const OPT_EXAMPLES: &str = "\
+Examples:
+  eggress opt prog.ll                                  Only translate to .eir
+  eggress opt prog.eir --passes abi,callconv --stats";
+
+/// What both commands read and write.
+#[derive(Args)]
+struct Files {
+    /// LLVM IR (.ll), .eir, or C or C++ (through clang); `-` is standard input
+    input: PathBuf,
+
+    /// Where to write; `-` is standard output
+    #[arg(short, long, default_value = "-", value_name = "FILE")]
+    output: PathBuf,
+
+    /// Write figures for each function, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+
+    /// Show a table of each function's allocation, on standard error
+    #[arg(long)]
+    summary: bool,
+
+    /// Show how often each rule fired and how long each pass took, on standard error
+    #[arg(long)]
+    stats: bool,
+
+    /// Keep only this function
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+
+    /// Flags for clang, after its default of -O2, when the input is C or C++
+    #[arg(last = true, value_name = "CLANG_FLAGS")]
+    clang_flags: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(after_help = COMPILE_EXAMPLES)]
+pub struct CompileArgs {
+    #[command(flatten)]
+    files: Files,
+
+    /// What to write [default: asm, or eir with --stop-after]
+    #[arg(long, value_name = "KIND")]
+    emit: Option<Emit>,
+
+    /// Stop after this pass; compiling the output resumes there
+    #[arg(long, value_name = "PASS", value_parser = one_of(Pass::ALL, Pass::name))]
+    stop_after: Option<Pass>,
+
+    #[command(flatten)]
+    options: CompileOptions,
+}
+
+#[derive(Args)]
+#[command(after_help = OPT_EXAMPLES)]
+pub struct OptArgs {
+    #[command(flatten)]
+    files: Files,
+
+    /// The passes to run, in order
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',', value_parser = one_of(Pass::ALL, Pass::name))]
+    passes: Vec<Pass>,
+
+    #[command(flatten)]
+    options: CompileOptions,
+}
+
+#[derive(ValueEnum, Clone, Copy, PartialEq, Eq)]
+enum Emit {
+    /// RV64GC assembly
+    Asm,
+    /// The text IR
+    Eir,
+    /// The saturated e-graph of one function in the last pass [default: optimize], for Graphviz
+    Dot,
+    /// The allocator's models in the CPLEX LP format, as files in the folder that -o names
+    Lp,
+}
+
+impl OptArgs {
+    pub fn run(self) -> Result<()> {
+        let options = self.options.resolve()?;
+        self.files.process(Emit::Eir, &self.passes, &options)
+    }
+}
+
+impl CompileArgs {
+    pub fn run(self) -> Result<()> {
+        let emit = self.emit.unwrap_or(if self.stop_after.is_some() { Emit::Eir } else { Emit::Asm });
+        let usage = |message: &str| Err(Error::Usage(message.into()));
+        let last = match (emit, self.stop_after) {
+            (Emit::Dot, Some(Pass::Alloc | Pass::Frame)) => return usage("that pass has no e-graph"),
+            (Emit::Dot | Emit::Eir, Some(pass)) => pass,
+            (_, Some(_)) => return usage("`--stop-after` goes only with `--emit eir` or `--emit dot`"),
+            (Emit::Lp, None) if self.files.output == Path::new("-") => return usage("`--emit lp` needs `-o FOLDER`"),
+            (Emit::Dot, None) => Pass::Optimize,
+            (_, None) => Pass::Frame,
+        };
+        let mut options = self.options.resolve()?;
+        options.alloc.keep_programs = emit == Emit::Lp;
+        self.files.process(emit, &Pass::ALL[..=last as usize], &options)
+    }
+}
+
+impl Files {
+    fn process(&self, emit: Emit, passes: &[Pass], options: &Options) -> Result<()> {
+        let source = Source::open_any(&self.input, &self.clang_flags)?;
+        self.protect_input(emit == Emit::Eir && source.format == Format::Eir)?;
+        let mut module = source.parse()?;
+        self.select_function(&mut module)?;
+        // A drawing shows the last pass at work, so that pass is still to come.
+        let (passes, drawn) = passes.split_at(passes.len() - usize::from(emit == Emit::Dot));
+        let report = run_passes(&mut module, passes, options).map_err(|error| source.locate(error))?;
+        let mut files = match emit {
+            Emit::Asm => vec![(self.output.clone(), crate::assembly(&module, options)?)],
+            Emit::Eir => vec![(self.output.clone(), module.to_string().into())],
+            Emit::Dot => vec![(self.output.clone(), dot(only_function(&module)?, drawn[0], options)?.into())],
+            Emit::Lp => models(&report, &self.output)?,
+        };
+        if let Some(path) = &self.report {
+            let json = serde_json::to_string_pretty(&report).expect("a report has only strings for keys");
+            files.push((path.clone(), (json + "\n").into()));
+        }
+        output::write_all(&files.iter().map(|(path, contents)| (&**path, &**contents)).collect::<Vec<_>>())?;
+        if self.summary {
+            note(&tables::summary(&report));
+        }
+        if self.stats {
+            note(&tables::stats(&report));
+        }
+        Ok(())
+    }
+
+    /// Refuses to replace the input, unless the output may take its place.
+    fn protect_input(&self, in_place: bool) -> Result<()> {
+        let Some(input) = fs::canonicalize(&self.input).ok().filter(|input| input.is_file()) else { return Ok(()) };
+        let mut outputs = (!in_place).then_some(&self.output).into_iter().chain(&self.report);
+        match outputs.find(|output| fs::canonicalize(output).is_ok_and(|output| output == input)) {
+            Some(output) => Err(Error::Usage(format!("writing {} would destroy the input", output.display()))),
+            None => Ok(()),
+        }
+    }
+
+    fn select_function(&self, module: &mut Module) -> Result<()> {
+        let Some(name) = &self.function else { return Ok(()) };
+        let (kept, dropped) = std::mem::take(&mut module.functions)
+            .into_iter()
+            .partition::<Vec<Function>, _>(|function| function.header.symbol.name == name.as_bytes());
+        if kept.is_empty() {
+            return Err(Error::Usage(format!("{} defines no function `{name}`", self.input.display())));
+        }
+        module.functions = kept;
+        module.declarations.extend(dropped.into_iter().map(|function| function.header.symbol));
+        Ok(())
+    }
+}
+
+fn only_function(module: &Module) -> Result<&Function> {
+    match &module.functions[..] {
+        [function] => Ok(function),
+        all => Err(Error::Usage(format!("the module has {} functions; choose one with `--function`", all.len()))),
+    }
+}
+
+fn dot(function: &Function, pass: Pass, options: &Options) -> Result<String> {
+    let name = function.header.symbol.clone();
+    if function.header.passes.covers(pass) {
+        return Err(Error::Usage(format!("@{name} is past `{pass}`, so there is no e-graph to draw")));
+    }
+    let drawing = crate::rewrite::dot(pass, function, &options.rewrite);
+    drawing.map_err(|cause| Error::Pass { function: name, pass, cause: Box::new(cause.into()) })
+}
+
+/// A file in `folder` for each model that went to the solver.
+fn models(report: &Report, folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    /// Keeps a mangled name within what file systems allow. The function's number tells those apart that are cut.
+    const LONGEST_NAME: usize = 100;
+    fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+    let mut files = Vec::new();
+    for (index, function) in report.functions.iter().enumerate() {
+        let name = function.name.to_string().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        for program in function.allocation.iter().flat_map(|allocation| &allocation.programs) {
+            let path = folder.join(format!("{index}-{name:.LONGEST_NAME$}.{}.lp", program.name));
+            files.push((path, program.text.clone().into()));
+        }
+    }
+    note(&format!("{} models in {}\n", files.len(), folder.display()));
+    Ok(files)
+}

@@ -1,0 +1,122 @@
+//! The command line.
+
+mod cc;
+mod compile;
+pub(crate) mod options;
+mod registers;
+mod tables;
+
+use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use codespan_reporting::term::termcolor::{ColorChoice, StandardStream};
+
+use crate::toolchain::Tool;
+use crate::{Error, Result, output};
+
+const REFUSED: u8 = 1;
+const USAGE: u8 = 2;
+/// `EX_SOFTWARE` of sysexits.h.
+const INTERNAL: u8 = 70;
+
+/// Ample for input that nests to the limit. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 64 << 20;
+
+const EXAMPLES: &str = "\
+Examples:
+  eggress compile hello.ll -o hello.s        LLVM IR to RISC-V assembly
+  eggress compile hello.c --summary          C, with a table of the allocations
+  eggress opt hello.ll --passes promote      One pass, printed as .eir
+  make CC='eggress cc'                       Stand in for a cross compiler
+
+Exit status: 0 on success, 1 for refused input or a failed check, 2 for wrong usage, 70 for an internal fault.";
+
+#[derive(Parser)]
+#[command(name = "eggress", version, about, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Threads to use [default: one for each core]
+    #[arg(short, long, global = true, value_name = "N", display_order = 1000)]
+    jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a module to RV64GC assembly
+    Compile(compile::CompileArgs),
+    /// Run chosen passes over a module, and write it as .eir
+    Opt(compile::OptArgs),
+    /// Stand in for a C cross compiler
+    Cc(cc::CcArgs),
+    /// Stand in for a C++ cross compiler
+    #[command(name = "c++")]
+    Cxx(cc::CcArgs),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn run(self) -> Result<()> {
+        match self {
+            Command::Compile(args) => args.run(),
+            Command::Opt(args) => args.run(),
+            Command::Cc(args) => args.run(Tool::Clang),
+            Command::Cxx(args) => args.run(Tool::ClangCxx),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "eggress", &mut script);
+                output::write(Path::new("-"), &script)
+            }
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name, and gives its exit status.
+pub fn main() -> ExitCode {
+    let Cli { command, jobs } = Cli::parse();
+    let status = match catch_unwind(AssertUnwindSafe(|| in_pool(jobs, || command.run()))) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            complain(&error);
+            match error {
+                Error::Usage(_) => USAGE,
+                _ if error.is_internal() => INTERNAL,
+                _ => REFUSED,
+            }
+        }
+        Err(_) => INTERNAL,
+    };
+    if status == INTERNAL {
+        note("note: this is a fault in eggress, not in its input\n");
+    }
+    status.into()
+}
+
+fn in_pool(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get)).stack_size(STACK_BYTES);
+    pool.build().map_err(|error| Error::Failed(format!("cannot start the threads: {error}")))?.install(work)
+}
+
+fn complain(error: &Error) {
+    // `Auto` heeds NO_COLOR and TERM, but not whether this is a terminal.
+    let colour = if io::stderr().is_terminal() { ColorChoice::Auto } else { ColorChoice::Never };
+    if !matches!(error, Error::Input(located) if located.render(&mut StandardStream::stderr(colour)).is_ok()) {
+        note(&format!("error: {error}\n"));
+    }
+}
+
+/// Writes to standard error. If that is closed, there is nobody to tell.
+fn note(text: &str) {
+    io::stderr().write_all(text.as_bytes()).ok();
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    Cli::command().debug_assert();
+}

@@ -1,0 +1,115 @@
+//! The flags that choose how to compile. Every command that compiles shares them.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use eggress_alloc::{Allocator, Model, Solver, Weights};
+use eggress_ir::target::RegSet;
+use eggress_ir::{Effort, Objective};
+
+use super::registers;
+use crate::input::Source;
+use crate::{Error, Options, Result};
+
+/// A parser that takes the name of one of these choices, and shows them all in the help.
+pub(crate) fn one_of<T: Copy + Display + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    let find = move |chosen: String| *all.iter().find(|&&choice| name(choice) == chosen).expect("clap checked it");
+    PossibleValuesParser::new(all.iter().map(move |&choice| name(choice))).map(find)
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Compilation")]
+pub(crate) struct CompileOptions {
+    /// What to minimise
+    #[arg(long, default_value_t, value_parser = one_of(Objective::ALL, Objective::name))]
+    objective: Objective,
+
+    /// How hard to try: `fast` does only the mandatory rewrites, and allocates greedily
+    #[arg(long, default_value_t, value_parser = one_of(Effort::ALL, Effort::name))]
+    effort: Effort,
+
+    /// The register allocator
+    #[arg(long, default_value_t, value_parser = one_of(Allocator::ALL, Allocator::name))]
+    allocator: Allocator,
+
+    /// The solver of the integer programs
+    #[arg(long, default_value_t, value_parser = one_of(Solver::ALL, Solver::name))]
+    solver: Solver,
+
+    /// `split` solves placement and then assignment; `single` solves both at once, in small functions
+    #[arg(long, default_value_t, value_parser = one_of(Model::ALL, Model::name))]
+    model: Model,
+
+    /// The allocatable registers: a count (`8`, `int=8,float=4`), names (`a0-a5,s1`) or `all`
+    #[arg(long, default_value = "all", value_name = "SET", value_parser = registers::parse)]
+    regs: RegSet,
+
+    /// The costs of what allocation adds [default: copy=1,load=2,store=2]
+    #[arg(long, value_name = "NAME=COST,...", value_parser = weights)]
+    weights: Option<Weights>,
+
+    /// Optimisations to leave out
+    #[arg(long, value_name = "WHAT,...", value_delimiter = ',')]
+    disable: Vec<Optimisation>,
+
+    /// A file of further rewrite rules, each of which is tested before use
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+
+    /// Check that the IR is well formed after each pass
+    #[arg(long)]
+    validate: bool,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+enum Optimisation {
+    /// Moving stack slots into values
+    Promote,
+    /// The optional algebraic rewrites
+    Algebra,
+}
+
+impl CompileOptions {
+    pub fn resolve(&self) -> Result<Options> {
+        if self.solver == Solver::Highs && !cfg!(feature = "highs") {
+            return Err(Error::Usage(
+                "this eggress was built without the `highs` feature; use `--solver microlp`".into(),
+            ));
+        }
+        let mut options = Options { validate: self.validate, ..Options::new(self.objective, self.effort) };
+        options.alloc.allocator = self.allocator;
+        options.alloc.solver = self.solver;
+        options.alloc.model = self.model;
+        options.alloc.registers = self.regs;
+        options.alloc.weights = self.weights.unwrap_or_default();
+        options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
+        options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
+        for path in &self.rules {
+            let source = Source::open(path)?;
+            let rules = crate::rewrite::parse_rules(&String::from_utf8_lossy(&source.text));
+            options.rewrite.rules.extend(rules.map_err(|diagnostic| source.refusal(diagnostic))?);
+        }
+        Ok(options)
+    }
+}
+
+fn weights(text: &str) -> Result<Weights, String> {
+    let mut weights = Weights::default();
+    for item in text.split(',') {
+        let (name, cost) = item.split_once('=').ok_or_else(|| format!("`{item}` is not of the form NAME=COST"))?;
+        let weight = match name {
+            "copy" => &mut weights.copy,
+            "load" => &mut weights.load,
+            "store" => &mut weights.store,
+            _ => return Err(format!("`{name}` is not `copy`, `load` or `store`")),
+        };
+        let positive = cost.parse().ok().filter(|cost: &f64| cost.is_finite() && *cost > 0.0);
+        *weight = positive.ok_or_else(|| format!("`{cost}` is not a positive number"))?;
+    }
+    if weights.load < weights.copy { Err("a load may not cost less than a copy".into()) } else { Ok(weights) }
+}

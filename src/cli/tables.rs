@@ -1,0 +1,54 @@
+//! A compile's report as tables for the terminal.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::{FunctionReport, Report};
+
+/// One line for each function.
+pub fn summary(report: &Report) -> String {
+    let header = "function insts status model objective bound spills reloads remats copies saved frame seconds";
+    table(header, report.functions.iter().map(summary_row))
+}
+
+fn summary_row(function: &FunctionReport) -> Vec<String> {
+    let mut row = vec![function.name.to_string().escape_debug().to_string(), function.instructions.to_string()];
+    row.extend(function.allocation.as_ref().map_or(["-"; 4].map(String::from), |allocation| {
+        let placement = allocation.placement;
+        let (objective, bound) = (format!("{:.1}", placement.objective), format!("{:.1}", placement.bound));
+        [placement.status.to_string(), allocation.model.to_string(), objective, bound]
+    }));
+    let counts = function.counts;
+    let saved = function.frame.saved.len();
+    row.extend([counts.spills, counts.reloads, counts.remats, counts.copies, saved].map(|count| count.to_string()));
+    row.extend([function.frame.bytes.to_string(), format!("{:.3}", function.seconds())]);
+    row
+}
+
+/// How often each rule fired, most often first, and the time that each pass took over all threads.
+pub fn stats(report: &Report) -> String {
+    let (mut fired, mut times) = (BTreeMap::<&str, u64>::new(), BTreeMap::<_, Duration>::new());
+    for function in &report.functions {
+        function.rewriting.fired.iter().for_each(|(rule, count)| *fired.entry(rule).or_default() += count);
+        function.times.iter().for_each(|&(pass, time)| *times.entry(pass).or_default() += time);
+    }
+    let mut fired: Vec<_> = fired.into_iter().collect();
+    fired.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    let rules = fired.into_iter().map(|(rule, count)| vec![rule.into(), count.to_string()]);
+    let passes = times.into_iter().map(|(pass, time)| vec![pass.to_string(), format!("{:.3}", time.as_secs_f64())]);
+    format!("{}\n{}", table("rule fired", rules), table("pass seconds", passes))
+}
+
+/// The first column is aligned left, and the others right.
+fn table(header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
+    /// Past this a name pushes its own row out, so that one mangled name does not widen them all.
+    const WIDEST: usize = 40;
+    let rows: Vec<Vec<String>> = std::iter::once(header.split(' ').map(String::from).collect()).chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
+    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let rest: String = row.iter().zip(&widths).skip(1).map(|(cell, &width)| format!("  {cell:>width$}")).collect();
+        format!("{:<1$}{rest}\n", row[0], widths[0])
+    };
+    rows.iter().map(line).collect()
+}

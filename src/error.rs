@@ -1,0 +1,77 @@
+//! What can go wrong, and whose fault it is.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use eggress_ir::{Pass, Symbol, validate};
+
+use crate::input::Located;
+use crate::toolchain::ToolError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The input is refused, at a place in its text.
+    #[error(transparent)]
+    Input(#[from] Box<Located>),
+    /// A pass did not finish on a function.
+    #[error("`{pass}` failed on @{function}: {cause}")]
+    Pass { function: Symbol, pass: Pass, cause: Box<Cause> },
+    /// No assembly can express the module.
+    #[error(transparent)]
+    Assembly(#[from] eggress_emit::Error),
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Tool(#[from] ToolError),
+    /// The options make no sense together.
+    #[error("{0}")]
+    Usage(String),
+    /// A command did its work and the answer is no, as when a check finds a counterexample.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// Why a pass did not finish.
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("it needs {} first", .0.iter().map(|pass| format!("`{pass}`")).collect::<Vec<_>>().join(", "))]
+    TooEarly(Vec<Pass>),
+    #[error(transparent)]
+    Rewrite(#[from] crate::rewrite::Error),
+    #[error(transparent)]
+    Alloc(#[from] eggress_alloc::Error),
+    #[error(transparent)]
+    Frame(#[from] eggress_emit::Error),
+    /// The checker rejects an allocation that this run made.
+    #[error("the checker rejects the code: {0}")]
+    Checker(eggress_verify::Violation),
+    /// The checker rejects an allocation that came with the input.
+    #[error("the input's allocation is wrong: {0}")]
+    GivenAllocation(eggress_verify::Violation),
+    #[error("its output is ill-formed: {0}")]
+    IllFormed(#[from] validate::Error),
+    #[error("it panicked")]
+    Panic,
+}
+
+impl Error {
+    /// For `map_err`: what was to be done, and to which file.
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+        move |source| Error::Io { action, path: path.into(), source }
+    }
+
+    /// Whether this is a fault of eggress, and not of its input or its surroundings.
+    pub fn is_internal(&self) -> bool {
+        let Error::Pass { cause, .. } = self else { return false };
+        matches!(
+            **cause,
+            Cause::Rewrite(crate::rewrite::Error::Internal(_))
+                | Cause::Alloc(eggress_alloc::Error::Internal(_))
+                | Cause::Checker(_)
+                | Cause::IllFormed(_)
+                | Cause::Panic
+        )
+    }
+}

@@ -1,0 +1,127 @@
+//! The pipeline. It is the only place where the stages meet.
+
+mod options;
+mod report;
+
+use std::cmp::Reverse;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use eggress_ir::{Body, Function, Module, Pass, machine, validate};
+use rayon::prelude::*;
+
+pub use options::{Allocate, Options};
+pub use report::{FunctionReport, Report};
+
+use crate::{Cause, Error, Result};
+
+/// What [`compile`] gives.
+pub struct Compiled {
+    /// The module after the last pass.
+    pub module: Module,
+    pub assembly: Vec<u8>,
+    pub report: Report,
+}
+
+/// Compiles a module to assembly, from whatever stage each of its functions has reached.
+///
+/// Functions compile in parallel, on the current rayon pool. The assembly is the same for any number of threads.
+pub fn compile(mut module: Module, options: &Options) -> Result<Compiled> {
+    let report = run_passes(&mut module, Pass::ALL, options)?;
+    Ok(Compiled { assembly: assembly(&module, options)?, module, report })
+}
+
+/// Runs passes over a whole module. Of several failures, it reports the first in the module.
+pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Result<Report> {
+    if passes.contains(&Pass::Abi) {
+        module.globals.iter_mut().for_each(crate::rewrite::lower_global);
+    }
+    // The largest functions start first, so that none is left to run alone at the end.
+    let mut queue: Vec<_> = module.functions.iter_mut().enumerate().collect();
+    queue.sort_by_cached_key(|(_, function)| Reverse(instruction_count(function)));
+    let run = |(index, function)| (index, run_function(function, passes, options));
+    let mut done: Vec<_> = queue.into_iter().par_bridge().map(run).collect();
+    done.sort_unstable_by_key(|&(index, _)| index);
+    Ok(Report { functions: done.into_iter().map(|(_, report)| report).collect::<Result<_>>()? })
+}
+
+/// Runs passes over one function.
+pub fn run_function(function: &mut Function, passes: &[Pass], options: &Options) -> Result<FunctionReport> {
+    let mut report = FunctionReport::new(function);
+    passes.iter().try_for_each(|&pass| run_pass(pass, function, options, &mut report))?;
+    Ok(report)
+}
+
+/// Runs one pass, unless the function has been through it. Use one `report` for all the passes of a function.
+///
+/// After an error the function is in no particular state.
+pub fn run_pass(pass: Pass, function: &mut Function, options: &Options, report: &mut FunctionReport) -> Result<()> {
+    if function.header.passes.covers(pass) {
+        return Ok(());
+    }
+    let start = Instant::now();
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        check_order(pass, function)?;
+        transform(pass, function, options, report)?;
+        function.header.passes.insert(pass);
+        if options.validate { Ok(validate::function(function)?) } else { Ok(()) }
+    }));
+    report.times.push((pass, start.elapsed()));
+    let failure = |cause| Error::Pass { function: function.header.symbol.clone(), pass, cause: Box::new(cause) };
+    outcome.unwrap_or(Err(Cause::Panic)).map_err(failure)
+}
+
+/// What each pass does.
+fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mut FunctionReport) -> Result<(), Cause> {
+    match (pass, &mut function.body) {
+        (Pass::Alloc, Body::Machine(body)) => {
+            report.instructions = body.insts().count();
+            report.selected = Some(body.clone());
+            let registers = options.alloc.registers - eggress_emit::reserved_registers(body);
+            let alloc = eggress_alloc::Options { registers, ..options.alloc.clone() };
+            report.allocation = Some((options.allocate)(body, &alloc)?);
+        }
+        (Pass::Frame, Body::Machine(body)) => {
+            report.frame = eggress_emit::frame(body, &options.emit)?;
+            report.count_origins(body);
+            let selected = report.selected.take();
+            let blame = if selected.is_some() { Cause::Checker } else { Cause::GivenAllocation };
+            eggress_verify::check_allocation(selected.as_ref(), body).map_err(blame)?;
+        }
+        _ => crate::rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
+    }
+    Ok(())
+}
+
+fn check_order(pass: Pass, function: &Function) -> Result<(), Cause> {
+    let required = std::iter::successors(pass.requires(), |pass| pass.requires());
+    let mut missing: Vec<Pass> = required.filter(|&pass| !function.header.passes.contains(pass)).collect();
+    missing.reverse();
+    if missing.is_empty() { Ok(()) } else { Err(Cause::TooEarly(missing)) }
+}
+
+/// Writes the assembly for a module that has been through every pass.
+///
+/// # Panics
+///
+/// If a function has not been through `frame`.
+pub fn assembly(module: &Module, options: &Options) -> Result<Vec<u8>> {
+    let write = |(index, function): (usize, &Function)| {
+        eggress_emit::function_assembly(&function.header, framed(function), index, &options.emit)
+    };
+    Ok(eggress_emit::module_assembly(module, module.functions.par_iter().enumerate().map(write).collect())?)
+}
+
+fn framed(function: &Function) -> &machine::Function {
+    match &function.body {
+        Body::Machine(body) if function.header.passes.contains(Pass::Frame) => body,
+        _ => panic!("@{} has not been through `frame`", function.header.symbol),
+    }
+}
+
+fn instruction_count(function: &Function) -> usize {
+    match &function.body {
+        Body::Typed(body) => body.insts().count(),
+        Body::Machine(body) => body.insts().count(),
+    }
+}

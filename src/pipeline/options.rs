@@ -1,0 +1,40 @@
+//! The options of every stage, together.
+
+use std::sync::Arc;
+
+use eggress_ir::{Effort, Objective, machine};
+
+/// A register allocator. It must leave the function as [`machine`] describes it after `alloc`; the checker sees to it.
+pub type Allocate = dyn Fn(&mut machine::Function, &eggress_alloc::Options) -> Result<eggress_alloc::Report, eggress_alloc::Error>
+    + Send
+    + Sync;
+
+#[derive(Clone)]
+pub struct Options {
+    pub rewrite: crate::rewrite::Options,
+    pub alloc: eggress_alloc::Options,
+    pub emit: eggress_emit::Options,
+    /// [`eggress_alloc::allocate`], unless you plug in your own.
+    pub allocate: Arc<Allocate>,
+    /// Runs [`eggress_ir::validate`] after each pass.
+    pub validate: bool,
+}
+
+impl Options {
+    /// The defaults, with every stage set to one goal.
+    pub fn new(objective: Objective, effort: Effort) -> Self {
+        Self {
+            rewrite: crate::rewrite::Options { objective, effort, ..Default::default() },
+            alloc: eggress_alloc::Options { objective, effort, ..Default::default() },
+            emit: eggress_emit::Options { objective },
+            allocate: Arc::new(eggress_alloc::allocate),
+            validate: false,
+        }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new(Objective::default(), Effort::default())
+    }
+}

@@ -1,0 +1,98 @@
+//! What a compile says about each function, and its JSON form.
+
+use std::time::Duration;
+
+use eggress_alloc::{Counts, Outcome};
+use eggress_emit::FrameReport;
+use eggress_ir::machine::{self, Origin};
+use eggress_ir::{Function, Pass, Symbol};
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// In the order of the module.
+    pub functions: Vec<FunctionReport>,
+}
+
+/// What the passes of one run found. Those that did not run leave their parts empty.
+#[derive(Clone, Debug)]
+pub struct FunctionReport {
+    pub name: Symbol,
+    pub rewriting: crate::rewrite::Stats,
+    /// Machine instructions before allocation.
+    pub instructions: usize,
+    pub allocation: Option<eggress_alloc::Report>,
+    pub frame: FrameReport,
+    /// What allocation added, counted in the final code.
+    pub counts: Counts,
+    pub times: Vec<(Pass, Duration)>,
+    /// The function as the allocator got it, kept until the checker has compared the final code with it.
+    pub(super) selected: Option<machine::Function>,
+}
+
+impl FunctionReport {
+    pub fn new(function: &Function) -> Self {
+        Self {
+            name: function.header.symbol.clone(),
+            rewriting: crate::rewrite::Stats::default(),
+            instructions: 0,
+            allocation: None,
+            frame: FrameReport::default(),
+            counts: Counts::default(),
+            times: Vec::new(),
+            selected: None,
+        }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.times.iter().map(|(_, time)| *time).sum::<Duration>().as_secs_f64()
+    }
+
+    pub(super) fn count_origins(&mut self, function: &machine::Function) {
+        let count = |origin| function.insts().filter(|inst| inst.origin == origin).count();
+        self.counts = Counts {
+            spills: count(Origin::Spill),
+            reloads: count(Origin::Reload),
+            remats: count(Origin::Remat),
+            copies: count(Origin::Copy),
+        };
+    }
+}
+
+impl Serialize for FunctionReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let outcome = |outcome: Outcome| {
+            json!({
+                "status": outcome.status.name(),
+                "objective": outcome.objective,
+                "bound": outcome.bound,
+                "variables": outcome.variables,
+                "rows": outcome.rows,
+            })
+        };
+        let allocation = self.allocation.as_ref();
+        let placement = allocation.map(|allocation| allocation.placement);
+        json!({
+            "name": self.name.to_string(),
+            "instructions": self.instructions,
+            "slots": self.rewriting.slots,
+            "slots_promoted": self.rewriting.slots_promoted,
+            "model": allocation.map(|allocation| allocation.model.name()),
+            "status": placement.map(|placement| placement.status.name()),
+            "objective": placement.map(|placement| placement.objective),
+            "bound": placement.map(|placement| placement.bound),
+            "variables": placement.map(|placement| placement.variables),
+            "rows": placement.map(|placement| placement.rows),
+            "assignment": allocation.map(|allocation| outcome(allocation.assignment)),
+            "spills": self.counts.spills,
+            "reloads": self.counts.reloads,
+            "remats": self.counts.remats,
+            "copies": self.counts.copies,
+            "saved": self.frame.saved.len(),
+            "frame_bytes": self.frame.bytes,
+            "seconds": self.seconds(),
+        })
+        .serialize(serializer)
+    }
+}

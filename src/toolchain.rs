@@ -1,0 +1,99 @@
+//! The outside programs that some commands use. Compiling IR to assembly needs none of them.
+
+use std::env;
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+/// What tells clang the target.
+pub const TARGET: [&str; 2] = ["--target=riscv64-linux-gnu", "-march=rv64gc"];
+
+/// The versions of LLVM whose IR eggress reads.
+const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
+
+/// Where Debian keeps the target's dynamic loader and libraries.
+const SYSROOT: &str = "/usr/riscv64-linux-gnu";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Clang,
+    /// Clang as a C++ driver, which links the C++ library.
+    ClangCxx,
+    Llc,
+    Gcc,
+    Gxx,
+    Qemu,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolError {
+    #[error(
+        "`{name}` is not on the PATH; install it (on Debian or Ubuntu: `sudo apt-get install {packages}`), \
+         or set {variable} to where it is"
+    )]
+    Missing { name: &'static str, packages: &'static str, variable: &'static str },
+    #[error("{variable} names {}, which is not a program", path.display())]
+    Misnamed { variable: &'static str, path: PathBuf },
+    #[error("cannot run {}: {source}", program.display())]
+    Start { program: PathBuf, source: io::Error },
+    /// `messages` is empty if the program wrote them to our own standard error.
+    #[error("{} failed ({status}){}{}", program.display(), if messages.is_empty() { "" } else { ":\n" }, messages.trim_end())]
+    Failed { program: PathBuf, status: ExitStatus, messages: String },
+}
+
+impl Tool {
+    /// The program's name, the Debian packages that hold it, and the variable that overrides the search.
+    const fn description(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Tool::Clang | Tool::ClangCxx => ("clang", "clang g++-riscv64-linux-gnu", "EGGRESS_CLANG"),
+            Tool::Llc => ("llc", "llvm", "EGGRESS_LLC"),
+            Tool::Gcc => ("riscv64-linux-gnu-gcc", "gcc-riscv64-linux-gnu libc6-dev-riscv64-cross", "EGGRESS_GCC"),
+            Tool::Gxx => ("riscv64-linux-gnu-g++", "g++-riscv64-linux-gnu", "EGGRESS_GXX"),
+            Tool::Qemu => ("qemu-riscv64", "qemu-user", "EGGRESS_QEMU"),
+        }
+    }
+
+    /// Finds the program. Of LLVM's, it takes the newest version that eggress reads.
+    pub fn path(self) -> Result<PathBuf, ToolError> {
+        let (name, packages, variable) = self.description();
+        if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
+            return which::which(&path).map_err(|_| ToolError::Misnamed { variable, path: path.into() });
+        }
+        let versioned = matches!(self, Tool::Clang | Tool::ClangCxx | Tool::Llc);
+        let versions = LLVM_VERSIONS.rev().filter(|_| versioned).map(|version| format!("{name}-{version}"));
+        let found = versions.chain([name.into()]).find_map(|name| which::which(name).ok());
+        found.ok_or(ToolError::Missing { name, packages, variable })
+    }
+
+    /// The program, set up for RV64GC Linux.
+    pub fn command(self) -> Result<Command, ToolError> {
+        let mut command = Command::new(self.path()?);
+        match self {
+            Tool::Clang => command.args(TARGET),
+            Tool::ClangCxx => command.arg("--driver-mode=g++").args(TARGET),
+            Tool::Qemu if env::var_os("QEMU_LD_PREFIX").is_none() => command.args(["-L", SYSROOT]),
+            _ => &mut command,
+        };
+        Ok(command)
+    }
+}
+
+/// Runs a command to its end and gives its standard output. Its messages go into the error, if it fails.
+pub fn capture(command: &mut Command) -> Result<Vec<u8>, ToolError> {
+    let program = PathBuf::from(command.get_program());
+    let output = command.output().map_err(|source| ToolError::Start { program: program.clone(), source })?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    Err(ToolError::Failed { program, status: output.status, messages: String::from_utf8_lossy(&output.stderr).into() })
+}
+
+/// The LLVM IR that clang makes of a C or C++ file. Its warnings go to standard error.
+pub fn front_end(source: &Path, flags: &[impl AsRef<OsStr>]) -> Result<Vec<u8>, ToolError> {
+    let mut clang = Tool::Clang.command()?;
+    // A relative name could pass for an option.
+    let source =
+        if source.to_string_lossy().starts_with(['-', '@']) { Path::new(".").join(source) } else { source.into() };
+    capture(clang.args(flags).args(["-S", "-emit-llvm", "-o", "-"]).arg(source).stderr(Stdio::inherit()))
+}
