@@ -1,11 +1,18 @@
 //! What shows that eggress keeps a program's meaning.
 //!
-//! [`check_allocation`] runs on every compile.
+//! - [`check_allocation`] proves each allocation and frame right, and runs on every compile.
+//! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
+//! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
+//! - [`MachineProgram`] generates test cases for quickcheck.
 
 mod checker;
 mod dice;
+mod execute;
 mod generate;
+mod meaning;
 
 pub use checker::{Fault, Violation, check_allocation};
 pub use dice::Dice;
+pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
 pub use generate::{Case, ENTRY_NAME, MachineProgram, minimise};
+pub use meaning::{eval_calc, eval_opcode};

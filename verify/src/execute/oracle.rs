@@ -1,0 +1,134 @@
+//! What a function does on one input, as the measure for what each stage makes of it.
+//!
+//! The source runs twice, with zeros and with ones for [junk](Junk). The bits on which the two agree are what the program
+//! defines, and compiled code must give the same. So padding is not compared, and needs no bookkeeping.
+
+use eggress_ir::typed::Signature;
+use eggress_ir::{Module, Type};
+
+use super::memory::{Bounds, Junk};
+use super::outside::{Outside, Part, Script, Trace, Values};
+use super::world::World;
+use super::{Image, Stop, signature_of, undefined};
+use crate::Dice;
+
+/// The source gets this many instructions. A longer run is given up, as random arguments often make endless loops.
+const SOURCE_STEPS: u64 = 20_000;
+
+/// Leaves room for each instruction of the source to become a long loop, as a wide division does.
+const COMPILED_STEPS: u64 = 20_000_000;
+
+/// Room for a few large structs.
+const HEAP_BYTES: u64 = 8192;
+
+/// How many other kinds of junk a difference must survive before it is blamed on the compiler.
+const SECOND_OPINIONS: u64 = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Inputs {
+    /// Chooses the arguments, and what the functions outside the module return.
+    pub seed: u64,
+    /// Makes many words pointers into a heap of more such words, for functions that expect pointers.
+    pub pointers: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Difference {
+    #[error("{0}")]
+    Stopped(Stop),
+    #[error("it makes {found} calls, and the source {expected}")]
+    Calls { expected: usize, found: usize },
+    #[error("{what}, from byte {offset} on, is {found:02x?} and should be {expected:02x?}")]
+    Bytes { what: String, offset: usize, expected: Vec<u8>, found: Vec<u8> },
+}
+
+pub struct Oracle<'m> {
+    source: &'m Module,
+    function: usize,
+    signature: Signature,
+    inputs: Inputs,
+    script: Script,
+    /// The traces with zeros and with ones for junk.
+    traces: [Trace; 2],
+}
+
+impl<'m> Oracle<'m> {
+    /// Runs the module's function with this index. It fails if the program does not define what happens.
+    pub fn new(source: &'m Module, function: usize, inputs: Inputs) -> Result<Self, Stop> {
+        let signature = signature_of(&source.functions[function]);
+        let mut oracle =
+            Self { source, function, signature, inputs, script: Script::default(), traces: Default::default() };
+        let (zeros, script) = oracle.observe(source, Junk::Zeros, None)?;
+        let (ones, _) = oracle.observe(source, Junk::Ones, Some(&script))?;
+        if zeros.len() != ones.len() {
+            return undefined("the calls depend on uninitialised memory or on an address");
+        }
+        (oracle.script, oracle.traces) = (script, [zeros, ones]);
+        Ok(oracle)
+    }
+
+    /// Runs the same function of `compiled`, a later stage of the source.
+    pub fn check(&self, compiled: &Module) -> Result<(), Difference> {
+        self.compare(compiled, self.inputs.seed)
+    }
+
+    /// Whether the source itself always passes [`check`](Self::check). If not, it computes with junk or addresses.
+    pub fn is_reliable(&self) -> bool {
+        (0..SECOND_OPINIONS).all(|junk| self.compare(self.source, junk).is_ok())
+    }
+
+    fn observe(&self, module: &Module, junk: Junk, script: Option<&Script>) -> Result<(Trace, Script), Stop> {
+        let is_source = std::ptr::eq(module, self.source);
+        let mut world = World::new(module, junk, if is_source { SOURCE_STEPS } else { COMPILED_STEPS })?;
+        world.undef_is_junk = is_source;
+        world.memory.bounds = if is_source { Bounds::Exact } else { Bounds::Words };
+        let mut dice = Dice::new(self.inputs.seed);
+        let mut values = Values { seed: self.inputs.seed, heap: None };
+        if self.inputs.pointers {
+            let heap = world.memory.define(HEAP_BYTES, 16, true)?;
+            values.heap = Some((heap, HEAP_BYTES));
+            world.memory.write(heap, &values.image(&Type::array(Type::I64, HEAP_BYTES / 8), &mut dice))?;
+        }
+        world.outside = Some(Outside::new(values, script));
+        let args: Vec<Image> = self.signature.params.iter().map(|param| values.image(&param.ty, &mut dice)).collect();
+        let results = world.enter(&module.functions[self.function], &self.signature, &args)?;
+        let mut outside = world.outside.take().expect("it was set above");
+        results.into_iter().for_each(|result| outside.see(Part::Result, result));
+        outside.see(Part::Data, world.memory.data);
+        Ok((outside.trace, outside.script))
+    }
+
+    fn compare(&self, module: &Module, junk: u64) -> Result<(), Difference> {
+        let (trace, script) =
+            self.observe(module, Junk::random(junk), Some(&self.script)).map_err(Difference::Stopped)?;
+        if script.calls() != self.script.calls() {
+            return Err(Difference::Calls { expected: self.script.calls(), found: script.calls() });
+        }
+        for (((part, zeros), (_, ones)), (_, found)) in self.traces[0].iter().zip(&self.traces[1]).zip(&trace) {
+            let wrong = |&byte: &usize| {
+                found.get(byte).is_none_or(|found| (found ^ zeros[byte]) & !(zeros[byte] ^ ones[byte]) != 0)
+            };
+            if let Some(offset) = (0..zeros.len()).find(wrong).map(|byte| byte & !7) {
+                let word = |bytes: &Image| bytes.iter().skip(offset).take(8).copied().collect();
+                return Err(Difference::Bytes {
+                    what: self.name(*part),
+                    offset,
+                    expected: word(zeros),
+                    found: word(found),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&self, part: Part) -> String {
+        let at = |call| format!("call {call}, of `{}`", self.script.callee(call));
+        match part {
+            Part::Argument { call, index } => format!("argument {index} of {}", at(call)),
+            Part::Pointee { call } => format!("a variable or an escaped slot at {}", at(call)),
+            Part::DataAtCall { call } => format!("the data at {}", at(call)),
+            Part::Result => "the result".into(),
+            Part::Data => "the data at the end".into(),
+        }
+    }
+}

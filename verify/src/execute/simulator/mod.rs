@@ -1,0 +1,266 @@
+//! The simulator for machine IR. This file has control flow, calls and frames.
+//!
+//! Before `alloc`, operands are values, and only calls go through registers. Before `frame`, the simulator lays out the
+//! slots and saves the callee-saved registers itself. After `frame` it does neither, and checks that the code did. At
+//! every stage a call leaves junk in the registers that it clobbers, and stack that is given up is junk when next used.
+
+mod operations;
+
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, SlotKind};
+use eggress_ir::target::{Class, Opcode, Reg, RegSet};
+use eggress_ir::typed::{Call, Param, Place, Signature};
+use eggress_ir::{Block, Body, ENTRY, Pass, Slot, Type, Value};
+use smallvec::SmallVec;
+
+pub use operations::Counts;
+
+use super::convention::Registers;
+use super::world::{Callee, World};
+use super::{Stop, undefined};
+
+const RESULT_REGISTERS: [Reg; 4] = [Reg::A0, Reg::A1, Reg::argument(Class::Float, 0), Reg::argument(Class::Float, 1)];
+
+struct Frame<'m> {
+    function: &'m Function,
+    allocated: bool,
+    framed: bool,
+    values: SecondaryMap<Value, u64>,
+    slots: SecondaryMap<Slot, u64>,
+    /// The room for stack arguments at the bottom of a frame that the simulator laid out.
+    outgoing: u64,
+    block: Block,
+    index: usize,
+    /// The registers at entry. The callee-saved ones are canaries.
+    entry: Registers,
+}
+
+impl<'m> Frame<'m> {
+    fn inst(&self) -> &'m Inst {
+        &self.function.blocks[self.block].insts[self.index]
+    }
+
+    fn take(&mut self, edge: usize) {
+        let edge = &self.function.blocks[self.block].edges[edge];
+        if !self.allocated {
+            let args: SmallVec<[u64; 8]> = edge.args.iter().map(|&arg| self.values[arg]).collect();
+            self.function.blocks[edge.target]
+                .params
+                .iter()
+                .zip(args)
+                .for_each(|(&param, arg)| self.values[param] = arg);
+        }
+        (self.block, self.index) = (edge.target, 0);
+    }
+}
+
+struct Simulator<'w, 'm> {
+    world: &'w mut World<'m>,
+    registers: &'w mut Registers,
+    frame: Frame<'m>,
+    callers: Vec<Frame<'m>>,
+}
+
+fn fixed(operand: &Operand) -> Option<Reg> {
+    if let Constraint::Fixed(reg) = operand.constraint { Some(reg) } else { None }
+}
+
+fn in_place(place: Place) -> Param {
+    let is_float = matches!(place, Place::Reg(reg) if reg.class() == Class::Float);
+    Param { place: Some(place), ..if is_float { Type::F64 } else { Type::I64 }.into() }
+}
+
+fn fixed_params(inst: &Inst, defs: bool) -> impl Iterator<Item = Param> {
+    let regs = inst.operands.iter().filter(move |operand| operand.is_def() == defs).filter_map(fixed);
+    regs.filter(|&reg| reg != Reg::RA && reg != Reg::T1).map(|reg| in_place(Place::Reg(reg)))
+}
+
+pub fn entry_signature(function: &Function) -> Signature {
+    let incoming = function.slots.values().filter(|slot| slot.kind == SlotKind::Incoming).map(|slot| slot.size).max();
+    let cells = (0..incoming.unwrap_or(0) as u32).step_by(8).map(|offset| in_place(Place::Stack(offset)));
+    let first = |opcode| function.insts().find(|inst| inst.opcode == opcode).into_iter();
+    Signature {
+        params: first(Opcode::Receive).flat_map(|inst| fixed_params(inst, true)).chain(cells).collect(),
+        results: first(Opcode::Ret).flat_map(|inst| fixed_params(inst, false)).collect(),
+        ..Signature::default()
+    }
+}
+
+/// The registers in which a call's results may come back.
+fn result_registers(call: &Inst) -> SmallVec<[Reg; 4]> {
+    match call.opcode {
+        Opcode::Call => call.operands.iter().filter(|operand| operand.is_def()).filter_map(fixed).collect(),
+        _ => RESULT_REGISTERS.into(),
+    }
+}
+
+/// What a call instruction shows of its callee's signature.
+fn call_site(call: &Inst) -> Arc<Call> {
+    let results = result_registers(call).into_iter().map(|reg| in_place(Place::Reg(reg))).collect();
+    Arc::new(Signature { params: fixed_params(call, false).collect(), results, ..Signature::default() }.into())
+}
+
+fn return_address(depth: usize) -> u64 {
+    0x1_0000 + 4 * depth as u64
+}
+
+/// Runs a function on these registers, and leaves its results in them.
+pub fn call<'m>(world: &mut World<'m>, entry: &'m eggress_ir::Function, registers: &mut Registers) -> Result<(), Stop> {
+    registers[Reg::RA] = return_address(0);
+    let frame = start(world, entry, registers)?;
+    let mut simulator = Simulator { world, registers, frame, callers: Vec::new() };
+    while simulator.step()? {}
+    Ok(())
+}
+
+fn start<'m>(
+    world: &mut World<'m>,
+    callee: &'m eggress_ir::Function,
+    registers: &mut Registers,
+) -> Result<Frame<'m>, Stop> {
+    let Body::Machine(function) = &callee.body else {
+        return Err(Stop::Unsupported("a module whose functions are at different stages".into()));
+    };
+    let [allocated, framed] = [Pass::Alloc, Pass::Frame].map(|pass| callee.header.passes.contains(pass));
+    let (values, slots, entry) = (SecondaryMap::new(), SecondaryMap::new(), registers.clone());
+    let mut frame = Frame { function, allocated, framed, values, slots, outgoing: 0, block: ENTRY, index: 0, entry };
+    let top = registers[Reg::SP];
+    world.memory.set_sp(top)?;
+    if !framed {
+        let largest = |kind| function.slots.values().filter(|slot| slot.kind == kind).map(|slot| slot.size).max();
+        let mut low = top - largest(SlotKind::VarArgs).unwrap_or(0);
+        for (slot, data) in &function.slots {
+            frame.slots[slot] = match data.kind {
+                SlotKind::Incoming | SlotKind::Outgoing => top,
+                SlotKind::VarArgs => top - data.size,
+                SlotKind::Local | SlotKind::Spill => {
+                    low = low.saturating_sub(data.size) / data.align * data.align;
+                    low
+                }
+            };
+        }
+        frame.outgoing = largest(SlotKind::Outgoing).unwrap_or(0).next_multiple_of(16);
+        registers[Reg::SP] = low.saturating_sub(frame.outgoing + 16) & !15;
+        world.memory.set_sp(registers[Reg::SP])?;
+    }
+    Ok(frame)
+}
+
+impl Simulator<'_, '_> {
+    /// Executes one instruction, and says whether the run goes on.
+    fn step(&mut self) -> Result<bool, Stop> {
+        self.world.tick()?;
+        let inst = self.frame.inst();
+        self.world.counts.add(inst);
+        let uses = self.read_uses(inst)?;
+        match (inst.opcode, &inst.imm) {
+            (Opcode::J, _) => self.frame.take(0),
+            (Opcode::Branch, Imm::Cond(cond)) => self.frame.take(usize::from(!cond.holds(uses[0], uses[1]))),
+            (Opcode::JumpTable, Imm::Table(table)) => {
+                let Some(&edge) = table.get(uses[0] as usize) else {
+                    return undefined("an index is past the end of its jump table");
+                };
+                self.write_defs(inst, &[])?;
+                self.frame.take(edge as usize);
+            }
+            (Opcode::Ret, _) => {
+                self.leave(inst, &uses)?;
+                return self.return_to_caller();
+            }
+            (Opcode::Call | Opcode::Invoke | Opcode::Tail, Imm::Call(site)) => {
+                let address =
+                    site.callee.as_ref().map_or_else(|| uses[uses.len() - 1], |name| self.world.address(name));
+                return self.call(inst, address, &uses);
+            }
+            (Opcode::Unreachable, _) => return undefined("unreachable code is reached"),
+            _ => {
+                self.execute(inst, &uses)?;
+                self.frame.index += 1;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Before allocation, puts the uses in their fixed registers.
+    fn pass(&mut self, inst: &Inst, uses: &[u64]) {
+        for (operand, &word) in inst.operands.iter().filter(|operand| !operand.is_def()).zip(uses) {
+            if let Some(reg) = fixed(operand).filter(|_| !self.frame.allocated) {
+                self.registers[reg] = word;
+            }
+        }
+    }
+
+    /// Before allocation, takes the definitions from their fixed registers.
+    fn receive(&mut self, inst: &Inst) {
+        for operand in inst.operands.iter().filter(|operand| operand.is_def() && !self.frame.allocated) {
+            if let Some((value, reg)) = operand.value.zip(fixed(operand)) {
+                self.frame.values[value] = self.registers[reg];
+            }
+        }
+    }
+
+    /// Ends the frame, at a `ret` or a `tail`.
+    fn leave(&mut self, inst: &Inst, uses: &[u64]) -> Result<(), Stop> {
+        self.pass(inst, uses);
+        for reg in RegSet::CALLEE_SAVED.iter().chain([Reg::RA, Reg::SP]) {
+            if self.frame.framed && self.registers[reg] != self.frame.entry[reg] {
+                return Err(Stop::Broken(format!("{reg} is not restored")));
+            }
+            self.registers[reg] = self.frame.entry[reg];
+        }
+        self.world.memory.set_sp(self.registers[Reg::SP])
+    }
+
+    fn call(&mut self, inst: &Inst, address: u64, uses: &[u64]) -> Result<bool, Stop> {
+        let is_tail = inst.opcode == Opcode::Tail;
+        if is_tail {
+            self.leave(inst, uses)?;
+        } else {
+            self.pass(inst, uses);
+            self.registers[Reg::RA] = return_address(self.callers.len() + 1);
+        }
+        if !self.registers[Reg::SP].is_multiple_of(16) {
+            return Err(Stop::Broken("sp is not a multiple of 16 at a call".into()));
+        }
+        match self.world.callee(address)? {
+            Callee::Defined(function) => {
+                let caller = std::mem::replace(&mut self.frame, start(self.world, function, self.registers)?);
+                self.callers.extend((!is_tail).then_some(caller));
+            }
+            Callee::Elsewhere(symbol) => {
+                let may_throw = inst.opcode == Opcode::Invoke;
+                let threw = self.world.call_elsewhere(&symbol, self.registers, &|| call_site(inst), may_throw)?;
+                if is_tail {
+                    return self.return_to_caller();
+                }
+                self.resume(threw);
+            }
+        }
+        Ok(true)
+    }
+
+    fn return_to_caller(&mut self) -> Result<bool, Stop> {
+        let Some(caller) = self.callers.pop() else { return Ok(false) };
+        self.frame = caller;
+        self.resume(false);
+        Ok(true)
+    }
+
+    /// Goes on after the current call.
+    fn resume(&mut self, threw: bool) {
+        let call = self.frame.inst();
+        self.clobber(call.clobbers - result_registers(call).into_iter().collect());
+        self.receive(call);
+        if call.opcode == Opcode::Invoke {
+            self.frame.take(threw.into());
+        } else {
+            self.frame.index += 1;
+        }
+    }
+
+    fn clobber(&mut self, regs: RegSet) {
+        regs.iter().for_each(|reg| self.registers[reg] = self.world.memory.junk.word());
+    }
+}

@@ -1,0 +1,203 @@
+//! The machine instructions that do not change control flow.
+
+use eggress_ir::machine::{Constraint, Imm, Inst, Location, Move, Operand, Origin, Role, SlotKind, Source};
+use eggress_ir::target::{Class, Effect, Opcode, Reg};
+use smallvec::SmallVec;
+
+use super::Simulator;
+use crate::execute::memory::is_stack;
+use crate::execute::{Stop, undefined};
+use crate::meaning::{boxed, eval_opcode, sign_extend};
+
+/// What a run of machine code executed. A pseudo-instruction counts as one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub instructions: u64,
+    /// The sum of [`Inst::cost`].
+    pub cost: u64,
+    pub loads: u64,
+    pub stores: u64,
+    /// The loads and stores that touch the stack.
+    pub stack_accesses: u64,
+    pub calls: u64,
+    by_origin: [u64; Origin::ALL.len()],
+}
+
+impl Counts {
+    pub fn with_origin(&self, origin: Origin) -> u64 {
+        self.by_origin[origin as usize]
+    }
+
+    pub(super) fn add(&mut self, inst: &Inst) {
+        let (effect, is_code) = (inst.opcode.info().effect, u64::from(inst.opcode != Opcode::Receive));
+        self.instructions += is_code;
+        self.by_origin[inst.origin as usize] += is_code;
+        self.cost += u64::from(inst.cost());
+        self.loads += u64::from(effect == Effect::Load);
+        self.stores += u64::from(effect == Effect::Store);
+        self.calls += u64::from(matches!(inst.imm, Imm::Call(_)));
+    }
+}
+
+impl Simulator<'_, '_> {
+    fn write(&mut self, operand: &Operand, word: u64) -> Result<(), Stop> {
+        match (operand.reg, operand.value) {
+            (Some(Reg::ZERO), _) | (None, None) => {}
+            (Some(Reg::SP), _) => self.set_sp(word)?,
+            (Some(reg), _) => self.registers[reg] = word,
+            (None, Some(value)) => self.frame.values[value] = word,
+        }
+        Ok(())
+    }
+
+    fn set_sp(&mut self, sp: u64) -> Result<(), Stop> {
+        self.registers[Reg::SP] = sp;
+        self.world.memory.set_sp(sp)
+    }
+
+    /// Reads the uses as the instruction would: after its early definitions, and a tied one from its result's register.
+    pub(super) fn read_uses(&mut self, inst: &Inst) -> Result<SmallVec<[u64; 8]>, Stop> {
+        for (index, early) in inst.operands.iter().enumerate().filter(|(_, operand)| operand.role == Role::EarlyDef) {
+            if inst.operands.iter().all(|operand| operand.constraint != Constraint::Tied(index as u8)) {
+                let junk = self.world.memory.junk.word();
+                self.write(early, junk)?;
+            }
+        }
+        let read = |operand: &Operand| {
+            let tied =
+                if let Constraint::Tied(def) = operand.constraint { inst.operands[def as usize].reg } else { None };
+            match (tied.or(operand.reg), operand.value) {
+                (Some(reg), _) => self.registers[reg],
+                (None, value) => value.map_or(0, |value| self.frame.values[value]),
+            }
+        };
+        Ok(inst.operands.iter().filter(|operand| !operand.is_def()).map(read).collect())
+    }
+
+    /// Destroys the clobber set and writes the definitions. Those past `results` are scratch.
+    pub(super) fn write_defs(&mut self, inst: &Inst, results: &[u64]) -> Result<(), Stop> {
+        self.clobber(inst.clobbers);
+        for (index, def) in inst.operands.iter().filter(|operand| operand.is_def()).enumerate() {
+            let word = results.get(index).copied().unwrap_or_else(|| self.world.memory.junk.word());
+            self.write(def, word)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn execute(&mut self, inst: &Inst, uses: &[u64]) -> Result<(), Stop> {
+        let result = match (inst.opcode, &inst.imm) {
+            (Opcode::Receive, _) => {
+                self.receive(inst);
+                return Ok(());
+            }
+            (_, Imm::Moves(moves)) => return self.parallel_move(moves),
+            (Opcode::Asm, Imm::Asm(asm)) => {
+                let outputs = (0..asm.outputs.len()).map(|output| self.world.assembly(asm, uses, output));
+                let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+                return self.write_defs(inst, &outputs);
+            }
+            (Opcode::Unimp, _) => return Err(Stop::Trapped),
+            (Opcode::Fence, _) => return Ok(()),
+            (_, Imm::Ordering(_)) => self.atomic(inst.opcode, uses)?,
+            (Opcode::Alloca, &Imm::Int(align)) => {
+                let top = self.registers[Reg::SP] + self.frame.outgoing;
+                let start = top.wrapping_sub(uses[0]) & !(align.max(16) as u64 - 1);
+                self.set_sp(start.wrapping_sub(self.frame.outgoing))?;
+                start
+            }
+            (Opcode::StackSave, _) => self.registers[Reg::SP],
+            (Opcode::StackRestore, _) => return self.set_sp(uses[0]),
+            (Opcode::FrameAddress, _) => self.frame.entry[Reg::SP],
+            (opcode, _) if opcode.info().effect == Effect::Store => {
+                let (address, size) = self.access(inst, uses);
+                self.world.memory.store(address, size, uses[0])?;
+                return self.write_defs(inst, &[]);
+            }
+            _ => self.evaluate(inst, uses)?,
+        };
+        self.write_defs(inst, &[result])
+    }
+
+    /// The address that an instruction's immediate and base name.
+    fn address(&mut self, imm: &Imm, base: Option<&u64>) -> u64 {
+        match *imm {
+            Imm::Symbol(ref symbol, offset) => self.world.address(symbol).wrapping_add_signed(offset),
+            Imm::Slot(slot, offset) if self.frame.function.slots[slot].kind == SlotKind::Outgoing => {
+                self.registers[Reg::SP].wrapping_add_signed(offset)
+            }
+            Imm::Slot(slot, offset) => self.frame.slots[slot].wrapping_add_signed(offset),
+            Imm::Int(offset) => base.map_or(0, |base| base.wrapping_add_signed(offset)),
+            _ => 0,
+        }
+    }
+
+    /// The address and the size of a load or a store.
+    fn access(&mut self, inst: &Inst, uses: &[u64]) -> (u64, u64) {
+        let address = self.address(&inst.imm, uses.last());
+        self.world.counts.stack_accesses += u64::from(is_stack(address));
+        (address, inst.opcode.access_bytes().map_or(0, u64::from))
+    }
+
+    /// The result of a pure instruction or a load.
+    fn evaluate(&mut self, inst: &Inst, uses: &[u64]) -> Result<u64, Stop> {
+        let opcode = inst.opcode;
+        if opcode.info().effect != Effect::Load {
+            return match inst.imm {
+                Imm::Symbol(..) | Imm::Slot(..) => Ok(self.address(&inst.imm, None)),
+                _ => eval_opcode(opcode, &inst.imm, uses).ok_or_else(|| Stop::Unsupported(format!("`{opcode}`"))),
+            };
+        }
+        let (address, size) = self.access(inst, uses);
+        let word = match inst.imm {
+            Imm::Pool(bits) => crate::meaning::zero_extend(bits, size as u32 * 8),
+            _ => self.world.memory.load(address, size)?,
+        };
+        Ok(match opcode {
+            Opcode::Lb | Opcode::Lh | Opcode::Lw => sign_extend(word, size as u32 * 8),
+            _ if opcode.info().defs[0] == Class::Float => boxed(word, size as u32 * 8),
+            _ => word,
+        })
+    }
+
+    fn atomic(&mut self, opcode: Opcode, uses: &[u64]) -> Result<u64, Stop> {
+        use Opcode::*;
+        let bits = if opcode.name().ends_with(".w") { 32 } else { 64 };
+        let (size, exchanges) = (u64::from(bits / 8), matches!(opcode, CmpxchgW | CmpxchgD));
+        let address = uses[if exchanges { 0 } else { 1 }];
+        if !address.is_multiple_of(size) {
+            return undefined("an atomic access is misaligned");
+        }
+        let (old, given) = (sign_extend(self.world.memory.load(address, size)?, bits), sign_extend(uses[0], bits));
+        let new = match opcode {
+            // The loop compares whole registers.
+            _ if exchanges => [old, uses[2]][usize::from(old == uses[1])],
+            AmoaddW | AmoaddD => old.wrapping_add(given),
+            AmoandW | AmoandD => old & given,
+            AmoorW | AmoorD => old | given,
+            AmoxorW | AmoxorD => old ^ given,
+            AmominW | AmominD => (old as i64).min(given as i64) as u64,
+            AmomaxW | AmomaxD => (old as i64).max(given as i64) as u64,
+            AmominuW | AmominuD => old.min(given),
+            AmomaxuW | AmomaxuD => old.max(given),
+            _ => given,
+        };
+        self.world.memory.store(address, size, new)?;
+        Ok(old)
+    }
+
+    fn parallel_move(&mut self, moves: &[Move]) -> Result<(), Stop> {
+        let source = |part: &Move| match &part.from {
+            Source::At(Location::Reg(reg)) => Ok(self.registers[*reg]),
+            Source::At(Location::Slot(slot)) => self.world.memory.load(self.frame.slots[*slot], 8),
+            Source::Remat(inst) => self.evaluate(inst, &[0; 4][..inst.operands.len() - 1]),
+        };
+        let words = moves.iter().map(source).collect::<Result<SmallVec<[u64; 8]>, _>>()?;
+        for (part, word) in moves.iter().zip(words) {
+            match part.to {
+                Location::Reg(reg) => self.registers[reg] = word,
+                Location::Slot(slot) => self.world.memory.store(self.frame.slots[slot], 8, word)?,
+            }
+        }
+        Ok(())
+    }
+}

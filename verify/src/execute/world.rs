@@ -1,0 +1,189 @@
+//! What both executors share: a loaded module, and the way into and out of it.
+
+use std::sync::Arc;
+
+use eggress_ir::target::Reg;
+use eggress_ir::typed::{Call, Signature};
+use eggress_ir::{AsmInput, Body, Constant, Function, InlineAsm, Module, Pass, Symbol, Type};
+use hashbrown::HashMap;
+
+use super::convention::{Plan, Registers};
+use super::library::Routine;
+use super::memory::{Bounds, DATA_START, Junk, Memory};
+use super::outside::Outside;
+use super::{Counts, Image, Stop, interpreter, simulator, undefined};
+use crate::Dice;
+use crate::meaning::Datum;
+
+#[derive(Clone)]
+pub enum Callee<'m> {
+    Defined(&'m Function),
+    Elsewhere(Symbol),
+}
+
+pub struct World<'m> {
+    pub memory: Memory,
+    /// `None` in a self-contained run.
+    pub outside: Option<Outside<'m>>,
+    pub counts: Counts,
+    /// Undef is junk in the reference run. Compiled code may count on its being zero.
+    pub undef_is_junk: bool,
+    steps_left: u64,
+    addresses: HashMap<Symbol, u64>,
+    code: HashMap<u64, Callee<'m>>,
+}
+
+/// A function's address depends on its name alone, so it is the same at every stage.
+fn code_address(symbol: &Symbol) -> u64 {
+    1 << 60 | Dice::keyed(&symbol.name).word() >> 8 << 4
+}
+
+impl<'m> World<'m> {
+    pub fn new(module: &'m Module, junk: Junk, steps: u64) -> Result<Self, Stop> {
+        let mut world = Self {
+            memory: Memory::new(junk),
+            outside: None,
+            counts: Counts::default(),
+            undef_is_junk: false,
+            steps_left: steps,
+            addresses: HashMap::new(),
+            code: HashMap::new(),
+        };
+        for function in &module.functions {
+            let address = world.address(&function.header.symbol);
+            world.code.insert(address, Callee::Defined(function));
+        }
+        for global in &module.globals {
+            let align = global.placement.align.unwrap_or(global.ty.align());
+            let address = world.memory.define(global.ty.size(), align, !global.constant)?;
+            world.addresses.insert(global.symbol.clone(), address);
+        }
+        for alias in module.aliases.iter().filter(|alias| !alias.indirect) {
+            let address = world.address(&alias.target).wrapping_add_signed(alias.offset);
+            world.addresses.insert(alias.symbol.clone(), address);
+        }
+        for global in &module.globals {
+            let at = (world.address(&global.symbol) - DATA_START) * 8;
+            world.initialise(&global.ty, &global.init, at);
+        }
+        Ok(world)
+    }
+
+    /// Writes a constant at a bit offset in the data, which starts as zeros.
+    fn initialise(&mut self, ty: &Type, constant: &Constant, at: u64) {
+        let word = match (constant, ty) {
+            (Constant::Zero, Type::DataMember) => u64::MAX,
+            (Constant::Zero, _) if !holds_data_member(ty) => return,
+            (Constant::Zero, _) => {
+                return ty.members().for_each(|(member, offset)| self.initialise(&member, constant, at + offset));
+            }
+            (Constant::Bytes(bytes), _) => {
+                return self.memory.data[(at / 8) as usize..][..bytes.len()].copy_from_slice(bytes);
+            }
+            (Constant::Aggregate(parts), _) => {
+                let pair = Type::array(Type::I64, 2);
+                let members = if *ty == Type::Method { &pair } else { ty }.members().zip(parts);
+                return members.for_each(|((member, offset), part)| self.initialise(&member, part, at + offset));
+            }
+            (Constant::Bits(bits), _) => *bits,
+            (Constant::Address { symbol, offset }, _) => self.address(symbol).wrapping_add_signed(*offset),
+            (Constant::Difference { symbol, base, offset }, _) => {
+                self.address(symbol).wrapping_sub(self.address(base)).wrapping_add_signed(*offset)
+            }
+        };
+        crate::meaning::write_bits(&mut self.memory.data, at, ty.bits().unwrap_or(64).min(64), word);
+    }
+
+    pub fn address(&mut self, symbol: &Symbol) -> u64 {
+        *self.addresses.entry_ref(symbol).or_insert_with(|| {
+            self.code.insert(code_address(symbol), Callee::Elsewhere(symbol.clone()));
+            code_address(symbol)
+        })
+    }
+
+    pub fn callee(&self, address: u64) -> Result<Callee<'m>, Stop> {
+        self.code
+            .get(&address)
+            .cloned()
+            .map_or_else(|| undefined(format!("a call of {address:#x}, which is no function")), Ok)
+    }
+
+    pub fn tick(&mut self) -> Result<(), Stop> {
+        self.steps_left = self.steps_left.checked_sub(1).ok_or(Stop::Exhausted("steps"))?;
+        Ok(())
+    }
+
+    /// A value as it lies in memory, with junk for its padding and its poison.
+    pub fn image(&mut self, ty: &Type, value: &Datum) -> Image {
+        let mut image = vec![0; ty.size() as usize];
+        self.memory.junk.fill(&mut image);
+        value.encode(ty, &mut image);
+        image
+    }
+
+    /// Calls `function`, whose signature in the source was `signature`, and gives its results.
+    pub fn enter(&mut self, function: &'m Function, signature: &Signature, args: &[Image]) -> Result<Vec<Image>, Stop> {
+        if !function.header.passes.contains(Pass::CallConv) {
+            return interpreter::call_with_values(self, function, args);
+        }
+        let plan = Plan::new(signature)?;
+        let sent = plan.send(&mut self.memory, args)?;
+        let mut registers = sent.clone();
+        match &function.body {
+            Body::Typed(_) => interpreter::call_with_registers(self, function, &mut registers)?,
+            Body::Machine(_) => {
+                self.memory.bounds = Bounds::Frames;
+                simulator::call(self, function, &mut registers)?;
+            }
+        }
+        plan.results(&mut self.memory, &sent, &registers)
+    }
+
+    /// Calls a function that the module does not define, and says whether it threw. `site` describes the call, for
+    /// when no earlier run has.
+    pub fn call_elsewhere(
+        &mut self,
+        symbol: &Symbol,
+        registers: &mut Registers,
+        site: &dyn Fn() -> Arc<Call>,
+        may_throw: bool,
+    ) -> Result<bool, Stop> {
+        if let Some(routine) = Routine::named(&symbol.name) {
+            return routine.call(&mut self.memory, registers).map(|()| false);
+        }
+        let outside = self.outside.as_mut().ok_or_else(|| not_defined(symbol))?;
+        let call = outside.describe(symbol, site)?;
+        let plan = Plan::new(&call.signature)?;
+        let args = plan.arguments(&mut self.memory, registers)?;
+        match outside.call(&mut self.memory, symbol, &call, args, may_throw)? {
+            Ok(results) => plan.reply(&mut self.memory, registers, &results).map(|()| false),
+            Err(exception) => {
+                [registers[Reg::A0], registers[Reg::A1]] = exception;
+                Ok(true)
+            }
+        }
+    }
+
+    /// One output of inline assembly. A comparison of runs takes any assembly as some function of its inputs. A
+    /// self-contained run knows only the empty template.
+    pub fn assembly(&mut self, asm: &InlineAsm, inputs: &[u64], output: usize) -> Result<u64, Stop> {
+        let tied = asm.inputs.iter().position(|&input| input == AsmInput::Tied(output as u8));
+        match self.outside {
+            Some(_) => Ok(Dice::keyed((inputs, output)).word()),
+            None if asm.template.is_empty() => Ok(tied.map_or_else(|| self.memory.junk.word(), |input| inputs[input])),
+            None => Err(Stop::Unsupported("inline assembly".into())),
+        }
+    }
+}
+
+pub fn not_defined(symbol: &Symbol) -> Stop {
+    Stop::Unsupported(format!("a call of `{symbol}`, which the module does not define"))
+}
+
+fn holds_data_member(ty: &Type) -> bool {
+    match ty {
+        Type::Array(items) => holds_data_member(&items.element),
+        Type::Record(record) => record.spec.fields.iter().any(|field| holds_data_member(&field.ty)),
+        _ => *ty == Type::DataMember,
+    }
+}

@@ -1,0 +1,21 @@
+//! What each pure operation means, apart from any program.
+
+mod calc;
+mod datum;
+mod float;
+mod integer;
+mod opcode;
+
+pub use calc::{apply, eval_calc};
+pub use datum::{Datum, read_bits, write_bits};
+pub use opcode::{boxed, eval_opcode, unboxed};
+
+/// Sign-extends the low 1 to 64 bits of a word.
+pub fn sign_extend(word: u64, bits: u32) -> u64 {
+    ((word << (64 - bits)) as i64 >> (64 - bits)) as u64
+}
+
+/// The low 1 to 64 bits of a word.
+pub fn zero_extend(word: u64, bits: u32) -> u64 {
+    word & u64::MAX >> (64 - bits)
+}
