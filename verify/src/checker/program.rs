@@ -3,11 +3,11 @@
 use std::collections::hash_map::{Entry, HashMap};
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::machine::{Function, Imm, Inst, Operand, Origin};
+use eggress_ir::machine::{Function, Imm, Inst, Operand, Origin, SlotKind};
 use eggress_ir::target::{Opcode, Reg};
 use eggress_ir::{Block, ENTRY, Slot, Value};
 
-use super::address::{Address, Base, Registers};
+use super::address::{Address, Base, Registers, STACK_ALIGN};
 use super::{Fault, Site, Violation};
 
 pub fn same_graph(before: &Function, after: &Function) -> Result<(), Violation> {
@@ -61,15 +61,13 @@ impl<'f> Program<'f> {
         if let Some((value, original)) = inst.defs().find_map(|value| Some((value, self.constants[value]?))) {
             return self.constant(value, original, inst, registers).ok_or(Fault::Rematerialisation(value));
         }
-        if self.before.is_none() {
-            return Ok(None);
-        }
+        let Some(before) = self.before else { return Ok(None) };
         // A constant may be defined anywhere, so it takes no part in the order.
         self.rest = &self.rest[self.rest.iter().take_while(|old| old.is_rematerialisable()).count()..];
         let old = self.rest.first().ok_or(Fault::Changed("an instruction was added"))?;
         let expanded = matches!(old.opcode, Opcode::Alloca | Opcode::StackSave | Opcode::StackRestore)
             || old.opcode == Opcode::FrameAddress;
-        if expanded && !ends_expansion(old, inst, registers)? {
+        if expanded && !ends_expansion(before, old, inst, registers)? {
             return Ok(None);
         }
         self.rest = &self.rest[1..];
@@ -111,7 +109,7 @@ fn same_operand(old: &Operand, new: &Operand) -> bool {
 }
 
 /// Checks one instruction of what `frame` made of the stack operation `old`, and says whether it is the last.
-fn ends_expansion(old: &Inst, new: &Inst, registers: &Registers) -> Result<bool, Fault> {
+fn ends_expansion(before: &Function, old: &Inst, new: &Inst, registers: &Registers) -> Result<bool, Fault> {
     let address = registers.address(new);
     let (ends, right) = match (old.opcode, new.defs().next()) {
         (Opcode::StackRestore, _) => (true, new.operands.first().is_some_and(|first| first.reg == Some(Reg::SP))),
@@ -119,7 +117,10 @@ fn ends_expansion(old: &Inst, new: &Inst, registers: &Registers) -> Result<bool,
         (_, None) => (false, false),
         (Opcode::Alloca, _) => (true, address.is_some_and(|address| address.base == Base::Dynamic)),
         (Opcode::StackSave, _) => (true, address.is_some() && address == registers.sp()),
-        _ => (true, address == Some(Address::ENTRY)),
+        _ => {
+            let unnamed = before.slots.values().find(|slot| slot.kind == SlotKind::VarArgs).map_or(0, |slot| slot.size);
+            (true, address == Some(Address::ENTRY.plus(-(unnamed as i64) & -STACK_ALIGN)))
+        }
     };
     let own_values = new.uses().all(|value| old.uses().any(|own| own == value))
         && new.defs().all(|value| old.defs().any(|own| own == value));

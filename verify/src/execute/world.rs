@@ -95,7 +95,7 @@ impl<'m> World<'m> {
     }
 
     pub fn address(&mut self, symbol: &Symbol) -> u64 {
-        *self.addresses.entry_ref(symbol).or_insert_with(|| {
+        *self.addresses.entry(symbol.clone()).or_insert_with(|| {
             self.code.insert(code_address(symbol), Callee::Elsewhere(symbol.clone()));
             code_address(symbol)
         })

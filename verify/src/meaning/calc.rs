@@ -23,6 +23,9 @@ use super::{Datum, float, sign_extend};
 /// assert_eq!(eval_calc(Calc::AddNsw, &Type::I8, &Type::I8, &[127, 1]), None);
 /// ```
 pub fn eval_calc(calc: Calc, operand: &Type, result: &Type, args: &[u128]) -> Option<u128> {
+    if calc == Calc::Select {
+        return Some(args[if args[0] != 0 { 1 } else { 2 }]);
+    }
     let args: SmallVec<[Datum; 3]> = args.iter().map(|&bits| Datum::from_bits(bits, operand)).collect();
     apply(calc, operand, result, &args).bits()
 }
@@ -101,6 +104,7 @@ fn member_pointer(calc: Calc, operand: &Type, args: &[u128]) -> u128 {
         Calc::DataMember | Calc::DirectMethod => args[0],
         Calc::VirtualMethod => (args[0] as u64).wrapping_add(1).into(),
         Calc::MemberIsSet => (!is_null(args[0])).into(),
+        Calc::MethodIsVirtual => args[0] & 1,
         Calc::MemberEq => (args[0] == args[1] || (is_null(args[0]) && is_null(args[1]))).into(),
         Calc::MemberAddress => args[0] + args[1],
         _ if !is_method && is_null(args[0]) => args[0],

@@ -8,7 +8,7 @@ mod opcode;
 
 pub use calc::{apply, eval_calc};
 pub use datum::{Datum, read_bits, write_bits};
-pub use opcode::{boxed, eval_opcode, unboxed};
+pub use opcode::{boxed, eval_opcode};
 
 /// Sign-extends the low 1 to 64 bits of a word.
 pub fn sign_extend(word: u64, bits: u32) -> u64 {

@@ -17,7 +17,7 @@ pub fn boxed(bits: u64, width: u32) -> u64 {
 }
 
 /// The float that an instruction reads from a register: the canonical NaN, if a single is not boxed.
-pub fn unboxed(register: u64, format: Float) -> u64 {
+fn unboxed(register: u64, format: Float) -> u64 {
     match format {
         Single if register >> 32 == 0xffff_ffff => register & 0xffff_ffff,
         Single => 0x7fc0_0000,
