@@ -3,7 +3,7 @@
 //! - [`check_allocation`] proves each allocation and frame right, and runs on every compile.
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
-//! - [`MachineProgram`] generates test cases for quickcheck.
+//! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck.
 
 mod checker;
 mod dice;
@@ -14,5 +14,5 @@ mod meaning;
 pub use checker::{Fault, Violation, check_allocation};
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
-pub use generate::{Case, ENTRY_NAME, MachineProgram, minimise};
+pub use generate::{Case, ENTRY_NAME, MachineProgram, TypedProgram, minimise};
 pub use meaning::{eval_calc, eval_opcode};

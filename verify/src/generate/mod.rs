@@ -7,12 +7,14 @@ mod asm;
 mod machine;
 mod recipe;
 mod scope;
+mod typed;
 
 use eggress_ir::target::{Class, Reg, RegSet};
 use eggress_ir::{Body, Constant, Global, Module, Placement, Symbol, SymbolInfo, Type};
 use quickcheck::Arbitrary;
 
 pub use machine::MachineProgram;
+pub use typed::TypedProgram;
 
 use crate::Dice;
 

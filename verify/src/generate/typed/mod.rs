@@ -1,0 +1,252 @@
+//! Random typed programs. They are free of undefined behaviour by construction, and read only what they have written.
+
+mod arithmetic;
+mod calls;
+mod flow;
+mod loops;
+mod members;
+mod memory;
+mod types;
+
+use eggress_ir::typed::{Access, Builder, Calc, Convention, Function, Op, Signature};
+use eggress_ir::{Block, Body, Constant, ENTRY, Header, Module, Symbol, Type, Unwinding, Value};
+use quickcheck::{Arbitrary, Gen};
+
+use super::recipe::Statement;
+use super::scope::Scope;
+use super::{Case, ENTRY_NAME, RegisterFile, local_symbol, variable};
+use crate::Dice;
+use crate::meaning::Datum;
+use loops::{Index, Targets};
+use memory::Place;
+
+/// A typed module that ends, and whose behaviour depends on no address and no padding.
+#[derive(Clone, Debug)]
+pub struct TypedProgram(Statement);
+
+impl Arbitrary for TypedProgram {
+    fn arbitrary(source: &mut Gen) -> Self {
+        Self(Statement::arbitrary(source))
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        Box::new(self.0.shrinks().into_iter().map(Self))
+    }
+}
+
+impl TypedProgram {
+    pub fn build(&self) -> Case {
+        let mut dice = self.0.dice();
+        let registers = RegisterFile::random(&mut dice);
+        let convention = dice.choose(Convention::ALL);
+        let palette = types::palette(&mut dice, convention);
+        let mut unit = Unit { module: Module::default(), palette, convention, registers, names: 0 };
+        let signature = unit.signature(&mut dice, self.0.amount, true);
+        let maker = Maker::new(&mut unit, signature, dice);
+        maker.finish(local_symbol(ENTRY_NAME), &self.0.bodies[0]);
+        Case { module: unit.module, registers: registers.all, seed: self.0.seed }
+    }
+}
+
+/// What the functions of one program share.
+struct Unit {
+    module: Module,
+    /// The few types that the program works in, so that its values meet.
+    palette: Vec<Type>,
+    convention: Convention,
+    registers: RegisterFile,
+    names: u32,
+}
+
+impl Unit {
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    fn global(&mut self, ty: Type, init: Constant, constant: bool) -> Symbol {
+        let symbol = local_symbol(self.name("g"));
+        self.module.globals.push(eggress_ir::Global { constant, ..variable(symbol.clone(), ty, init) });
+        symbol
+    }
+}
+
+struct Maker<'u> {
+    unit: &'u mut Unit,
+    function: Function,
+    block: Block,
+    /// The current statement's.
+    dice: Dice,
+    /// Never addresses.
+    values: Scope<Value>,
+    places: Scope<Place>,
+    /// The counters of the loops around the current statement, and where those loops go on.
+    indices: Vec<Index>,
+    loops: Vec<Targets>,
+}
+
+impl<'u> Maker<'u> {
+    fn new(unit: &'u mut Unit, signature: Signature, dice: Dice) -> Self {
+        let (values, places, indices, loops) = Default::default();
+        let mut maker =
+            Self { unit, function: Function::new(signature), block: ENTRY, dice, values, places, indices, loops };
+        maker.enter(ENTRY, 0);
+        maker
+    }
+
+    fn finish(mut self, symbol: Symbol, statements: &[Statement]) {
+        let results = self.body(statements, (0, 0), &self.result_types());
+        self.build().effect(Op::Return, &results);
+        self.function.compact();
+        let mut header = Header::new(symbol);
+        if self.function.insts().any(|inst| matches!(inst.op, Op::Invoke(..))) {
+            header.unwinding = Some(Unwinding { personality: Symbol::external("personality"), types: Vec::new() });
+        }
+        self.unit.module.functions.push(eggress_ir::Function { header, body: Body::Typed(self.function) });
+    }
+
+    fn build(&mut self) -> Builder<'_> {
+        Builder::new(&mut self.function, self.block)
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.function.values[value].clone()
+    }
+
+    fn result_types(&self) -> Vec<Type> {
+        self.function.signature.results.iter().map(|result| result.ty.clone()).collect()
+    }
+
+    fn calc(&mut self, calc: Calc, args: &[Value]) -> Value {
+        self.build().calc(calc, args)
+    }
+
+    /// `calc` of a value and a constant of its type.
+    fn with(&mut self, calc: Calc, value: Value, constant: i64) -> Value {
+        let constant = self.splat(&self.ty(value), constant);
+        self.calc(calc, &[value, constant])
+    }
+
+    fn address(&mut self, symbol: Symbol) -> Value {
+        self.build().value(Op::Address(symbol), &[], Type::I64)
+    }
+
+    /// Lets later statements use a value.
+    fn offer(&mut self, value: Value) {
+        self.values.add(&mut self.dice, value);
+    }
+
+    /// Continues in `block`, and offers its parameters but the first `hidden`.
+    fn enter(&mut self, block: Block, hidden: usize) {
+        self.block = block;
+        self.function.blocks[block].params.clone().into_iter().skip(hidden).for_each(|param| self.offer(param));
+    }
+
+    /// A type of the palette that `fits`.
+    fn some_type(&mut self, fits: impl Fn(&Type) -> bool) -> Option<Type> {
+        let fitting: Vec<&Type> = self.unit.palette.iter().filter(|ty| fits(ty)).collect();
+        (!fitting.is_empty()).then(|| self.dice.choose(&fitting).clone())
+    }
+
+    fn any_type(&mut self) -> Type {
+        self.dice.choose(&self.unit.palette)
+    }
+
+    fn any_types(&mut self, count: u8) -> Vec<Type> {
+        (0..count).map(|_| self.any_type()).collect()
+    }
+
+    fn constant(&mut self, ty: &Type, datum: &Datum) -> Value {
+        let limbs = |maker: &mut Self, count: u32| -> Vec<Value> {
+            (0..count as usize).map(|index| maker.build().word(datum.limb(index).unwrap_or(0) as i64)).collect()
+        };
+        let (op, args) = match (ty, datum) {
+            (Type::DataMember | Type::Method, _) if datum.limb(0).is_some_and(|low| low % 4 == 0) => (Op::Zero, vec![]),
+            (Type::DataMember | Type::Method, _) => {
+                let calc = if *ty == Type::Method { Calc::VirtualMethod } else { Calc::DataMember };
+                (Op::Calc(calc), vec![self.build().word(datum.limb(0).unwrap_or(0) as i64 & 0xff8)])
+            }
+            (_, Datum::Narrow(bits)) => (Op::Const(*bits), Vec::new()),
+            (_, Datum::Members(members)) => (
+                Op::Pack,
+                ty.members().zip(members.iter()).map(|((ty, _), member)| self.constant(&ty, member)).collect(),
+            ),
+            _ => (Op::Join, limbs(self, ty.store_size().div_ceil(8) as u32)),
+        };
+        self.build().value(op, &args, ty.clone())
+    }
+
+    /// An integer, or a vector of the same integer in every lane.
+    fn splat(&mut self, ty: &Type, integer: i64) -> Value {
+        let lane = self.build().int(ty.lane().clone(), integer);
+        if ty.is_aggregate() {
+            self.build().value(Op::Pack, &vec![lane; ty.member_count() as usize], ty.clone())
+        } else {
+            lane
+        }
+    }
+
+    fn random_constant(&mut self, ty: &Type) -> Value {
+        let mut dice = Dice::new(self.dice.word());
+        if ty.is_aggregate() && (ty.size() > 32 || dice.percent(30)) {
+            return self.build().value(Op::Zero, &[], ty.clone());
+        }
+        self.constant(ty, &Datum::build(ty, 0, &mut |ty, _| Datum::random(ty, &mut dice)))
+    }
+
+    /// A value of the type: one in scope, or else one that the compiler cannot know.
+    fn pick(&mut self, ty: &Type) -> Value {
+        let mut dice = Dice::new(self.dice.word());
+        if let Some(value) = self.values.pick(&mut dice, |&value| self.function.values[value] == *ty) {
+            return value;
+        }
+        let symbol = self.unit.global(ty.clone(), types::initialiser(ty, &mut dice), false);
+        let address = self.address(symbol);
+        let value = self.build().load(ty.clone(), address, Access::aligned(ty.align()));
+        self.values.add(&mut dice, value);
+        value
+    }
+
+    /// As `pick`, or now and then a constant.
+    fn operand(&mut self, ty: &Type) -> Value {
+        if self.dice.percent(30) { self.random_constant(ty) } else { self.pick(ty) }
+    }
+
+    fn operands(&mut self, types: &[Type]) -> Vec<Value> {
+        types.iter().map(|ty| self.operand(ty)).collect()
+    }
+
+    /// Stores a value in a global of its own.
+    fn show(&mut self, value: Value) {
+        let ty = self.ty(value);
+        let symbol = self.unit.global(ty.clone(), Constant::Zero, false);
+        let address = self.address(symbol);
+        self.build().store(address, value, Access::aligned(ty.align()));
+    }
+
+    fn marks(&self) -> (usize, usize) {
+        (self.values.mark(), self.places.mark())
+    }
+
+    /// Builds statements, picks values of `types` to go on with, and shows what else was made since `marks`.
+    fn body(&mut self, statements: &[Statement], marks: (usize, usize), types: &[Type]) -> Vec<Value> {
+        let dice = self.dice.clone();
+        statements.iter().for_each(|statement| self.statement(statement));
+        self.dice = dice;
+        let chosen =
+            types.iter().map(|ty| if self.dice.percent(85) { self.pick(ty) } else { self.operand(ty) }).collect();
+        self.values.close(marks.0).into_iter().for_each(|value| self.show(value));
+        self.places.close(marks.1).into_iter().for_each(|place| self.show_place(&place));
+        chosen
+    }
+
+    fn simple(&mut self, amount: u8) {
+        match self.dice.below(20) {
+            0..9 => self.compute(amount),
+            9..12 if !self.indices.is_empty() => self.access_array(),
+            9..17 => self.access_memory(),
+            17 => self.assembly(),
+            _ => self.call_outside(amount),
+        }
+    }
+}
