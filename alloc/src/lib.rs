@@ -1,14 +1,59 @@
 //! The register allocators of eggress.
+//!
+//! [`allocate`] takes a machine function from the stage after `select` to the stage after `alloc`, as
+//! [`eggress_ir::machine`] defines them. That contract is the whole interface, so any function that keeps it can stand
+//! in. For each register file, *placement* decides which values are in registers, by an ILP or greedily, and
+//! *assignment* names the registers. docs/allocation.md states the models.
 
+mod assign;
+mod cost;
+mod layout;
+mod liveness;
+mod operands;
 mod options;
+mod placement;
+mod problem;
+mod program;
 mod report;
+mod sets;
+mod stays;
+mod write;
 
 use eggress_ir::machine::Function;
+use eggress_ir::target::Class;
 
 pub use options::{Allocator, Model, Options, Solver, Weights};
 pub use report::{Counts, Error, Outcome, ProgramText, Reduction, Report, Status};
 
-/// Gives every operand a register, and adds the `moves` that this needs.
-pub fn allocate(_function: &mut Function, _options: &Options) -> Result<Report, Error> {
-    Err(Error::Internal("register allocation is not written yet".into()))
+use crate::layout::Layout;
+use crate::operands::Blocked;
+use crate::problem::Problem;
+use crate::write::{Allocation, Edits};
+
+/// Gives every operand a register, and adds the `moves` that this needs. Unreachable blocks are dropped first.
+pub fn allocate(function: &mut Function, options: &Options) -> Result<Report, Error> {
+    options.check()?;
+    eggress_ir::remove_unreachable_blocks(&mut function.blocks);
+    let layout = Layout::new(function, options.objective);
+    let blocked = Blocked::new(function, &layout)?;
+    let (mut report, mut edits) = (Report::default(), Edits::new(function));
+    if !options.solves() {
+        report.placement.status = Status::Greedy;
+    }
+    for &class in Class::ALL.iter().filter(|&class| function.values.values().any(|other| other == class)) {
+        let problem = Problem::new(function, &layout, &blocked, options, class)?;
+        edits.add(&problem, &decide(&problem, &mut report)?);
+    }
+    report.counts = edits.apply(function, &layout);
+    Ok(report)
+}
+
+fn decide(problem: &Problem, report: &mut Report) -> Result<Allocation, Error> {
+    let mut placement = placement::greedy::place(problem);
+    if problem.options.solves() {
+        placement = placement::ilp::place(problem, placement, report);
+    } else {
+        report.placement.objective += placement.cost(problem);
+    }
+    assign::assign(problem, placement, report)
 }

@@ -3,6 +3,11 @@
 use eggress_ir::target::RegSet;
 use eggress_ir::{Effort, Objective, named_enum};
 
+use crate::Error;
+
+/// Times the highest block frequency, this still leaves the solvers some precision.
+const MAX_WEIGHT: f64 = 1000.0;
+
 named_enum! {
     #[derive(Default)]
     pub enum Allocator {
@@ -43,7 +48,7 @@ pub struct Weights {
     pub copy: f64,
     /// A reload or a restore. It may not be below `copy`.
     pub load: f64,
-    /// A spill or a save.
+    /// A spill or a save. It may not be below `copy`.
     pub store: f64,
 }
 
@@ -80,5 +85,26 @@ impl Default for Options {
             weights: Weights::default(),
             keep_programs: false,
         }
+    }
+}
+
+impl Options {
+    /// Whether a solver takes part.
+    pub(crate) fn solves(&self) -> bool {
+        self.allocator == Allocator::Ilp && self.effort != Effort::Fast
+    }
+
+    /// Refuses options that no function could be allocated with.
+    pub fn check(&self) -> Result<(), Error> {
+        let Weights { copy, load, store } = self.weights;
+        if !(copy > 0.0 && [load, store].iter().all(|weight| (copy..=MAX_WEIGHT).contains(weight))) {
+            return Err(Error::Options(
+                "a copy must weigh more than 0, and a load or a store from a copy's weight up to 1000",
+            ));
+        }
+        if self.solves() && self.solver == Solver::Highs && !cfg!(feature = "highs") {
+            return Err(Error::Options("this build has no HiGHS: choose microlp, or build with the `highs` feature"));
+        }
+        Ok(())
     }
 }

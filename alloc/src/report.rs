@@ -3,6 +3,8 @@
 use eggress_ir::named_enum;
 use eggress_ir::target::Class;
 
+use crate::program::Program;
+
 named_enum! {
     /// From best to worst.
     #[derive(Default)]
@@ -41,6 +43,17 @@ pub struct Outcome {
     pub rows: usize,
 }
 
+impl Outcome {
+    /// Adds the outcome for another register file.
+    pub(crate) fn add(&mut self, other: Outcome) {
+        self.status = self.status.max(other.status);
+        self.objective += other.objective;
+        self.bound += other.bound;
+        self.variables += other.variables;
+        self.rows += other.rows;
+    }
+}
+
 /// The parts of the function's `moves`, before any cycle among them is broken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -69,6 +82,12 @@ pub struct Report {
     pub counts: Counts,
     /// Empty without [`Options::keep_programs`](crate::Options::keep_programs).
     pub programs: Vec<ProgramText>,
+}
+
+impl Report {
+    pub(crate) fn keep(&mut self, program: &Program, stage: &str, class: Class) {
+        self.programs.extend(program.text().map(|text| ProgramText { name: format!("{stage}.{class}"), text }));
+    }
 }
 
 /// `Internal` is a fault of eggress. The others are refusals of the input or the options.
