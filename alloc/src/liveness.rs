@@ -97,6 +97,7 @@ enum Reader {
     Param(Block, usize, Value),
 }
 
+type Births = SecondaryMap<Value, Option<(Birth, Point)>>;
 type Use = (Value, Point, Reader);
 
 impl Liveness {
@@ -227,11 +228,7 @@ fn undefined(value: Value) -> Error {
 }
 
 /// Each value's birth, and the distinct uses in order of value and point.
-fn births_and_uses(
-    function: &Function,
-    layout: &Layout,
-    class: Class,
-) -> (SecondaryMap<Value, Option<(Birth, Point)>>, Vec<Use>) {
+fn births_and_uses(function: &Function, layout: &Layout, class: Class) -> (Births, Vec<Use>) {
     let mut births = SecondaryMap::with_capacity(function.values.len());
     let mut uses = Vec::new();
     let in_class = |value: &Value| function.values[*value] == class;

@@ -161,7 +161,7 @@ fn add_affinities(webs: &Webs, choices: &Choices, program: &mut Program, start: 
             (_, [a, b]) if a == b => continue,
             _ => {}
         }
-        program.charge(Sum::ONE, weight);
+        program.charge(Sum::one(), weight);
     }
     for ((a, b), weight) in pairs {
         for reg in webs.problem.registers.iter() {

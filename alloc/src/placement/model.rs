@@ -40,9 +40,9 @@ impl Flag {
     pub fn sum(self) -> Sum {
         match self {
             Flag::NO => Sum::default(),
-            Flag::YES => Sum::ONE,
+            Flag::YES => Sum::one(),
             Flag::Is(var) => var.into(),
-            Flag::Not(var) => Sum::ONE - var.into(),
+            Flag::Not(var) => Sum::one() - var.into(),
             Flag::Either(a, b) => [a, b].into_iter().collect(),
         }
     }
@@ -151,7 +151,7 @@ impl<'a> Model<'a> {
         }
         for (register, range) in open {
             if !problem.is_constant(range) && covered.insert((register, self.stored[range])) {
-                self.program.at_most(Sum::ONE - register.sum() - self.stored[range].sum(), 0.0);
+                self.program.at_most(Sum::one() - register.sum() - self.stored[range].sum(), 0.0);
             }
         }
     }

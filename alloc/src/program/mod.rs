@@ -29,7 +29,9 @@ pub struct Sum {
 }
 
 impl Sum {
-    pub const ONE: Sum = Sum { terms: SmallVec::new_const(), constant: 1.0 };
+    pub fn one() -> Sum {
+        Sum { terms: SmallVec::new(), constant: 1.0 }
+    }
 }
 
 impl From<Var> for Sum {

@@ -1,0 +1,73 @@
+//! Random functions go through the allocator and the frame pass into the independent checker.
+
+use eggress_alloc::{Allocator, Options, Reduction, Report, Solver, Status, allocate};
+use eggress_ir::{Body, Objective};
+use eggress_verify::{MachineProgram, check_allocation, minimise};
+use quickcheck::{Arbitrary, Gen};
+
+fn checked(program: &MachineProgram, options: &Options) -> Result<Report, String> {
+    let case = program.build();
+    let Body::Machine(before) = &case.module.functions[0].body else { panic!("the generator builds machine IR") };
+    let registers = case.registers - eggress_emit::reserved_registers(before);
+    let mut after = before.clone();
+    let report = allocate(&mut after, &Options { registers, ..options.clone() }).map_err(|error| error.to_string())?;
+    let allocated = after.to_string();
+    eggress_emit::frame(&mut after, &eggress_emit::Options::default()).map_err(|error| error.to_string())?;
+    check_allocation(Some(before), &after).map_err(|violation| format!("{violation}\n{allocated}"))?;
+    Ok(report)
+}
+
+/// The reports for seeded programs, each of which the checker has passed.
+fn reports(size: usize, cases: u64, options: &Options) -> Vec<Report> {
+    let report = |seed| {
+        let program = MachineProgram::arbitrary(&mut Gen::from_size_and_seed(size, seed));
+        checked(&program, options).unwrap_or_else(|_| {
+            let smallest = minimise(program, |program| checked(program, options).is_err());
+            panic!("seed {seed}: {}", checked(&smallest, options).unwrap_err())
+        })
+    };
+    (0..cases).map(report).collect()
+}
+
+fn greedy() -> Options {
+    Options { allocator: Allocator::Greedy, ..Options::default() }
+}
+
+#[test]
+fn greedy_allocations_are_right() {
+    let reports = reports(30, 1000, &greedy());
+    assert!(reports.iter().all(|report| report.placement.status == Status::Greedy));
+    assert!(reports.iter().filter(|report| report.counts.spills > 0).count() > 300);
+}
+
+#[test]
+fn the_ilp_is_right_and_never_costlier_than_greedy() {
+    let (solved, greedy) = (reports(12, 150, &Options::default()), reports(12, 150, &greedy()));
+    let pairs = || solved.iter().zip(&greedy).map(|(solved, greedy)| (solved.placement, greedy.placement));
+    for (solved, greedy) in pairs() {
+        assert!(solved.bound <= solved.objective && solved.objective <= greedy.objective * (1.0 + 1e-5));
+    }
+    assert!(pairs().filter(|(solved, greedy)| solved.objective < 0.99 * greedy.objective).count() > 50);
+    assert!(solved.iter().filter(|report| report.placement.status == Status::Optimal).count() > 135);
+    for model in [Reduction::Exact, Reduction::Merged] {
+        assert!(solved.iter().any(|report| report.model == model));
+    }
+}
+
+#[test]
+fn allocating_for_size_is_right() {
+    let reports = reports(10, 60, &Options { objective: Objective::Size, ..Options::default() });
+    assert!(reports.iter().any(|report| report.counts.spills > 0));
+}
+
+#[test]
+fn the_solvers_agree() {
+    let microlp = reports(5, 100, &Options { solver: Solver::Microlp, ..Options::default() });
+    let pairs = microlp.into_iter().zip(reports(5, 100, &Options::default())).map(|(a, b)| [a, b]);
+    let is_proved = |report: &Report| (report.placement.status, report.model) == (Status::Optimal, Reduction::Exact);
+    let proved: Vec<_> = pairs.filter(|pair| pair.iter().all(is_proved)).collect();
+    assert!(proved.len() > 50);
+    for [a, b] in proved.iter().map(|pair| pair.each_ref().map(|report| report.placement.objective)) {
+        assert!((a - b).abs() <= 1e-5 * a.max(1.0), "{a} against {b}");
+    }
+}
