@@ -4,7 +4,7 @@ mod cc;
 mod compile;
 pub(crate) mod options;
 mod registers;
-mod tables;
+pub(crate) mod tables;
 
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
@@ -112,7 +112,7 @@ fn complain(error: &Error) {
 }
 
 /// Writes to standard error. If that is closed, there is nobody to tell.
-fn note(text: &str) {
+pub(crate) fn note(text: &str) {
     io::stderr().write_all(text.as_bytes()).ok();
 }
 

@@ -39,11 +39,14 @@ pub fn stats(report: &Report) -> String {
     format!("{}\n{}", table("rule fired", rules), table("pass seconds", passes))
 }
 
-/// The first column is aligned left, and the others right.
 fn table(header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
+    aligned(&std::iter::once(header.split(' ').map(String::from).collect()).chain(rows).collect::<Vec<_>>())
+}
+
+/// Lines up one or more rows of equal length: the first column to the left, and the others to the right.
+pub fn aligned(rows: &[Vec<String>]) -> String {
     /// Past this a name pushes its own row out, so that one mangled name does not widen them all.
     const WIDEST: usize = 40;
-    let rows: Vec<Vec<String>> = std::iter::once(header.split(' ').map(String::from).collect()).chain(rows).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
     let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
     let line = |row: &Vec<String>| {

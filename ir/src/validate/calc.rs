@@ -46,6 +46,7 @@ pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, legalized: bool) 
         Shape::Word => all(&Type::I64)?,
         Shape::Member => match calc {
             Calc::DataMember | Calc::DirectMethod | Calc::VirtualMethod => all(&Type::I64)?,
+            Calc::MethodIsVirtual => all(&Type::Method)?,
             Calc::MemberAddress => types("operand", args, &[&Type::DataMember, &Type::I64])?,
             _ => {
                 ensure!(
