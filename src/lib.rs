@@ -15,12 +15,14 @@
 pub mod cli;
 mod error;
 pub mod input;
+mod mlir;
 mod output;
 mod pipeline;
 pub mod rewrite;
 pub mod toolchain;
 
 pub use error::{Cause, Error, Result};
+pub use mlir::mlir;
 pub use pipeline::{
     Allocate, Compiled, FunctionReport, Options, Report, assembly, compile, run_function, run_pass, run_passes,
 };
