@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use eggress_ir::typed::{Effects, Op, Tail};
-use eggress_ir::{Block, Clause, Edge, Landing, Symbol, Type, Unwinding};
+use eggress_ir::{Block, Clause, ENTRY, Edge, Landing, Symbol, Type, Unwinding};
 use hashbrown::HashMap;
 
 use super::call::Callee;
@@ -28,6 +28,10 @@ pub struct Exceptions {
 }
 
 impl Exceptions {
+    pub fn is_landing_pad(&self, block: Block) -> bool {
+        self.landings.contains_key(&block)
+    }
+
     fn type_index(&mut self, info: Option<Symbol>) -> u32 {
         *self.type_indices.entry(info.clone()).or_insert_with(|| {
             self.types.push(info);
@@ -83,7 +87,7 @@ impl<'s> Translator<'_, 's> {
         let (start, ty) = (self.parser.span, self.parser.value_type()?);
         let span = self.parser.since(start);
         require_type(span, &ty, &exception_type())?;
-        span.require(self.current != eggress_ir::ENTRY, "the entry block cannot be a landing pad")?;
+        span.require(self.current != ENTRY, "the entry block cannot be a landing pad")?;
         let mut landing = Landing { cleanup: self.parser.eat_word("cleanup"), clauses: Vec::new() };
         loop {
             landing.clauses.push(if self.parser.eat_word("catch") {

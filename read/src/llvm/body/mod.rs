@@ -26,7 +26,7 @@ use cranelift_entity::PrimaryMap;
 use eggress_ir::analysis::{Cfg, Dominators};
 use eggress_ir::typed::{self, Builder, Convention, Signature};
 use eggress_ir::{Block, Body, ENTRY, Function, Header, Type, Value};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use self::exceptions::Exceptions;
 use self::values::{Home, Local, Use};
@@ -311,6 +311,17 @@ impl<'s> Translator<'_, 's> {
                 continue;
             }
             let incoming = self.blocks[block].incoming.clone();
+            // An invoke that cannot throw has lost its edge to the landing pad.
+            if !self.exceptions.is_landing_pad(block) {
+                let sources: HashSet<_> = incoming.iter().map(|edge| edge.source_block).collect();
+                let mut choices = phis.iter().flat_map(|phi| &phi.choices);
+                if let Some((source, operand)) = choices.find(|(source, _)| !sources.contains(source)) {
+                    let name = &self.blocks[*source].name;
+                    return Err(operand
+                        .span
+                        .invalid(format!("this value is for `%{name}`, which does not branch here")));
+                }
+            }
             for Incoming { source_block, from, edge } in incoming {
                 (self.current, self.out.block) = (source_block, from);
                 let terminator = self.out.function.blocks[from].insts.pop().expect("an edge has a terminator");
