@@ -12,14 +12,17 @@
 //!
 //! Each stage is a crate of its own, re-exported here. They share only [`ir`].
 
+mod batch;
 pub mod cli;
 mod error;
+mod html;
 pub mod input;
 mod mlir;
 mod output;
 mod pipeline;
 pub mod rewrite;
 pub mod toolchain;
+mod view;
 
 pub use error::{Cause, Error, Result};
 pub use mlir::mlir;

@@ -96,6 +96,8 @@ enum Emit {
     Dot,
     /// The allocator's models in the CPLEX LP format, as files in the folder that -o names
     Lp,
+    /// A page of each function's live ranges, locations, spills and ties; `--function` picks one
+    Html,
 }
 
 impl OptArgs {
@@ -115,6 +117,7 @@ impl CompileArgs {
             (_, Some(_)) => return usage("`--stop-after` goes only with `--emit eir` or `--emit dot`"),
             (Emit::Lp, None) if self.files.output == Path::new("-") => return usage("`--emit lp` needs `-o FOLDER`"),
             (Emit::Dot, None) => Pass::Optimize,
+            (Emit::Html, None) => Pass::Alloc,
             (_, None) => Pass::Frame,
         };
         let mut options = self.options.resolve()?;
@@ -136,6 +139,7 @@ impl Files {
             Emit::Asm => vec![(self.output.clone(), crate::assembly(&module, options)?)],
             Emit::Eir => vec![(self.output.clone(), module.to_string().into())],
             Emit::Dot => vec![(self.output.clone(), dot(only_function(&module)?, drawn[0], options)?.into())],
+            Emit::Html => vec![(self.output.clone(), crate::view::allocation_page(&module)?.into())],
             Emit::Lp => models(&report, &self.output)?,
         };
         if let Some(path) = &self.report {

@@ -57,6 +57,10 @@ enum Command {
     /// Stand in for a C++ cross compiler
     #[command(name = "c++")]
     Cxx(cc::CcArgs),
+    /// Compile, run and compare a suite of programs in several configurations
+    Batch(crate::batch::BatchArgs),
+    /// Join the results of a batch run's shards
+    Merge(crate::batch::MergeArgs),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -68,6 +72,8 @@ impl Command {
             Command::Opt(args) => args.run(),
             Command::Cc(args) => args.run(Tool::Clang),
             Command::Cxx(args) => args.run(Tool::ClangCxx),
+            Command::Batch(args) => args.run(),
+            Command::Merge(args) => args.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "eggress", &mut script);

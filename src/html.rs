@@ -1,0 +1,31 @@
+//! The frame and the style that eggress's pages share.
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+const STYLE: &str = r#"
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c1c1c; background: white; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem; overflow-wrap: anywhere } p { max-width: 57rem }
+.scroll { overflow: auto; max-height: 32rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .2rem .7rem; text-align: left; white-space: nowrap; max-width: 44rem; overflow: hidden; text-overflow: ellipsis }
+th { position: sticky; top: 0; background: #e9edf1 } tbody tr:nth-child(even) { background: #f6f7f8 }
+th button { all: unset; cursor: pointer } th button:focus-visible { outline: auto } .number { text-align: right }
+th[aria-sort=ascending]::after { content: " \25b2" } th[aria-sort=descending]::after { content: " \25bc" }
+figure { margin: 1.5rem 0 } figure svg { max-width: 100% } figcaption { font-size: .85rem } summary { cursor: pointer }
+dl { display: grid; grid-template-columns: max-content auto; gap: .2rem 1rem } dt { font-weight: 600 } dd { margin: 0; overflow-wrap: anywhere }
+"#;
+
+pub fn page(title: &str, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(STYLE)) }
+            }
+            body { h1 { (title) } (body) }
+        }
+    }
+}
