@@ -26,7 +26,7 @@ Examples:
 /// What both commands read and write.
 #[derive(Args)]
 struct Files {
-    /// LLVM IR (.ll), .eir, or C or C++ (through clang); `-` is standard input
+    /// LLVM IR (.ll), .eir, xDSL's generic .mlir, or C or C++ (through clang); `-` is standard input
     input: PathBuf,
 
     /// Where to write; `-` is standard output
@@ -92,6 +92,8 @@ enum Emit {
     Asm,
     /// The text IR
     Eir,
+    /// Allocated IR in xDSL's RISC-V dialects
+    Mlir,
     /// The saturated e-graph of one function in the last pass [default: optimize], for Graphviz
     Dot,
     /// The allocator's models in the CPLEX LP format, as files in the folder that -o names
@@ -138,6 +140,7 @@ impl Files {
         let mut files = match emit {
             Emit::Asm => vec![(self.output.clone(), crate::assembly(&module, options)?)],
             Emit::Eir => vec![(self.output.clone(), module.to_string().into())],
+            Emit::Mlir => vec![(self.output.clone(), crate::mlir(&module)?.into())],
             Emit::Dot => vec![(self.output.clone(), dot(only_function(&module)?, drawn[0], options)?.into())],
             Emit::Html => vec![(self.output.clone(), crate::view::allocation_page(&module)?.into())],
             Emit::Lp => models(&report, &self.output)?,

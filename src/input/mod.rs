@@ -16,6 +16,7 @@ named_enum! {
     pub enum Format {
         Llvm = "ll",
         Eir = "eir",
+        Mlir = "mlir",
     }
 }
 
@@ -62,6 +63,7 @@ impl Source {
     pub fn parse(&self) -> Result<Module> {
         let module = match self.format {
             Format::Llvm => eggress_read::read_llvm(&self.text),
+            Format::Mlir => eggress_read::read_mlir(&self.text),
             Format::Eir => eggress_ir::text::parse(&self.text),
         };
         module.map_err(|diagnostic| self.refusal(diagnostic))
@@ -120,6 +122,7 @@ fn guess(text: &[u8]) -> Format {
         ("declare", rest) if eggress_ir::text::parse(format!("declare {}@x", before_name(rest)).as_bytes()).is_ok() => {
             Format::Eir
         }
+        (operation, _) if operation.starts_with('"') || operation == "builtin.module" => Format::Mlir,
         _ => Format::Llvm,
     }
 }
