@@ -3,6 +3,7 @@
 //! - [`check_allocation`] proves each allocation and frame right, and runs on every compile.
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
+//! - [`cheapest_placement`] searches all of a tiny function's placements.
 //! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck.
 
 mod checker;
@@ -10,9 +11,11 @@ mod dice;
 mod execute;
 mod generate;
 mod meaning;
+mod placement;
 
 pub use checker::{Fault, Violation, check_allocation};
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
-pub use generate::{Case, ENTRY_NAME, MachineProgram, TypedProgram, minimise};
+pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise};
 pub use meaning::{eval_calc, eval_opcode};
+pub use placement::{Prices, TooLarge, cheapest_placement};

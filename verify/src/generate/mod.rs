@@ -11,9 +11,9 @@ mod typed;
 
 use eggress_ir::target::{Class, Reg, RegSet};
 use eggress_ir::{Body, Constant, Global, Module, Placement, Symbol, SymbolInfo, Type};
-use quickcheck::Arbitrary;
+use quickcheck::{Arbitrary, Gen};
 
-pub use machine::MachineProgram;
+pub use machine::{MachineProgram, TinyProgram};
 pub use typed::TypedProgram;
 
 use crate::Dice;
@@ -41,6 +41,38 @@ impl Case {
     }
 }
 
+/// Mostly a typed program. A machine one puts more constraints on the allocator than selection does.
+#[derive(Clone, Debug)]
+pub enum AnyProgram {
+    Typed(TypedProgram),
+    Machine(MachineProgram),
+}
+
+impl Arbitrary for AnyProgram {
+    fn arbitrary(source: &mut Gen) -> Self {
+        match source.choose(&[true, true, true, true, false]) {
+            Some(true) => Self::Typed(Arbitrary::arbitrary(source)),
+            _ => Self::Machine(Arbitrary::arbitrary(source)),
+        }
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        match self {
+            Self::Typed(program) => Box::new(program.shrink().map(Self::Typed)),
+            Self::Machine(program) => Box::new(program.shrink().map(Self::Machine)),
+        }
+    }
+}
+
+impl AnyProgram {
+    pub fn build(&self) -> Case {
+        match self {
+            Self::Typed(program) => program.build(),
+            Self::Machine(program) => program.build(),
+        }
+    }
+}
+
 /// Shrinks a counterexample until none of its shrinks `fails`.
 pub fn minimise<A: Arbitrary>(mut example: A, fails: impl Fn(&A) -> bool) -> A {
     while let Some(smaller) = example.shrink().find(&fails) {
@@ -57,15 +89,16 @@ struct RegisterFile {
     spare: RegSet,
 }
 
-/// The most registers of a class that one instruction needs: a compare-and-exchange, and a fused multiply-add.
-const LEAST_REGISTERS: [(Class, usize); 2] = [(Class::Int, 5), (Class::Float, 3)];
+/// The most registers that one instruction needs: a compare-and-exchange, and a fused multiply-add.
+const LEAST_INTEGER_REGISTERS: usize = 5;
+const LEAST_FLOAT_REGISTERS: usize = 3;
 
 impl RegisterFile {
-    /// The fewest registers, and about `extra` more of each class.
-    fn new(dice: &mut Dice, extra: usize) -> Self {
+    /// `integers` integer registers and the fewest float ones, and `extra` more of each.
+    fn new(dice: &mut Dice, integers: usize, extra: usize) -> Self {
         let frame_pointers = RegSet::of(Reg::FP) | RegSet::of(Reg::S1);
         let (mut core, mut all) = (RegSet::EMPTY, RegSet::EMPTY);
-        for (class, least) in LEAST_REGISTERS {
+        for (class, least) in [(Class::Int, integers), (Class::Float, LEAST_FLOAT_REGISTERS)] {
             let mut regs: Vec<Reg> = (RegSet::ALLOCATABLE & RegSet::of_class(class)).iter().collect();
             regs.sort_by_cached_key(|_| dice.word());
             core = core | regs.iter().copied().filter(|&reg| !frame_pointers.contains(reg)).take(least).collect();
@@ -76,7 +109,7 @@ impl RegisterFile {
 
     fn random(dice: &mut Dice) -> Self {
         let extra = dice.choose(&[0, 0, 0, 0, 1, 2, 5, 32]);
-        Self::new(dice, extra)
+        Self::new(dice, LEAST_INTEGER_REGISTERS, extra)
     }
 }
 

@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use eggress_ir::machine::{Imm, Inst, Operand, Role};
-use eggress_ir::target::{Class, Cond, Opcode, Reg, RegSet};
+use eggress_ir::machine::{Imm, Inst, Operand};
+use eggress_ir::target::{Class, Cond, Opcode, RegSet};
 use eggress_ir::{Block, Edge, Landing, Value};
 
 use super::simple::call_site;
-use super::{Maker, argument_registers};
+use super::{Maker, ZERO, argument_registers};
 use crate::generate::recipe::{Shape, Statement};
-
-const ZERO: Operand = Operand::bare(Reg::ZERO, Role::Use);
 
 impl Maker {
     pub(super) fn statement(&mut self, statement: &Statement) {

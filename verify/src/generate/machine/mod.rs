@@ -30,14 +30,19 @@ impl Arbitrary for MachineProgram {
 
 impl MachineProgram {
     pub fn build(&self) -> Case {
+        self.build_as(false)
+    }
+
+    fn build_as(&self, tiny: bool) -> Case {
         let mut dice = self.0.dice();
-        let registers = RegisterFile::random(&mut dice);
+        let registers = if tiny { RegisterFile::new(&mut dice, TINY_REGISTERS, 0) } else { RegisterFile::random(&mut dice) };
         let results = dice.choose(&[&[Class::Int][..], &[Class::Float], &[Class::Int, Class::Int], &[]]);
         let mut maker = Maker {
             function: Function::default(),
             block: ENTRY,
             dice,
             registers,
+            tiny,
             results,
             values: Scope::default(),
             cells: Scope::default(),
@@ -63,6 +68,29 @@ impl MachineProgram {
     }
 }
 
+/// A [`MachineProgram`] with three registers of each class, small enough for an exhaustive search.
+#[derive(Clone, Debug)]
+pub struct TinyProgram(MachineProgram);
+
+const TINY_REGISTERS: usize = 3;
+const TINY_AMOUNT: u8 = 2;
+
+impl Arbitrary for TinyProgram {
+    fn arbitrary(source: &mut Gen) -> Self {
+        Self(MachineProgram::arbitrary(source))
+    }
+
+    fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
+        Box::new(self.0.shrink().map(Self))
+    }
+}
+
+impl TinyProgram {
+    pub fn build(&self) -> Case {
+        self.0.build_as(true)
+    }
+}
+
 /// Eight bytes of the stack that have been written.
 #[derive(Clone, Copy)]
 enum Cell {
@@ -76,6 +104,8 @@ struct Maker {
     /// The current statement's.
     dice: Dice,
     registers: RegisterFile,
+    /// Keeps to few live values, and to the instructions that need few registers and no slot.
+    tiny: bool,
     results: &'static [Class],
     values: Scope<Value>,
     cells: Scope<Cell>,
@@ -84,6 +114,7 @@ struct Maker {
     shown: u64,
 }
 
+const ZERO: Operand = Operand::bare(Reg::ZERO, Role::Use);
 const SP: Operand = Operand::bare(Reg::SP, Role::Use);
 
 /// The argument registers in the order of `classes`, which has at most eight of each.
@@ -129,7 +160,7 @@ impl Maker {
 
     fn classes(&mut self, count: u8) -> Vec<Class> {
         let mut classes: Vec<Class> = Vec::new();
-        for _ in 0..count {
+        for _ in 0..if self.tiny { count.min(TINY_AMOUNT) } else { count } {
             let class = self.class();
             classes.extend((classes.iter().filter(|&&other| other == class).count() < 8).then_some(class));
         }
@@ -163,7 +194,7 @@ impl Maker {
 
     /// A use of any integer, now and then the zero register.
     fn integer_operand(&mut self) -> Operand {
-        if self.dice.percent(15) { Operand::bare(Reg::ZERO, Role::Use) } else { Operand::using(self.pick(Class::Int)) }
+        if self.dice.percent(15) { ZERO } else { Operand::using(self.pick(Class::Int)) }
     }
 
     /// The function's one slot of this kind.

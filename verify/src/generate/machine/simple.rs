@@ -7,7 +7,7 @@ use eggress_ir::target::{Class, Cond, Opcode, Reg, RegSet};
 use eggress_ir::typed::Ordering;
 use eggress_ir::{AsmInput, Landing, Symbol, Value};
 
-use super::{Cell, Maker, SP, argument_registers, load_and_store};
+use super::{Cell, Maker, SP, ZERO, argument_registers, load_and_store};
 use crate::generate::asm;
 
 pub(super) fn call_site(landing: Option<Arc<Landing>>) -> Imm {
@@ -16,7 +16,7 @@ pub(super) fn call_site(landing: Option<Arc<Landing>>) -> Imm {
 
 impl Maker {
     pub(super) fn simple(&mut self, amount: u8) {
-        match self.dice.below(40) {
+        match self.dice.below(if self.tiny { 31 } else { 40 }) {
             0..15 => self.arithmetic(),
             15..19 => {
                 let class = self.class();
@@ -46,7 +46,7 @@ impl Maker {
 
     fn select(&mut self) {
         let class = self.class();
-        let (a, b) = (self.integer_operand(), self.integer_operand());
+        let (a, b) = (self.integer_operand(), if self.tiny { ZERO } else { self.integer_operand() });
         let [then, otherwise] = [(); 2].map(|()| Operand::using(self.pick(class)));
         let operands = [Operand::def(self.offered(class)), a, b, then, otherwise.tied(0)];
         let condition = Imm::Cond(self.dice.choose(Cond::ALL));
@@ -77,7 +77,7 @@ impl Maker {
 
     /// Picks arguments, and stores one on the stack now and then.
     pub(super) fn arguments(&mut self, amount: u8) -> Vec<Operand> {
-        if self.dice.percent(20) && amount > 3 {
+        if self.dice.percent(20) && amount > 3 && !self.tiny {
             let (value, slot) = (self.pick(Class::Int), self.argument_slot(SlotKind::Outgoing));
             self.emit(Opcode::Sd, [Operand::using(value), SP], Imm::Slot(slot, 16));
         }

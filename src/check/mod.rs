@@ -1,0 +1,28 @@
+//! `eggress check`: properties of the compiler, tried on random cases. `docs/checks.md` says what each establishes.
+
+pub mod equivalence;
+pub mod optimality;
+mod search;
+
+use clap::Subcommand;
+
+pub use search::{Counterexample, Failure, Tally, Verdict, search};
+
+use crate::Result;
+
+#[derive(Subcommand)]
+pub(crate) enum Property {
+    /// Every stage keeps the meaning of random programs, or of the functions in a file
+    Equivalence(equivalence::EquivalenceArgs),
+    /// No placement of a tiny function is cheaper than the one that is called optimal
+    Optimality(optimality::OptimalityArgs),
+}
+
+impl Property {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Property::Equivalence(args) => args.run(),
+            Property::Optimality(args) => args.run(),
+        }
+    }
+}
