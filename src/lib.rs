@@ -13,6 +13,7 @@
 //! Each stage is a crate of its own, re-exported here. They share only [`ir`].
 
 mod batch;
+pub mod check;
 pub mod cli;
 mod error;
 mod html;
@@ -21,6 +22,7 @@ mod mlir;
 mod output;
 mod pipeline;
 pub mod rewrite;
+mod run;
 pub mod toolchain;
 mod view;
 

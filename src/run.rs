@@ -75,7 +75,8 @@ fn parse(text: &str, ty: &Type) -> Result<u128> {
         Type::Float(Float::Double) => text.parse().ok().map(|number: f64| number.to_bits().into()),
         Type::Int(width @ ..=128) => {
             let signed = text.parse().ok().filter(|number: &i128| number >> (width - 1) == -1).map(i128::cast_unsigned);
-            let unsigned = text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u128::from_str_radix(digits, 16));
+            let unsigned =
+                text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u128::from_str_radix(digits, 16));
             signed.or(unsigned.ok().filter(|number| number.unbounded_shr(width) == 0))
         }
         _ => return Err(Error::Usage(format!("an argument of type {ty} cannot be given on the command line"))),

@@ -26,13 +26,16 @@ const INPUTS: u64 = 2;
 const MICROLP_INSTRUCTIONS: usize = 300;
 
 #[derive(Args)]
-#[command(args_override_self = true, after_help = "\
+#[command(
+    args_override_self = true,
+    after_help = "\
 Every allocator and solver is tried, whatever --allocator and --solver say. Generated programs choose their own registers.
 
 Examples:
   eggress check equivalence --cases 10000 --seed 7
   eggress check equivalence --rules mine.rules
-  eggress check equivalence kernel.ll --entry dot_product")]
+  eggress check equivalence kernel.ll --entry dot_product"
+)]
 pub(crate) struct EquivalenceArgs {
     /// A module whose functions to run on random arguments, in place of generated programs
     file: Option<PathBuf>,
@@ -72,7 +75,8 @@ impl EquivalenceArgs {
             Err(found) => found,
         };
         let (seed, inputs) = (found.case.seed.to_string(), INPUTS.to_string());
-        let flags = [&["--entry", ENTRY_NAME, "--seed", &seed, "--cases", &inputs], varied(&options, found.case.seed).1];
+        let flags =
+            [&["--entry", ENTRY_NAME, "--seed", &seed, "--cases", &inputs], varied(&options, found.case.seed).1];
         Err(found.save(&self.out.unwrap_or_else(|| format!("equivalence-{}.eir", self.seed).into()), &flags.concat()))
     }
 
@@ -95,7 +99,8 @@ impl EquivalenceArgs {
         let verdicts: Vec<Verdict> = chosen.par_iter().map(verdict).collect();
         progress.finish_and_clear();
         let mut tally = Tally::default();
-        let failure = chosen.iter().zip(verdicts).find_map(|(&function, verdict)| Some((function, tally.add(verdict)?)));
+        let failure =
+            chosen.iter().zip(verdicts).find_map(|(&function, verdict)| Some((function, tally.add(verdict)?)));
         let Some((function, failure)) = failure else { return tally.publish() };
         Err(Error::Failed(format!("@{} fails at {failure}", module.functions[function].header.symbol)))
     }
@@ -149,7 +154,8 @@ struct Stages {
 /// The name, the allocator and the solver of each way to allocate. The default is last.
 fn allocators(options: &Options) -> Vec<(&'static str, Allocator, Solver)> {
     let solvers = [Solver::Microlp, Solver::Highs].into_iter().take(if cfg!(feature = "highs") { 2 } else { 1 });
-    let solvers = solvers.filter(|_| options.alloc.effort != Effort::Fast).map(|solver| (solver.name(), Allocator::Ilp, solver));
+    let solvers =
+        solvers.filter(|_| options.alloc.effort != Effort::Fast).map(|solver| (solver.name(), Allocator::Ilp, solver));
     [(Allocator::Greedy.name(), Allocator::Greedy, Solver::default())].into_iter().chain(solvers).collect()
 }
 
@@ -157,7 +163,8 @@ impl Stages {
     /// An error comes with the name of its stage.
     fn new(source: &Module, options: &Options, run: &RunPass) -> Result<Self, (String, Error)> {
         let mut options = Options { validate: true, ..options.clone() };
-        let mut stages = Self { modules: Vec::new(), reports: source.functions.iter().map(FunctionReport::new).collect() };
+        let mut stages =
+            Self { modules: Vec::new(), reports: source.functions.iter().map(FunctionReport::new).collect() };
         let mut module = source.clone();
         for &pass in &Pass::ALL[..Pass::Alloc as usize] {
             stages.advance(&mut module, pass, format!("`{pass}`"), &options, run)?;
@@ -174,7 +181,14 @@ impl Stages {
         Ok(stages)
     }
 
-    fn advance(&mut self, module: &mut Module, pass: Pass, name: String, options: &Options, run: &RunPass) -> Result<(), (String, Error)> {
+    fn advance(
+        &mut self,
+        module: &mut Module,
+        pass: Pass,
+        name: String,
+        options: &Options,
+        run: &RunPass,
+    ) -> Result<(), (String, Error)> {
         if module.functions.iter().all(|function| function.header.passes.covers(pass)) {
             return Ok(());
         }
@@ -199,14 +213,19 @@ impl Stages {
             let oracle = match Oracle::new(source, function, inputs) {
                 Ok(oracle) => oracle,
                 Err(stop) => {
-                    obstacle = if let Stop::Undefined(_) = stop { "undefined behaviour".into() } else { stop.to_string() };
+                    obstacle =
+                        if let Stop::Undefined(_) = stop { "undefined behaviour".into() } else { stop.to_string() };
                     continue;
                 }
             };
             match self.modules.iter().find_map(|(stage, module)| Some((stage, oracle.check(module).err()?))) {
                 None => passed = true,
-                Some((_, eggress_verify::Difference::Stopped(stop @ Stop::Unsupported(_)))) => obstacle = stop.to_string(),
-                Some(_) if !oracle.is_reliable() => obstacle = "depends on an address or on uninitialised memory".into(),
+                Some((_, eggress_verify::Difference::Stopped(stop @ Stop::Unsupported(_)))) => {
+                    obstacle = stop.to_string()
+                }
+                Some(_) if !oracle.is_reliable() => {
+                    obstacle = "depends on an address or on uninitialised memory".into()
+                }
                 Some((stage, difference)) => {
                     let symptom = format!("on the input with seed {}, {difference}", inputs.seed);
                     return Verdict::Failed(Failure { stage: stage.clone(), symptom });
@@ -220,7 +239,10 @@ impl Stages {
         let last = self.modules.last().map_or(source, |(_, module)| module);
         let Body::Machine(code) = &last.functions[function].body else { return Vec::new() };
         let report = &self.reports[function];
-        let tied = code.insts().flat_map(|inst| &inst.operands).any(|operand| matches!(operand.constraint, Constraint::Tied(_)));
+        let tied = code
+            .insts()
+            .flat_map(|inst| &inst.operands)
+            .any(|operand| matches!(operand.constraint, Constraint::Tied(_)));
         let features = [
             ("spilled", report.counts.spills > 0),
             ("rematerialised", report.counts.remats > 0),

@@ -44,14 +44,18 @@ impl OptimalityArgs {
     pub fn run(self) -> Result<()> {
         let options = self.options.resolve()?;
         if options.alloc.objective != Objective::Speed || options.alloc.effort == Effort::Fast {
-            return Err(Error::Usage("the search knows only the costs of `--objective speed`, and needs a solver".into()));
+            return Err(Error::Usage(
+                "the search knows only the costs of `--objective speed`, and needs a solver".into(),
+            ));
         }
         if let Some(path) = &self.file {
             return check_file(path, &options);
         }
         match search(self.cases, self.seed, PROGRAM_SIZE, TinyProgram::build, |case| check(case, &options)) {
             Ok(tally) => tally.publish(),
-            Err(found) => Err(found.save(&self.out.unwrap_or_else(|| format!("optimality-{}.eir", self.seed).into()), &[])),
+            Err(found) => {
+                Err(found.save(&self.out.unwrap_or_else(|| format!("optimality-{}.eir", self.seed).into()), &[]))
+            }
         }
     }
 }
@@ -101,17 +105,23 @@ fn claims(function: &Function, options: &Options) -> Result<Verdict, Verdict> {
     }
     let [cost, other_cost, greedy_cost] = [&report, &other, &greedy].map(|report| report.placement.objective);
     let agree = !is_proved(&other) || (cost - other_cost).abs() <= slack(cost);
-    ensure(agree, "the solvers' agreement", || format!("{} gives {cost}, and microlp {other_cost}", Solver::default()))?;
+    ensure(agree, "the solvers' agreement", || {
+        format!("{} gives {cost}, and microlp {other_cost}", Solver::default())
+    })?;
     ensure(cost <= greedy_cost + slack(cost), "the lead over greedy", || format!("{cost} is above {greedy_cost}"))?;
 
     let (body, Weights { copy, load, store }) = (code(function)?, options.alloc.weights);
     let registers = options.alloc.registers - eggress_emit::reserved_registers(body);
     let cheapest = cheapest_placement(body, registers, Prices { copy, load, store }, cost + slack(cost));
     let cheapest = cheapest.map_err(|too_large| Verdict::Discarded(too_large.to_string()))?;
-    ensure(cheapest.is_some_and(|cheapest| cheapest >= cost - slack(cost)), "the exhaustive search", || match cheapest {
-        Some(cheapest) => format!("a placement costs {cheapest}, and {cost} is called optimal"),
-        None => format!("no placement is as cheap as the reported {cost}"),
-    })?;
+    ensure(
+        cheapest.is_some_and(|cheapest| cheapest >= cost - slack(cost)),
+        "the exhaustive search",
+        || match cheapest {
+            Some(cheapest) => format!("a placement costs {cheapest}, and {cost} is called optimal"),
+            None => format!("no placement is as cheap as the reported {cost}"),
+        },
+    )?;
     let features = [
         ("spilled", report.counts.spills > 0),
         ("needed the solver", report.placement.variables > 0),
@@ -162,14 +172,17 @@ fn recount(function: &machine::Function, report: &FunctionReport) -> Result<(), 
     let own = || added().filter(|inst| !matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame));
     let with_effect = |effect| own().filter(|inst| inst.opcode.info().effect == effect).count();
     let copies = own().filter(|inst| matches!(inst.opcode, Opcode::Mv | Opcode::FmvD)).count();
-    let counts = Counts { spills: with_effect(Effect::Store), reloads: with_effect(Effect::Load), copies, ..report.counts };
+    let counts =
+        Counts { spills: with_effect(Effect::Store), reloads: with_effect(Effect::Load), copies, ..report.counts };
     ensure(counts == report.counts, "the counts", || format!("{counts:?} is reported as {:?}", report.counts))?;
 
     let preserved = RegSet::CALLEE_SAVED | RegSet::of(Reg::RA);
     let saves = added().filter(|inst| inst.origin == Origin::Save).filter_map(|inst| inst.operands[0].reg);
     let writers = function.insts().filter(|inst| inst.origin != Origin::Restore);
     let writers = writers.filter(|inst| !matches!(inst.opcode, Opcode::Receive | Opcode::Ret | Opcode::Tail));
-    let written = writers.flat_map(|inst| inst.operands.iter().filter(|def| def.is_def()).filter_map(|def| def.reg).chain(inst.clobbers.iter()));
+    let written = writers.flat_map(|inst| {
+        inst.operands.iter().filter(|def| def.is_def()).filter_map(|def| def.reg).chain(inst.clobbers.iter())
+    });
     let (saved, written) = (saves.collect::<RegSet>(), written.collect::<RegSet>() & preserved);
     ensure(saved == report.frame.saved && (saved - written).is_empty(), "the saves", || {
         format!("the code saves {saved:?} and writes {written:?}, and the report says {:?}", report.frame.saved)

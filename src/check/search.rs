@@ -57,7 +57,9 @@ impl Tally {
     pub(super) fn add(&mut self, verdict: Verdict) -> Option<Failure> {
         self.cases += 1;
         match verdict {
-            Verdict::Passed(features) => features.into_iter().for_each(|name| *self.features.entry(name).or_default() += 1),
+            Verdict::Passed(features) => {
+                features.into_iter().for_each(|name| *self.features.entry(name).or_default() += 1)
+            }
             Verdict::Discarded(reason) => *self.discards.entry(reason).or_default() += 1,
             Verdict::Failed(failure) => return Some(failure),
         }
@@ -74,7 +76,9 @@ impl Tally {
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{} cases, no counterexample", self.cases)?;
-        let mut row = |count: u64, name: &str| writeln!(f, "{count:>9} {:>5.1}%  {name}", count as f64 * 100.0 / self.cases.max(1) as f64);
+        let mut row = |count: u64, name: &str| {
+            writeln!(f, "{count:>9} {:>5.1}%  {name}", count as f64 * 100.0 / self.cases.max(1) as f64)
+        };
         self.features.iter().try_for_each(|(name, &count)| row(count, name))?;
         row(self.discarded(), "discarded")?;
         self.discards.iter().try_for_each(|(reason, &count)| row(count, &format!("  {reason}")))
@@ -132,7 +136,11 @@ fn command_line() -> Vec<String> {
 }
 
 fn register_list(registers: RegSet) -> String {
-    if registers == RegSet::ALLOCATABLE { "all".into() } else { registers.iter().map(|reg| reg.name()).collect::<Vec<_>>().join(",") }
+    if registers == RegSet::ALLOCATABLE {
+        "all".into()
+    } else {
+        registers.iter().map(|reg| reg.name()).collect::<Vec<_>>().join(",")
+    }
 }
 
 impl Counterexample {
@@ -142,7 +150,7 @@ impl Counterexample {
         let words = [&command_line()[..], &own].concat();
         let replay = shlex::try_join(words.iter().map(String::as_str).chain(flags.iter().copied())).unwrap_or_default();
         let message = format!("case {} fails at {}\nTo replay it: {replay}", self.number, self.failure);
-        let comment: String = message.lines().map(|line| format!("; {line}\n")).collect();
+        let comment: String = message.lines().map(|line| format!("// {line}\n")).collect();
         match output::write(path, format!("{comment}\n{}", self.case.module).as_bytes()) {
             Ok(()) => Error::Failed(format!("{message}\nIt shrank to {} instructions.", self.case.instructions())),
             Err(error) => Error::Failed(format!("{message}\n{error}\n\n{}", self.case.module)),

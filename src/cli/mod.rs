@@ -52,6 +52,11 @@ enum Command {
     Compile(compile::CompileArgs),
     /// Run chosen passes over a module, and write it as .eir
     Opt(compile::OptArgs),
+    /// Compile a self-contained module, and execute it on the built-in simulator
+    Run(crate::run::RunArgs),
+    /// Test a property of the compiler on random cases
+    #[command(subcommand)]
+    Check(crate::check::Property),
     /// Stand in for a C cross compiler
     Cc(cc::CcArgs),
     /// Stand in for a C++ cross compiler
@@ -70,6 +75,8 @@ impl Command {
         match self {
             Command::Compile(args) => args.run(),
             Command::Opt(args) => args.run(),
+            Command::Run(args) => args.run(),
+            Command::Check(property) => property.run(),
             Command::Cc(args) => args.run(Tool::Clang),
             Command::Cxx(args) => args.run(Tool::ClangCxx),
             Command::Batch(args) => args.run(),

@@ -38,7 +38,12 @@ const ZONE_SHARE: f64 = 0.75;
 const VOLATILE_ARGUMENT_SHARE: f64 = 0.1;
 
 /// The least cost of any placement in `registers`, or `None` if each costs more than `budget`.
-pub fn cheapest_placement(function: &Function, registers: RegSet, prices: Prices, budget: f64) -> Result<Option<f64>, TooLarge> {
+pub fn cheapest_placement(
+    function: &Function,
+    registers: RegSet,
+    prices: Prices,
+    budget: f64,
+) -> Result<Option<f64>, TooLarge> {
     let profile = Profile::new(function);
     let mut total = 0.0;
     for &class in Class::ALL.iter().filter(|class| function.values.values().any(|other| other == *class)) {
@@ -61,7 +66,8 @@ impl Profile {
     fn new(function: &Function) -> Self {
         let cfg = Cfg::new(&function.blocks);
         let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
-        let (mut weight, mut zone) = (frequencies(&function.blocks, &cfg, &loops), SecondaryMap::with_default((ENTRY, ENTRY)));
+        let (mut weight, mut zone) =
+            (frequencies(&function.blocks, &cfg, &loops), SecondaryMap::with_default((ENTRY, ENTRY)));
         for &block in cfg.rpo() {
             let sole_source = if let [(source, _)] = cfg.incoming(block) { Some(*source) } else { None };
             let jump_only = matches!(&function.blocks[block].insts[..], [only] if only.opcode == Opcode::J)
@@ -69,7 +75,8 @@ impl Profile {
             weight[block] = weight[block].max(LEAST_WEIGHT) * if jump_only { JUMP_ONLY_FACTOR } else { 1.0 };
             if let Some(parent) = dominators.parent(block) {
                 let around = zone[parent].0;
-                let heads = loops.depth(block) == 0 && sole_source.is_some() && weight[block] < ZONE_SHARE * weight[around];
+                let heads =
+                    loops.depth(block) == 0 && sole_source.is_some() && weight[block] < ZONE_SHARE * weight[around];
                 zone[block] = (if heads { block } else { around }, around);
             }
         }
@@ -103,9 +110,17 @@ struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    fn new(function: &'a Function, profile: &'a Profile, points: &'a [BlockPoints], registers: RegSet, prices: Prices) -> Self {
-        let ra_clobbered = points.iter().flat_map(|block| &block.steps).any(|step| step.roles.clobbers.contains(Reg::RA));
-        let saveable = registers & (RegSet::CALLEE_SAVED | if ra_clobbered { RegSet::EMPTY } else { RegSet::of(Reg::RA) });
+    fn new(
+        function: &'a Function,
+        profile: &'a Profile,
+        points: &'a [BlockPoints],
+        registers: RegSet,
+        prices: Prices,
+    ) -> Self {
+        let ra_clobbered =
+            points.iter().flat_map(|block| &block.steps).any(|step| step.roles.clobbers.contains(Reg::RA));
+        let saveable =
+            registers & (RegSet::CALLEE_SAVED | if ra_clobbered { RegSet::EMPTY } else { RegSet::of(Reg::RA) });
         let constants = function.insts().filter(|inst| inst.is_rematerialisable());
         let constants = constants.flat_map(|inst| inst.defs().map(|value| (value, inst.cost().into()))).collect();
         let (blocks, problem) = Default::default();
@@ -135,7 +150,9 @@ impl<'a> Model<'a> {
         let (parent, saved) = (self.blocks[around].saved, self.problem.variable(self.saveable.len() + 1));
         let each = (self.prices.load + self.prices.store) * self.profile.weight[head];
         let variables: Vec<Variable> = [saved].into_iter().chain(parent).collect();
-        self.problem.charge(&variables, move |k| k[0].checked_sub(*k.get(1).unwrap_or(&0)).map_or(f64::INFINITY, |more| each * f64::from(more)));
+        self.problem.charge(&variables, move |k| {
+            k[0].checked_sub(*k.get(1).unwrap_or(&0)).map_or(f64::INFINITY, |more| each * f64::from(more))
+        });
         *self.blocks[head].saved.insert(saved)
     }
 
@@ -199,7 +216,9 @@ impl<'a> Model<'a> {
         for (index, step) in steps.iter().enumerate() {
             let (roles, is_last) = (&step.roles, index + 1 == steps.len());
             let targets = self.function.blocks[block].successors().filter(|_| is_last);
-            let at_write = targets.fold(roles.blocked_at_write, |all, target| all | self.points[target.index()].received.blocked_at_write);
+            let at_write = targets.fold(roles.blocked_at_write, |all, target| {
+                all | self.points[target.index()].received.blocked_at_write
+            });
             let across = roles.blocked_at_read | at_write | roles.clobbers;
             let points = [
                 self.point(block, &step.live[0], none, roles.blocked_at_read, false),
@@ -232,7 +251,9 @@ impl<'a> Model<'a> {
         }
         for (_, value) in &roles.fixed_uses {
             let (restore, moved) = self.prices_of(*value, weight);
-            self.problem.charge(&[previous[value]], move |state| [VOLATILE_ARGUMENT_SHARE * moved, moved, restore][usize::from(state[0])]);
+            self.problem.charge(&[previous[value]], move |state| {
+                [VOLATILE_ARGUMENT_SHARE * moved, moved, restore][usize::from(state[0])]
+            });
         }
         roles.ordinary_uses.iter().for_each(|value| self.problem.require(&[read[value]], |state| state[0] != ABSENT));
     }
@@ -245,13 +266,17 @@ impl<'a> Model<'a> {
         let inherited = &self.points[edge.target.index()].inherited;
         let mut taken = inherited.clone();
         let params = edge.args.iter().zip(&self.function.blocks[edge.target].params);
-        let params = params.filter(|(_, param)| target.entry.contains_key(param)).map(|(arg, param)| (arg, param, taken.insert(*arg)));
+        let params = params
+            .filter(|(_, param)| target.entry.contains_key(param))
+            .map(|(arg, param)| (arg, param, taken.insert(*arg)));
         for (from, to, heir) in inherited.iter().map(|value| (value, value, true)).chain(params) {
             self.transfer(*from, source.last[from], target.entry[to], heir, weight);
             let Some(&stored) = target.stored.get(to) else { continue };
             let (store, (restore, _)) = (weight * self.prices.store, self.prices_of(*from, weight));
             match source.stored.get(from).filter(|_| heir) {
-                Some(&already) => self.problem.charge(&[stored, already], move |is| if is[0] > is[1] { store } else { 0.0 }),
+                Some(&already) => {
+                    self.problem.charge(&[stored, already], move |is| if is[0] > is[1] { store } else { 0.0 })
+                }
                 None => self.problem.charge(&[stored, source.last[from]], move |is| {
                     f64::from(is[0]) * (store + if is[1] == ABSENT { restore } else { 0.0 })
                 }),

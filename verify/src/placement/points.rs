@@ -35,10 +35,12 @@ impl Roles {
         let mut roles = Self::default();
         let mut delivered = Values::new();
         for operand in &inst.operands {
-            let tied = if let Constraint::Tied(def) = operand.constraint { Some(&inst.operands[def as usize]) } else { None };
+            let tied =
+                if let Constraint::Tied(def) = operand.constraint { Some(&inst.operands[def as usize]) } else { None };
             let reg = fixed(operand).or(tied.and_then(fixed)).or(operand.reg);
             let regs: RegSet = reg.into_iter().collect();
-            roles.blocked_at_read = roles.blocked_at_read | if operand.role == Role::Def { RegSet::EMPTY } else { regs };
+            roles.blocked_at_read =
+                roles.blocked_at_read | if operand.role == Role::Def { RegSet::EMPTY } else { regs };
             roles.blocked_at_write = roles.blocked_at_write | if operand.is_def() { regs } else { RegSet::EMPTY };
             let Some(value) = operand.value.filter(|&value| function.values[value] == class) else { continue };
             match (operand.role, reg, tied.and_then(|def| Some((def.value?, def.role)))) {
@@ -86,7 +88,8 @@ pub struct BlockPoints {
 pub fn points(function: &Function, class: Class) -> Vec<BlockPoints> {
     let mut inherited = SecondaryMap::<Block, Values>::new();
     loop {
-        let points: Vec<BlockPoints> = function.blocks.keys().map(|block| in_block(function, block, class, &inherited)).collect();
+        let points: Vec<BlockPoints> =
+            function.blocks.keys().map(|block| in_block(function, block, class, &inherited)).collect();
         if function.blocks.keys().zip(&points).all(|(block, points)| inherited[block] == points.inherited) {
             return points;
         }

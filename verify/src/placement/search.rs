@@ -63,14 +63,17 @@ impl Problem {
         let mut choices = HashMap::from([(0, 0.0)]);
         for (step, (values, terms)) in self.variables.iter().enumerate() {
             visited += choices.len();
-            shifts.push(free.pop().filter(|_| visited <= MAX_CHOICES && *values <= 1 << VARIABLE_BITS).ok_or(TooLarge)?);
-            let finished: Vec<u32> = (0..=step).filter(|&other| last_read[other] == step).map(|other| shifts[other]).collect();
+            shifts
+                .push(free.pop().filter(|_| visited <= MAX_CHOICES && *values <= 1 << VARIABLE_BITS).ok_or(TooLarge)?);
+            let finished: Vec<u32> =
+                (0..=step).filter(|&other| last_read[other] == step).map(|other| shifts[other]).collect();
             let kept = finished.iter().fold(Packed::MAX, |kept, shift| kept & !(field << shift));
             let mut next = HashMap::<Packed, f64>::with_capacity(choices.len());
             for (&choice, &so_far) in &choices {
                 for choice in (0..*values as Packed).map(|value| choice | value << shifts[step]) {
                     let read = |variable: &Variable| (choice >> shifts[variable.0] & field) as u8;
-                    let cost = |term: &Term| (term.cost)(&term.variables.iter().map(read).collect::<SmallVec<[u8; 16]>>());
+                    let cost =
+                        |term: &Term| (term.cost)(&term.variables.iter().map(read).collect::<SmallVec<[u8; 16]>>());
                     let total = so_far + terms.iter().map(cost).sum::<f64>();
                     if total <= budget {
                         next.entry(choice & kept).and_modify(|best| *best = best.min(total)).or_insert(total);

@@ -35,7 +35,8 @@ impl MachineProgram {
 
     fn build_as(&self, tiny: bool) -> Case {
         let mut dice = self.0.dice();
-        let registers = if tiny { RegisterFile::new(&mut dice, TINY_REGISTERS, 0) } else { RegisterFile::random(&mut dice) };
+        let registers =
+            if tiny { RegisterFile::new(&mut dice, TINY_REGISTERS, 0) } else { RegisterFile::random(&mut dice) };
         let results = dice.choose(&[&[Class::Int][..], &[Class::Float], &[Class::Int, Class::Int], &[]]);
         let mut maker = Maker {
             function: Function::default(),

@@ -1,0 +1,34 @@
+//! Equivalence and optimality hold, and the cases are not vacuous.
+
+use eggress::check::{equivalence, optimality, search};
+use eggress::verify::{AnyProgram, Case, MachineProgram, TinyProgram};
+use eggress::{Options, run_pass};
+
+use crate::passed;
+
+fn equivalent(case: &Case) -> eggress::check::Verdict {
+    equivalence::check(case, &equivalence::varied(&Options::default(), case.seed).0, &run_pass)
+}
+
+#[test]
+fn every_stage_keeps_the_meaning_of_random_programs() {
+    let tally = passed(search(3000, 1, equivalence::PROGRAM_SIZE, AnyProgram::build, equivalent));
+    for (feature, share) in
+        [("spilled", 0.3), ("tied", 0.1), ("saved", 0.3), ("had loops", 0.1), ("promoted slots", 0.1)]
+    {
+        assert!(tally.share(feature) >= share, "too few cases {feature}: {tally}");
+    }
+}
+
+#[test]
+fn allocation_and_frame_keep_the_meaning_of_large_machine_functions() {
+    let tally = passed(search(200, 2, 50, MachineProgram::build, equivalent));
+    assert!(tally.share("spilled") > 0.5, "{tally}");
+}
+
+#[test]
+fn optimal_placements_are_the_cheapest() {
+    let check = |case: &Case| optimality::check(case, &Options::default());
+    let tally = passed(search(500, 3, optimality::PROGRAM_SIZE, TinyProgram::build, check));
+    assert!(tally.share("spilled") > 0.1 && tally.share("beat greedy") > 0.0, "{tally}");
+}
