@@ -37,7 +37,8 @@ struct Arguments {
 
 fn main() -> ExitCode {
     // Cargo puts its flag last, where it would pass for an option of eggress.
-    let Arguments { filter, largest, options } = Arguments::parse_from(std::env::args().filter(|word| word != "--bench"));
+    let Arguments { filter, largest, options } =
+        Arguments::parse_from(std::env::args().filter(|word| word != "--bench"));
     let scratch = tempfile::tempdir().expect("there is a temporary folder");
     let mut linear = true;
     println!("{:<14}{:>26}{:>26}", format!("to {largest}"), "CPU seconds", "MiB");
@@ -47,7 +48,8 @@ fn main() -> ExitCode {
             std::fs::write(&input, generate(size)).expect("the folder is writable");
             measure(&input, &options)
         });
-        let growth = |index: usize| format!("{:.2} to {:.2} ({:.1}x)", small[index], large[index], large[index] / small[index]);
+        let growth =
+            |index: usize| format!("{:.2} to {:.2} ({:.1}x)", small[index], large[index], large[index] / small[index]);
         let within = (0..2).all(|index| large[index] <= MOST_GROWTH * small[index]);
         println!("{name:<14}{:>26}{:>26}{}", growth(0), growth(1), if within { "" } else { "  too steep" });
         linear &= within;
@@ -133,6 +135,8 @@ fn switch(size: usize) -> String {
 }
 
 fn functions(size: usize) -> String {
-    let function = |i| format!("define i64 @f{i}(i64 %x) {{\n%y = call i64 @f{}(i64 %x)\n%z = add i64 %x, %y\nret i64 %z\n}}\n", i / 2);
+    let function = |i| {
+        format!("define i64 @f{i}(i64 %x) {{\n%y = call i64 @f{}(i64 %x)\n%z = add i64 %x, %y\nret i64 %z\n}}\n", i / 2)
+    };
     (0..size / 3).map(function).collect()
 }

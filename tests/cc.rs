@@ -85,7 +85,8 @@ fn cmake_builds_a_project() {
         add_library(root root.c)\ntarget_compile_definitions(root PRIVATE SCALE=${SCALE})\n\
         add_executable(main main.c)\ntarget_link_libraries(main root m)\n";
     let folder = Folder::with(&[PROJECT, &[("CMakeLists.txt", lists)]].concat());
-    let cmake = |arguments: &[&str]| stdout(Command::new("cmake").args(arguments).env("CC", cc()).current_dir(folder.at("")));
+    let cmake =
+        |arguments: &[&str]| stdout(Command::new("cmake").args(arguments).env("CC", cc()).current_dir(folder.at("")));
     cmake(&["-B", "build", "-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_BUILD_TYPE=Release"]);
     cmake(&["--build", "build"]);
     assert_eq!(emulate(&folder.at("build/main")), "24\n");

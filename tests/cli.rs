@@ -112,7 +112,8 @@ fn the_report_describes_each_function_in_order() {
     let slot = "func @small() -> i64 {\n$s = slot i64\nstore $s, 1: i64\n%x: i64 = load $s\nreturn %x\n}\n";
     let folder = Folder::with(&[("a.eir", &format!("{slot}{}", pressure()))]);
     let report = |options: &str| -> serde_json::Value {
-        serde_json::from_str(&stdout(&mut folder.eggress(&format!("compile a.eir -o a.s --report - {options}")))).unwrap()
+        serde_json::from_str(&stdout(&mut folder.eggress(&format!("compile a.eir -o a.s --report - {options}"))))
+            .unwrap()
     };
     let (ilp, greedy) = (report(""), report("--allocator greedy --disable promote,algebra"));
     let (small, crowded) = (&ilp["functions"][0], &ilp["functions"][1]);
@@ -143,7 +144,10 @@ fn a_pass_that_has_run_changes_nothing() {
     let folder = Folder::with(&[("a.eir", &pressure())]);
     for pass in eggress::ir::Pass::ALL {
         stdout(&mut folder.eggress(&format!("compile a.eir --stop-after {pass} -o once.eir")));
-        assert_eq!(stdout(&mut folder.eggress(&format!("opt once.eir --passes {pass},{pass}"))), folder.read("once.eir"));
+        assert_eq!(
+            stdout(&mut folder.eggress(&format!("opt once.eir --passes {pass},{pass}"))),
+            folder.read("once.eir")
+        );
     }
 }
 

@@ -26,7 +26,8 @@ fn main() {
 
 fn output(path: &Path) -> Result<String, Failed> {
     let output = stdout(eggress().args(directive(path, "run")).arg("--validate").arg(path));
-    let has = |word: &String| output.split(|c: char| c.is_whitespace() || "(),:".contains(c)).any(|found| found == word);
+    let has =
+        |word: &String| output.split(|c: char| c.is_whitespace() || "(),:".contains(c)).any(|found| found == word);
     if let Some(word) = directive(path, "present").iter().find(|word| !has(word)) {
         return Err(format!("`{word}` is missing from\n{output}").into());
     }
@@ -44,5 +45,6 @@ fn compare(path: &Path, output: &str) -> Result<(), Failed> {
     if fs::read_to_string(&expected).is_ok_and(|expected| expected == output) {
         return Ok(());
     }
-    Err(format!("{} differs from this output; if the output is right, run `make bless`\n{output}", expected.display()).into())
+    Err(format!("{} differs from this output; if the output is right, run `make bless`\n{output}", expected.display())
+        .into())
 }

@@ -21,11 +21,18 @@ use eggress::toolchain::Tool;
 use libtest_mimic::{Arguments, Trial};
 
 fn main() {
-    let sources = [common::files("tests/programs"), common::files("tests/files"), common::documented_examples("programs")];
+    let sources =
+        [common::files("tests/programs"), common::files("tests/files"), common::documented_examples("programs")];
     let is_ir = |path: &Path| path.extension().is_some_and(|extension| extension == "ll" || extension == "eir");
     let mut trials = Vec::new();
     for source in sources.concat().into_iter().filter(|path| !name(path).contains(".gcc.")) {
-        let levels: &[_] = if is_c_family(&source) { &[Some("-O0"), Some("-O2")] } else if is_ir(&source) { &[None] } else { &[] };
+        let levels: &[_] = if is_c_family(&source) {
+            &[Some("-O0"), Some("-O2")]
+        } else if is_ir(&source) {
+            &[None]
+        } else {
+            &[]
+        };
         for &level in levels {
             let source = source.clone();
             trials.push(Trial::test(format!("{}{}", name(&source), level.unwrap_or_default()), move || {

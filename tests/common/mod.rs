@@ -28,7 +28,14 @@ pub fn stdout(command: &mut Command) -> String {
 pub fn emulate(program: &Path) -> String {
     let qemu = tool(Tool::Qemu);
     let folder = program.parent().expect("the program is in a folder");
-    stdout(Command::new("timeout").arg("120").arg(qemu.get_program()).args(qemu.get_args()).arg(program).current_dir(folder))
+    stdout(
+        Command::new("timeout")
+            .arg("120")
+            .arg(qemu.get_program())
+            .args(qemu.get_args())
+            .arg(program)
+            .current_dir(folder),
+    )
 }
 
 /// A path within the repository.
@@ -57,7 +64,8 @@ pub fn directive(path: &Path, key: &str) -> Vec<String> {
 
 /// Each `eir` block of the reference page, as a file.
 pub fn documented_examples(test: &str) -> Vec<PathBuf> {
-    let (page, folder) = (fs::read_to_string(path("docs/eir.md")).unwrap(), Path::new(env!("CARGO_TARGET_TMPDIR")).join(test));
+    let (page, folder) =
+        (fs::read_to_string(path("docs/eir.md")).unwrap(), Path::new(env!("CARGO_TARGET_TMPDIR")).join(test));
     fs::create_dir_all(&folder).unwrap();
     let write = |(index, rest): (usize, &str)| {
         let file = folder.join(format!("docs-{index}.eir"));
