@@ -21,7 +21,6 @@ pub mod input;
 mod mlir;
 mod output;
 mod pipeline;
-pub mod rewrite;
 mod run;
 pub mod toolchain;
 mod view;
@@ -32,5 +31,6 @@ pub use pipeline::{
     Allocate, Compiled, FunctionReport, Options, Report, assembly, compile, run_function, run_pass, run_passes,
 };
 pub use {
-    eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_verify as verify,
+    eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_rewrite as rewrite,
+    eggress_verify as verify,
 };

@@ -1,1 +1,88 @@
-//! The e-graph passes of eggress: promotion, ABI lowering, legalisation and instruction selection.
+//! The passes of eggress that work on typed SSA: promotion, ABI lowering, optimisation, legalisation and instruction
+//! selection. Each takes a function through an e-graph; `docs/rewriting.md` describes how.
+
+mod abi;
+mod callconv;
+mod facts;
+mod flow;
+mod graph;
+mod legalize;
+mod optimize;
+mod passes;
+mod pattern;
+mod promote;
+mod select;
+
+use std::collections::BTreeMap;
+
+use eggress_ir::{Body, Effort, Function, Objective, Pass};
+
+pub use abi::lower_global;
+use passes::Passes;
+pub use pattern::{Instance, Operation, Outcome, Rule, Semantics, Variable, builtin_rules, parse_rules};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Whether slots are promoted: by `promote`, and by the passes after it as they expose more.
+    pub promote: bool,
+    /// Whether the optional built-in rules run.
+    pub algebra: bool,
+    pub objective: Objective,
+    pub effort: Effort,
+    /// More optional rules. Nothing here checks that they are sound.
+    pub rules: Vec<Rule>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            promote: true,
+            algebra: true,
+            objective: Objective::default(),
+            effort: Effort::default(),
+            rules: Vec::new(),
+        }
+    }
+}
+
+/// What the passes did to one function.
+#[derive(Clone, Debug, Default)]
+pub struct Stats {
+    pub slots: usize,
+    pub slots_promoted: usize,
+    /// How often each rule united two classes.
+    pub fired: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is not supported")]
+    Unsupported(String),
+    #[error("{0}")]
+    Internal(String),
+}
+
+/// Runs one of the passes up to `select` on a valid function that has been through the pass that it requires. The
+/// caller records the pass in the header.
+pub fn run(pass: Pass, function: &mut Function, options: &Options, stats: &mut Stats) -> Result<(), Error> {
+    let Body::Typed(typed) = &mut function.body else { return Ok(()) };
+    if let Some(machine) =
+        (Passes { header: &function.header, options, stats, observe: &mut |_| {} }).run(pass, typed)?
+    {
+        function.body = Body::Machine(machine);
+    }
+    Ok(())
+}
+
+/// The first e-graph that a pass saturates, in Graphviz's language; if it needs none, the function as it is.
+pub fn dot(pass: Pass, function: &Function, options: &Options) -> Result<String, Error> {
+    let Body::Typed(typed) = &function.body else {
+        return Err(Error::Unsupported("drawing machine IR as an e-graph".into()));
+    };
+    let mut drawing = None;
+    let observe = &mut |body: &graph::Body| _ = drawing.get_or_insert_with(|| body.to_dot());
+    Passes { header: &function.header, options, stats: &mut Stats::default(), observe }
+        .run(pass, &mut typed.clone())?;
+    let plain = || graph::Body::import(typed, flow::Flow::new(typed).into(), false, &mut graph::Verbatim);
+    drawing.map_or_else(|| Ok(plain()?.to_dot()), Ok)
+}

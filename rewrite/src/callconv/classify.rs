@@ -1,0 +1,217 @@
+//! Where LP64D puts arguments and results.
+
+use eggress_ir::target::{Class, Reg};
+use eggress_ir::typed::{Convention, Extension, Param, Place, Signature};
+use eggress_ir::{Language, Type};
+
+const ARGUMENT_REGISTERS: u8 = 8;
+const RESULT_REGISTERS: usize = 2;
+
+/// A part of a value that takes one register or one stack cell.
+#[derive(Clone, Debug)]
+pub struct Item {
+    /// Where the part lies in the value, in bits.
+    pub bit: u64,
+    pub ty: Type,
+    pub mode: Mode,
+    /// What carries it.
+    pub param: Param,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Direct(Extension),
+    /// The address of a copy.
+    Reference,
+    /// The address of a vector's lanes, each in an 8-byte cell. LLVM passes long integer vectors so.
+    Cells,
+}
+
+#[derive(Clone, Debug)]
+pub struct Classification {
+    pub params: Vec<Vec<Item>>,
+    /// The result's type and its parts. A result by reference has one part, which is the first lowered parameter.
+    pub result: Option<(Type, Vec<Item>)>,
+    pub lowered: Signature,
+}
+
+impl Classification {
+    pub fn new(signature: &Signature) -> Self {
+        let mut assigner = Assigner::new(signature.convention);
+        let result = signature.results.first().map(|result| {
+            let mut items = Assigner::new(signature.convention).argument(result, true);
+            if items.len() > RESULT_REGISTERS || items.iter().any(Item::is_indirect) {
+                items = vec![assigner.reference(0, &result.ty, Mode::Reference)];
+            }
+            (result.ty.clone(), items)
+        });
+        let named = signature.named.map_or(signature.params.len(), |named| named as usize);
+        let params: Vec<_> =
+            signature.params.iter().enumerate().map(|(i, param)| assigner.argument(param, i < named)).collect();
+        let (hidden, results): (Vec<_>, Vec<_>) =
+            result.iter().flat_map(|result| &result.1).partition(|item| item.is_indirect());
+        let lowered = Signature {
+            named: signature.named.map(|_| (hidden.len() + params[..named].iter().map(Vec::len).sum::<usize>()) as u32),
+            params: hidden.into_iter().chain(params.iter().flatten()).map(|item| item.param.clone()).collect(),
+            results: results.into_iter().map(|item| item.param.clone()).collect(),
+            convention: signature.convention,
+        };
+        Self { params, result, lowered }
+    }
+
+    /// The result's type, if the caller passes a buffer for it.
+    pub fn buffer(&self) -> Option<&Type> {
+        self.result.as_ref().filter(|(_, items)| items.iter().any(Item::is_indirect)).map(|(ty, _)| ty)
+    }
+}
+
+impl Item {
+    pub fn is_indirect(&self) -> bool {
+        !matches!(self.mode, Mode::Direct(_))
+    }
+}
+
+/// Hands out registers and stack cells, in order.
+struct Assigner {
+    convention: Convention,
+    ints: u8,
+    floats: u8,
+    stack: u32,
+}
+
+impl Assigner {
+    fn new(convention: Convention) -> Self {
+        Self { convention, ints: 0, floats: 0, stack: 0 }
+    }
+
+    fn argument(&mut self, param: &Param, named: bool) -> Vec<Item> {
+        let mut items = Vec::new();
+        match self.convention {
+            Convention::Llvm => self.flattened(0, &param.ty, param.extension, named, &mut items),
+            Convention::Source if is_non_trivial(&param.ty) => {
+                items.push(self.reference(0, &param.ty, Mode::Reference))
+            }
+            Convention::Source => match float_fields(&param.ty).filter(|fields| named && self.has_room(fields)) {
+                Some(fields) => {
+                    items.extend(fields.iter().map(|(bit, ty)| self.scalar(*bit, ty, Extension::None, true)))
+                }
+                None => self.by_size(0, &param.ty, param.extension, named, &mut items),
+            },
+        }
+        items
+    }
+
+    fn has_room(&self, fields: &[(u64, Type)]) -> bool {
+        let floats = fields.iter().filter(|(_, ty)| ty.is_float()).count() as u8;
+        self.floats + floats <= ARGUMENT_REGISTERS && self.ints + fields.len() as u8 - floats <= ARGUMENT_REGISTERS
+    }
+
+    /// LLVM's treatment of an IR type: each scalar by itself.
+    fn flattened(&mut self, bit: u64, ty: &Type, extension: Extension, named: bool, items: &mut Vec<Item>) {
+        match ty {
+            Type::Vector(lanes) if lanes.element.is_int() && lanes.len > 2 && lanes.element.bits() <= Some(64) => {
+                items.push(self.reference(bit, ty, Mode::Cells));
+            }
+            _ if ty.is_aggregate() => {
+                if matches!(ty, Type::Vector(_)) && (ty.size(), named) == (16, false) {
+                    self.align_pair(false);
+                }
+                ty.members().for_each(|(member, at)| self.flattened(bit + at, &member, Extension::None, named, items));
+            }
+            _ if ty.size() <= 8 => items.push(self.scalar(bit, ty, extension, named)),
+            _ => self.by_size(bit, ty, extension, named, items),
+        }
+    }
+
+    /// The integer convention.
+    fn by_size(&mut self, bit: u64, ty: &Type, extension: Extension, named: bool, items: &mut Vec<Item>) {
+        match ty.size() {
+            0 => {}
+            17.. => items.push(self.reference(bit, ty, Mode::Reference)),
+            ..=8 if !ty.is_aggregate() => items.push(self.scalar(bit, ty, extension, false)),
+            size => {
+                if ty.align() >= 16 {
+                    self.align_pair(named);
+                }
+                for at in (0..size * 8).step_by(64) {
+                    let bits = if let Type::Int(bits) = ty { (bits - at as u32).min(64) } else { 64 };
+                    items.push(self.scalar(bit + at, &Type::Int(bits), extension, false));
+                }
+            }
+        }
+    }
+
+    /// A value aligned to 16 bytes is so on the stack too; if unnamed, it starts at an even register.
+    fn align_pair(&mut self, named: bool) {
+        if !named {
+            self.ints = self.ints.next_multiple_of(2);
+        }
+        if self.ints == ARGUMENT_REGISTERS {
+            self.stack = self.stack.next_multiple_of(16);
+        }
+    }
+
+    fn reference(&mut self, bit: u64, ty: &Type, mode: Mode) -> Item {
+        Item { ty: ty.clone(), mode, ..self.scalar(bit, &Type::I64, Extension::None, false) }
+    }
+
+    /// A scalar of at most 64 bits.
+    fn scalar(&mut self, bit: u64, ty: &Type, extension: Extension, may_use_float: bool) -> Item {
+        let next = |counter: &mut u8, class| Place::Reg(Reg::argument(class, std::mem::replace(counter, *counter + 1)));
+        let (carrier, place) = if ty.is_float() && may_use_float && self.floats < ARGUMENT_REGISTERS {
+            (if *ty == Type::F16 { Type::F32 } else { ty.clone() }, next(&mut self.floats, Class::Float))
+        } else if self.ints < ARGUMENT_REGISTERS {
+            (Type::I64, next(&mut self.ints, Class::Int))
+        } else {
+            self.stack += 8;
+            (if ty.is_legal() { ty.clone() } else { Type::I64 }, Place::Stack(self.stack - 8))
+        };
+        let param = Param { place: Some(place), ..carrier.into() };
+        Item { bit, ty: ty.clone(), mode: Mode::Direct(extension), param }
+    }
+}
+
+fn is_non_trivial(ty: &Type) -> bool {
+    match ty {
+        Type::Array(items) => is_non_trivial(&items.element),
+        Type::Record(record) => {
+            record.spec.language == Language::CxxNonTrivial
+                || record.spec.fields.iter().any(|field| is_non_trivial(&field.ty))
+        }
+        _ => false,
+    }
+}
+
+/// The one or two scalars with their bit offsets, if the floating-point convention applies to a type.
+fn float_fields(ty: &Type) -> Option<Vec<(u64, Type)>> {
+    let mut fields = Vec::new();
+    flatten(ty, 0, &mut fields)?;
+    fields.iter().any(|(_, ty)| ty.is_float()).then_some(fields)
+}
+
+fn flatten(ty: &Type, bit: u64, fields: &mut Vec<(u64, Type)>) -> Option<()> {
+    match ty {
+        _ if is_empty(ty) => {}
+        Type::Int(_) | Type::Float(_) if ty.size() <= 8 && fields.len() < 2 => fields.push((bit, ty.clone())),
+        Type::Complex(_) => ty.members().try_for_each(|(part, at)| flatten(&part, bit + at, fields))?,
+        // An array of empty C++ records is not empty, and has nothing to flatten either.
+        Type::Array(items) if !is_empty(&items.element) => {
+            (0..items.len)
+                .try_for_each(|index| flatten(&items.element, bit + index * items.element.size() * 8, fields))?;
+        }
+        Type::Record(record) if !record.spec.union => {
+            for (field, (member, at)) in record.spec.fields.iter().zip(ty.members()) {
+                flatten(if field.width.is_some() { &member } else { &field.ty }, bit + at, fields)?;
+            }
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn is_empty(ty: &Type) -> bool {
+    match ty {
+        Type::Record(record) => record.spec.fields.iter().all(|field| field.width == Some(0) || is_empty(&field.ty)),
+        _ => ty.size() == 0,
+    }
+}

@@ -1,0 +1,194 @@
+//! The calling convention: signatures come to hold only placed `i64`, `f32` and `f64`.
+//!
+//! Parameters, calls and returns state their needs as `Slice`, `Assemble`, `Widen` and `Narrow` nodes. The splitting
+//! and the extension are then rewrites, in the same saturation as promotion.
+
+mod classify;
+
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+use egg::Id;
+use eggress_ir::typed::{Access, Calc, Call, Extension, Function, Inst, Op, SlotData, Tail};
+use eggress_ir::{Block, ENTRY, Type};
+
+use crate::Error;
+use crate::graph::{Body, Graph, Ids, Kind, Lowered, Lowering, Node};
+use classify::{Classification, Item, Mode};
+
+/// The upper half of the `f32` that carries an `f16`.
+const HALF_BOX: i64 = 0xffff_0000;
+
+pub struct CallConv<'f> {
+    function: &'f Function,
+    own: Classification,
+    /// The caller's buffer for the result.
+    buffer: Option<Id>,
+    /// The calls whose results arrive as a block's parameters.
+    invokes: SecondaryMap<Block, Option<Site>>,
+}
+
+/// A call whose arguments are lowered.
+#[derive(Clone)]
+struct Site {
+    class: Classification,
+    call: Arc<Call>,
+    args: Vec<Id>,
+}
+
+impl<'f> CallConv<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        Self { function, own: Classification::new(&function.signature), buffer: None, invokes: SecondaryMap::new() }
+    }
+}
+
+impl Lowering for CallConv<'_> {
+    fn params(&mut self, body: &mut Body, types: &[Type]) -> Vec<Id> {
+        if let Some(site) = self.invokes[body.block].take() {
+            let carriers: Ids = site.result_types().into_iter().map(|ty| body.param(ty)).collect();
+            return site.result(body, &carriers).to_vec();
+        }
+        if body.block != ENTRY {
+            return types.iter().map(|ty| body.param(ty.clone())).collect();
+        }
+        body.signature = self.own.lowered.clone();
+        let carriers: Vec<Id> = self.own.lowered.params.iter().map(|param| body.param(param.ty.clone())).collect();
+        let mut carriers = carriers.into_iter();
+        self.buffer = self.own.buffer().and_then(|_| carriers.next());
+        self.own.params.iter().zip(types).map(|(items, ty)| receive(body, items, &mut carriers, ty)).collect()
+    }
+
+    fn inst(&mut self, body: &mut Body, inst: &Inst, args: &[Id], results: &[Type]) -> Result<Ids, Error> {
+        Ok(match &inst.op {
+            Op::Call(call) => lower_call(body, call, args)?,
+            Op::Invoke(call, landing) => {
+                let site = Site::new(body, call, args)?;
+                body.effect(Op::Invoke(site.call.clone(), landing.clone()), &site.args, &[]);
+                self.invokes[self.function.blocks[body.block].edges[0].target] = Some(site);
+                Ids::new()
+            }
+            Op::Return => {
+                let carriers = match (&self.own.result, self.buffer) {
+                    (Some((ty, _)), Some(buffer)) => {
+                        body.effect(Op::Store(Access::aligned(ty.align())), &[buffer, args[0]], &[]);
+                        Vec::new()
+                    }
+                    (result, _) => {
+                        result.iter().flat_map(|result| &result.1).map(|item| send(body, item, args[0])).collect()
+                    }
+                };
+                body.effect(Op::Return, &carriers, &[])
+            }
+            op => body.inst(op.clone(), args, results),
+        })
+    }
+}
+
+/// Appends a call. `args` starts with the callee.
+pub fn lower_call(body: &mut Body, call: &Call, args: &[Id]) -> Result<Ids, Error> {
+    let site = Site::new(body, call, args)?;
+    let carriers = body.effect(Op::Call(site.call.clone()), &site.args, &site.result_types());
+    Ok(site.result(body, &carriers))
+}
+
+impl Site {
+    fn new(body: &mut Body, call: &Call, args: &[Id]) -> Result<Self, Error> {
+        let class = Classification::new(&call.signature);
+        let mut lowered = vec![args[0]];
+        lowered.extend(class.buffer().map(|ty| temporary(body, ty)));
+        for (items, &arg) in class.params.iter().zip(&args[1..]) {
+            lowered.extend(items.iter().map(|item| send(body, item, arg)));
+        }
+        let needs_frame = class.buffer().is_some() || class.params.iter().flatten().any(Item::is_indirect);
+        if needs_frame && call.tail == Tail::Must {
+            return Err(Error::Unsupported("a `musttail` call whose argument or result is passed by reference".into()));
+        }
+        let tail = if needs_frame { Tail::No } else { call.tail };
+        let effects = if needs_frame { Default::default() } else { call.effects };
+        let call = Arc::new(Call { signature: class.lowered.clone(), tail, effects, ..*call });
+        Ok(Self { class, call, args: lowered })
+    }
+
+    fn result_types(&self) -> Vec<Type> {
+        self.call.signature.results.iter().map(|result| result.ty.clone()).collect()
+    }
+
+    fn result(&self, body: &mut Body, carriers: &[Id]) -> Ids {
+        let carriers = if self.class.buffer().is_some() { &self.args[1..2] } else { carriers };
+        self.class.result.iter().map(|(ty, items)| receive(body, items, &mut carriers.iter().copied(), ty)).collect()
+    }
+}
+
+fn temporary(body: &mut Body, ty: &Type) -> Id {
+    let slot = body.slots.push(SlotData { size: ty.size(), align: ty.align() });
+    body.slot_address(slot)
+}
+
+/// The carrier of one part of a value.
+fn send(body: &mut Body, item: &Item, value: Id) -> Id {
+    let mut part = body.slice(value, item.bit, item.ty.clone());
+    match item.mode {
+        Mode::Direct(_) if item.ty == item.param.ty => return part,
+        Mode::Direct(extension) => return body.add(Kind::Widen(extension), item.param.ty.clone(), &[part]),
+        Mode::Reference => {}
+        Mode::Cells => part = map_lanes(body, part, Type::array(Type::I64, item.ty.member_count())),
+    }
+    let ty = body.ty(part).clone();
+    let copy = temporary(body, &ty);
+    body.effect(Op::Store(Access::aligned(ty.align())), &[copy, part], &[]);
+    copy
+}
+
+/// A value from the carriers of its parts.
+fn receive(body: &mut Body, items: &[Item], carriers: &mut impl Iterator<Item = Id>, ty: &Type) -> Id {
+    let mut part = |(item, carrier): (&Item, Id)| {
+        // A caller need not align a copy beyond the stack's own alignment; LLVM's wide integers get only 8.
+        let mut load = |ty: Type| body.effect(Op::Load(Access::aligned(ty.align().min(8))), &[carrier], &[ty])[0];
+        let part = match item.mode {
+            Mode::Direct(_) if item.ty == item.param.ty => carrier,
+            Mode::Direct(extension) => body.add(Kind::Narrow(extension), item.ty.clone(), &[carrier]),
+            Mode::Reference => load(item.ty.clone()),
+            Mode::Cells => {
+                let cells = load(Type::array(Type::I64, item.ty.member_count()));
+                map_lanes(body, cells, item.ty.clone())
+            }
+        };
+        (part, item.bit)
+    };
+    let pieces: Vec<_> = items.iter().zip(carriers).map(&mut part).collect();
+    body.assemble(&pieces, ty.clone())
+}
+
+/// Resizes each integer of an aggregate to that of another.
+fn map_lanes(graph: &mut Graph, lanes: Id, ty: Type) -> Id {
+    let resize = |(index, (lane, _)): (usize, (Type, u64))| {
+        let old = graph.extract(lanes, index as u32);
+        graph.resize(old, lane.bits().expect("a lane is an integer"), false)
+    };
+    let members: Ids = ty.members().enumerate().map(resize).collect();
+    graph.op(Op::Pack, ty, &members)
+}
+
+/// The rules that put a scalar into its carrier and take it out again.
+pub fn lower_carrier(graph: &mut Graph, node: &Node) -> Lowered {
+    let (Kind::Widen(extension) | Kind::Narrow(extension)) = node.kind else { return None };
+    let (from, to) = (graph.bits(node.args[0]), node.ty.bits()?);
+    let mut bits = graph.bitcast(node.args[0], Type::Int(from));
+    let rule = if let Kind::Widen(_) = node.kind {
+        // Where the upper bits are free, leave them as `legalize` keeps them anyway.
+        bits = graph.resize(bits, to, extension == Extension::Sign || (extension == Extension::None && from == 32));
+        if node.ty.is_float() {
+            bits = graph.with_constant(Calc::Or, bits, HALF_BOX);
+        }
+        "callconv-widen"
+    } else {
+        match extension {
+            Extension::Sign => bits = graph.with_constant(Calc::AssumeSExt, bits, to.into()),
+            Extension::Zero => bits = graph.with_constant(Calc::AssumeZExt, bits, to.into()),
+            Extension::None => {}
+        }
+        bits = graph.resize(bits, to, false);
+        "callconv-narrow"
+    };
+    Some((rule, graph.bitcast(bits, node.ty.clone())))
+}

@@ -1,0 +1,163 @@
+//! The rules that take aggregates apart, and that reinterpret a value through its image in memory.
+//!
+//! Promotion, the calling convention and legalisation all state their needs as `Extract`, `Slice` and `Assemble`, so
+//! what one of them packs, another's unpacking cancels.
+
+use egg::Id;
+use eggress_ir::Type;
+use eggress_ir::typed::{Calc, Op};
+
+use super::{Graph, Ids, Kind, Lowered, Node};
+
+/// A value and the bit at which it lies.
+pub type Piece = (Id, u64);
+
+impl Graph {
+    pub fn slice(&mut self, value: Id, bit: u64, ty: Type) -> Id {
+        if bit == 0 && *self.ty(value) == ty { value } else { self.add(Kind::Slice(bit), ty, &[value]) }
+    }
+
+    /// The pieces are in order and do not overlap.
+    pub fn assemble(&mut self, pieces: &[Piece], ty: Type) -> Id {
+        match *pieces {
+            [(only, 0)] if *self.ty(only) == ty => only,
+            _ => {
+                let values: Ids = pieces.iter().map(|piece| piece.0).collect();
+                self.add(Kind::Assemble(pieces.iter().map(|piece| piece.1).collect()), ty, &values)
+            }
+        }
+    }
+}
+
+pub fn lower_aggregate(graph: &mut Graph, node: &Node) -> Lowered {
+    match &node.kind {
+        &Kind::Op(Op::Extract(index)) => extract(graph, node.args[0], index, node.ty.clone()),
+        &Kind::Slice(bit) => Some(slice(graph, node.args[0], bit, &node.ty)),
+        Kind::Assemble(bits) => {
+            let pieces: Vec<Piece> = node.args.iter().copied().zip(bits.iter().copied()).collect();
+            Some(("assemble", read(graph, &pieces, 0, &node.ty)))
+        }
+        _ => None,
+    }
+}
+
+fn extract(graph: &mut Graph, mut aggregate: Id, index: u32, ty: Type) -> Lowered {
+    let whole = aggregate;
+    while let Node { kind: Kind::Op(Op::Insert(other)), args, .. } = graph.definition(aggregate) {
+        if *other == index {
+            return Some(("extract-insert", args[1]));
+        }
+        aggregate = args[0];
+    }
+    if aggregate != whole {
+        return Some(("extract-insert-other", graph.extract(aggregate, index)));
+    }
+    let Node { kind, args, .. } = graph.definition(aggregate);
+    Some(match *kind {
+        Kind::Op(Op::Pack) => ("extract-pack", args[index as usize]),
+        Kind::Op(ref op @ (Op::Zero | Op::Undef)) => ("extract-zero", graph.op(op.clone(), ty, &[])),
+        Kind::Phi(phi) => ("extract-phi", graph.map_phi(phi, ty, |graph, operand| graph.extract(operand, index))),
+        Kind::Op(Op::Calc(Calc::Select)) if graph.ty(args[0]).is_int() => {
+            let [condition, then, otherwise] = args[..] else { return None };
+            let arms = [condition, graph.extract(then, index), graph.extract(otherwise, index)];
+            ("extract-select", graph.calc(Calc::Select, &arms))
+        }
+        Kind::Op(Op::Calc(Calc::Freeze)) => {
+            let member = graph.extract(args[0], index);
+            ("extract-freeze", graph.calc(Calc::Freeze, &[member]))
+        }
+        _ => return None,
+    })
+}
+
+/// How many bits of memory a value covers.
+fn extent(ty: &Type) -> u64 {
+    ty.bits().map_or_else(|| ty.size() * 8, u64::from)
+}
+
+fn slice(graph: &mut Graph, value: Id, bit: u64, ty: &Type) -> (&'static str, Id) {
+    let whole = graph.ty(value).clone();
+    if !whole.is_aggregate() {
+        return ("slice-scalar", read(graph, &[(value, 0)], bit, ty));
+    }
+    // What arrives in a register and leaves in a register of the same shape need not be unpacked in between.
+    let same_piece = graph.nodes(value).iter().find_map(|node| {
+        let Kind::Assemble(bits) = &node.kind else { return None };
+        Some(node.args[bits.binary_search(&bit).ok()?]).filter(|&piece| graph.ty(piece) == ty)
+    });
+    if let Some(piece) = same_piece.filter(|_| matches!(graph.definition(value).kind, Kind::Op(Op::Pack))) {
+        return ("slice-assemble", piece);
+    }
+    // Members lie in order, so the first that matters is found by bisection.
+    let member = |index| whole.member(index).expect("the index is in range");
+    let (mut first, mut end) = (0, whole.member_count());
+    while first < end {
+        let middle = (first + end) / 2;
+        let (ty, start) = member(middle);
+        if start + extent(&ty) <= bit { first = middle + 1 } else { end = middle }
+    }
+    let touched = (first..whole.member_count()).take_while(|&index| member(index).1 < bit + extent(ty));
+    let pieces: Vec<Piece> = touched.map(|index| (graph.extract(value, index as u32), member(index).1)).collect();
+    ("slice-members", read(graph, &pieces, bit, ty))
+}
+
+/// The value of type `ty` at `bit`, in memory that holds `pieces`.
+fn read(graph: &mut Graph, pieces: &[Piece], bit: u64, ty: &Type) -> Id {
+    let end = bit + extent(ty);
+    let pieces = &pieces[pieces.partition_point(|&(piece, start)| start + extent(graph.ty(piece)) <= bit)..];
+    let pieces = &pieces[..pieces.partition_point(|&(_, start)| start < end)];
+    if let [(only, start)] = *pieces {
+        let inside = start <= bit && end <= start + extent(graph.ty(only));
+        if (start, graph.ty(only)) == (bit, ty) || (inside && graph.ty(only).is_aggregate()) {
+            return graph.slice(only, bit - start, ty.clone());
+        }
+    }
+    if ty.is_aggregate() {
+        let members: Ids = ty.members().map(|(member, offset)| read(graph, pieces, bit + offset, &member)).collect();
+        return graph.op(Op::Pack, ty.clone(), &members);
+    }
+    let width = (end - bit) as u32;
+    let mut sum = None;
+    for &(piece, start) in pieces.iter() {
+        let (low, high) = (start.max(bit), end.min(start + extent(graph.ty(piece))));
+        if low == high {
+            continue;
+        }
+        let overlap = (high - low) as u32;
+        let part = if graph.ty(piece).is_aggregate() {
+            graph.slice(piece, low - start, Type::Int(overlap))
+        } else {
+            let bits = graph.bitcast(piece, Type::Int(graph.bits(piece)));
+            let shifted = shift(graph, Calc::LShr, bits, low - start);
+            graph.resize(shifted, overlap, false)
+        };
+        let part = graph.resize(part, width, false);
+        let part = shift(graph, Calc::Shl, part, low - bit);
+        sum = Some(sum.map_or(part, |sum| graph.calc(Calc::Or, &[sum, part])));
+    }
+    let sum = sum.unwrap_or_else(|| graph.int(Type::Int(width), 0));
+    graph.bitcast(sum, ty.clone())
+}
+
+fn shift(graph: &mut Graph, calc: Calc, value: Id, amount: u64) -> Id {
+    if amount == 0 { value } else { graph.with_constant(calc, value, amount as i64) }
+}
+
+/// The scalars that cover a type's bytes, apart from padding, each with its byte offset. Members that share a byte,
+/// or do not fill their last one, come as one integer.
+pub fn chunks(ty: &Type) -> Vec<(u64, Type)> {
+    fn walk(ty: &Type, bit: u64, out: &mut Vec<(u64, Type)>) {
+        if ty.is_aggregate() {
+            return ty.members().for_each(|(member, offset)| walk(&member, bit + offset, out));
+        }
+        let (mut start, end) = (bit / 8, (bit + extent(ty)).div_ceil(8));
+        if let Some((shared, _)) = out.pop_if(|(offset, last)| *offset + last.store_size() > start) {
+            start = shared;
+        }
+        let bits = (end - start) * 8;
+        out.push((start, if bits == extent(ty) { ty.clone() } else { Type::Int(bits as u32) }));
+    }
+    let mut out = Vec::new();
+    walk(ty, 0, &mut out);
+    out
+}

@@ -1,0 +1,116 @@
+//! The e-class analysis, and the tables that stand beside the e-graph.
+
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use egg::{Analysis, DidMerge, EGraph, Id};
+use eggress_ir::typed::Op;
+use eggress_ir::{Block, Type};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::{Kind, Node, PhiId, Point};
+use crate::facts::{Facts, leaf_facts, mask, tracked_width, transfer};
+use crate::flow::Flow;
+use crate::promote::States;
+
+#[derive(Clone, Debug)]
+pub struct Class {
+    pub ty: Type,
+    pub facts: Facts,
+    /// The node that lowering rules look at: where the class's rewrites have led so far.
+    pub definition: Id,
+    pub(super) rewritten: bool,
+    /// Where the source first computes the value. Code comes out in this order where nothing else decides.
+    pub origin: Point,
+}
+
+#[derive(Clone, Debug)]
+pub struct Phi {
+    pub block: Block,
+    /// The phi's own node.
+    pub id: Id,
+    /// In the order of the block's incoming edges.
+    pub operands: Vec<Id>,
+}
+
+pub struct Context {
+    pub flow: Arc<Flow>,
+    pub phis: PrimaryMap<PhiId, Phi>,
+    pub states: States,
+    /// Whether tests give `i64`, as they do after legalisation.
+    pub legal: bool,
+    /// The origin of the nodes that are added now.
+    pub origin: Point,
+    /// How often each rule has united two classes.
+    pub fired: HashMap<&'static str, u64>,
+    /// How many nodes the lowering rules have seen, and those among them that wait for an operand.
+    pub(super) lowered: usize,
+    pub(super) waiting: Vec<Id>,
+    /// The size at which optional rules stop.
+    pub(super) node_limit: usize,
+}
+
+impl Context {
+    pub fn new(flow: Arc<Flow>) -> Self {
+        Self {
+            flow,
+            phis: PrimaryMap::new(),
+            states: States::default(),
+            legal: false,
+            origin: Point::from_u32(0),
+            fired: HashMap::new(),
+            lowered: 0,
+            waiting: Vec::new(),
+            node_limit: usize::MAX,
+        }
+    }
+}
+
+impl Analysis<Node> for Context {
+    type Data = Class;
+
+    fn make(egraph: &mut EGraph<Node, Self>, node: &Node, id: Id) -> Class {
+        let facts = match node.kind {
+            Kind::Op(Op::Calc(calc)) => {
+                let args: SmallVec<[Facts; 3]> = node.args.iter().map(|&arg| egraph[arg].data.facts).collect();
+                transfer(calc, &egraph[node.args[0]].data.ty, &node.ty, &args)
+            }
+            Kind::Op(ref op) => leaf_facts(op, &node.ty),
+            _ => Facts::of_type(&node.ty),
+        };
+        Class { ty: node.ty.clone(), facts, definition: id, rewritten: false, origin: egraph.analysis.origin }
+    }
+
+    fn remake(egraph: &mut EGraph<Node, Self>, node: &Node, id: Id) -> Class {
+        Class { facts: Self::make(egraph, node, id).facts, ..egraph[id].data.clone() }
+    }
+
+    fn merge(&mut self, a: &mut Class, b: Class) -> DidMerge {
+        if (!b.rewritten, b.definition) < (!a.rewritten, a.definition) {
+            (a.definition, a.rewritten) = (b.definition, b.rewritten);
+        }
+        a.origin = a.origin.min(b.origin);
+        let before = a.facts;
+        a.facts = before.both(b.facts);
+        DidMerge(a.facts != before, a.facts != b.facts)
+    }
+
+    /// Constant folding: a class whose bits are all known gets that constant as its definition.
+    fn modify(egraph: &mut EGraph<Node, Self>, id: Id) {
+        let class = &egraph[id].data;
+        let (Some(value), Some(width)) = (class.facts.constant(), tracked_width(&class.ty)) else { return };
+        if matches!(egraph.id_to_node(class.definition).kind, Kind::Op(Op::Const(_))) {
+            return;
+        }
+        let node = Node::new(Kind::Op(Op::Const(value as u64 & mask(width))), class.ty.clone(), &[]);
+        let constant = egraph.add(node);
+        let definition = egraph[constant].data.definition;
+        for id in [id, constant] {
+            (egraph[id].data.definition, egraph[id].data.rewritten) = (definition, true);
+        }
+        if egraph.union(id, constant) {
+            *egraph.analysis.fired.entry("fold").or_default() += 1;
+        }
+    }
+}

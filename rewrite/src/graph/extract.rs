@@ -1,0 +1,165 @@
+//! Choosing one node for each class.
+//!
+//! A node is *available* from the latest point at which one of its operands is; a class, from the earliest of its
+//! nodes. Availability comes before cost, because a cheaper node that is available later might not dominate a use.
+//! Phis and skeleton results are leaves, so the choices are made bottom-up and form no cycle.
+//!
+//! Two nodes are compared by the code that only one of them needs. Work in a loop weighs more, and work that the
+//! source shares with another user weighs less.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::{Body, Graph, Kind, Node, Point};
+
+/// The cost of a node by itself, or `None` if the pass's output may not contain it.
+pub type Costs<'a> = &'a dyn Fn(&Graph, &Node) -> Option<f32>;
+
+/// How many classes a comparison looks at. Rules are shallow, so two candidates meet well within this.
+const COMPARISON_BUDGET: usize = 48;
+
+/// What is charged for a class that another user may pay for anyway.
+const SHARED_DISCOUNT: f32 = 0.4;
+
+#[derive(Clone, Copy)]
+pub struct Choice<'g> {
+    pub node: &'g Node,
+    /// `None` for a constant, which is available everywhere.
+    pub available: Option<Point>,
+    cost: f32,
+}
+
+struct Candidate<'g> {
+    class: Id,
+    node: &'g Node,
+    cost: f32,
+    missing: u32,
+}
+
+#[derive(Clone, Default)]
+struct State<'g> {
+    best: Option<Choice<'g>>,
+    /// The candidates that still wait for an operand.
+    unready: u32,
+    users: SmallVec<[u32; 4]>,
+    /// The class's place in `order`, once it is decided.
+    rank: Option<u32>,
+    shared: bool,
+}
+
+pub struct Extraction<'g> {
+    states: Vec<State<'g>>,
+    /// The decided classes, operands first.
+    pub order: Vec<Id>,
+}
+
+impl<'g> Extraction<'g> {
+    /// `loop_weight` is how much more an operation costs for each loop that it cannot leave.
+    pub fn new(body: &'g Body, costs: Costs, loop_weight: f32) -> Self {
+        let mut this = Self { states: vec![State::default(); body.len()], order: Vec::new() };
+        body.shared.iter().for_each(|&id| this.state(body.find(id)).shared = true);
+        let mut candidates = Vec::new();
+        for class in body.egraph.classes() {
+            for node in class.nodes.iter().filter(|node| !node.args.contains(&class.id)) {
+                let Some(cost) = costs(body, node) else { continue };
+                node.operands().iter().for_each(|&arg| this.state(arg).users.push(candidates.len() as u32));
+                this.state(class.id).unready += 1;
+                candidates.push(Candidate { class: class.id, node, cost, missing: node.operands().len() as u32 });
+            }
+        }
+        let mut ready: Vec<usize> = (0..candidates.len()).filter(|&index| candidates[index].missing == 0).collect();
+        // A class is decided when all its candidates are ready. Cycles in the graph stall that; then the earliest
+        // class that has any goes ahead, since nothing that it waits for can be available sooner.
+        let mut stalled = BinaryHeap::new();
+        loop {
+            let class = if let Some(index) = ready.pop() {
+                let Candidate { class, node, cost, .. } = candidates[index];
+                let available = match node.kind {
+                    Kind::Def(point, _) => Some(point),
+                    Kind::Phi(phi) => body.blocks[body.phi(phi).block].start,
+                    _ => node.operands().iter().map(|&arg| this.choice(arg).and_then(|c| c.available)).max().flatten(),
+                };
+                let depth = available.map_or(0, |point| body.flow.loops.depth(body.points[point]).min(6));
+                if !this.offer(class, Choice { node, available, cost: cost * loop_weight.powi(depth as i32) }) {
+                    stalled.push(Reverse((available, body.class(class).origin, class)));
+                    continue;
+                }
+                class
+            } else if let Some(Reverse((.., class))) = stalled.pop() {
+                class
+            } else {
+                return this;
+            };
+            if this.state(class).rank.is_none() {
+                this.state(class).rank = Some(this.order.len() as u32);
+                this.order.push(class);
+                for user in std::mem::take(&mut this.state(class).users) {
+                    candidates[user as usize].missing -= 1;
+                    if candidates[user as usize].missing == 0 {
+                        ready.push(user as usize);
+                    }
+                }
+            }
+        }
+    }
+
+    fn state(&mut self, class: Id) -> &mut State<'g> {
+        &mut self.states[usize::from(class)]
+    }
+
+    /// The choice for a canonical class, if it has an allowed node.
+    pub fn choice(&self, class: Id) -> Option<Choice<'g>> {
+        self.states[usize::from(class)].best
+    }
+
+    /// Returns whether the class has nothing more to wait for.
+    fn offer(&mut self, class: Id, new: Choice<'g>) -> bool {
+        if self.state(class).rank.is_some() {
+            return true;
+        }
+        let better = |old: Choice| {
+            new.available < old.available || (new.available == old.available && self.extra_cost(new, old) < 0.0)
+        };
+        if self.choice(class).is_none_or(better) {
+            self.state(class).best = Some(new);
+        }
+        self.state(class).unready -= 1;
+        self.state(class).unready == 0
+    }
+
+    /// How much more `a` costs than `b`, with the operands that each alone needs.
+    fn extra_cost(&self, a: Choice, b: Choice) -> f32 {
+        const BOTH: u8 = 3;
+        // Sorted by rank, each with the set of sides that need it. The last has no user left in the list.
+        let mut frontier: SmallVec<[(u32, u8); 16]> = SmallVec::new();
+        let need = |frontier: &mut SmallVec<[(u32, u8); 16]>, node: &Node, sides: u8| {
+            for rank in node.operands().iter().filter_map(|&arg| self.states[usize::from(arg)].rank) {
+                match frontier.binary_search_by_key(&rank, |entry| entry.0) {
+                    Ok(index) => frontier[index].1 |= sides,
+                    Err(index) => frontier.insert(index, (rank, sides)),
+                }
+            }
+        };
+        need(&mut frontier, a.node, 1);
+        need(&mut frontier, b.node, 2);
+        let mut extra = a.cost - b.cost;
+        for _ in 0..COMPARISON_BUDGET {
+            if frontier.iter().all(|entry| entry.1 == BOTH) {
+                break;
+            }
+            let Some((rank, sides)) = frontier.pop() else { break };
+            let state = &self.states[usize::from(self.order[rank as usize])];
+            let choice = state.best.expect("a decided class has a choice");
+            let cost = choice.cost * if state.shared { SHARED_DISCOUNT } else { 1.0 };
+            extra += cost * (f32::from(sides & 1) - f32::from(sides >> 1));
+            // What lies under a common operand matters only if a side still reaches it by another way.
+            if sides != BOTH || frontier.iter().any(|entry| entry.1 != BOTH) {
+                need(&mut frontier, choice.node, sides);
+            }
+        }
+        extra
+    }
+}

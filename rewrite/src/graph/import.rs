@@ -1,0 +1,185 @@
+//! From typed SSA to an e-graph with its skeleton.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use cranelift_entity::{PrimaryMap, SecondaryMap};
+use egg::{EGraph, Id};
+use eggress_ir::typed::{Calc, Function, Inst, Op, Signature, SlotData};
+use eggress_ir::{Block, ENTRY, Slot, Type, Value};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Context, Graph, Kind, Point};
+use crate::Error;
+use crate::facts::{Facts, function_facts, leaf_facts};
+use crate::flow::Flow;
+
+pub type Ids = SmallVec<[Id; 4]>;
+
+/// An instruction of the skeleton.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub op: Op,
+    pub args: Ids,
+    pub results: Ids,
+    pub point: Point,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SkeletonBlock {
+    /// The parameters that no edge supplies: the function's, or what an `invoke` or `asm goto` defines.
+    pub params: Vec<Id>,
+    pub effects: Vec<Effect>,
+    pub start: Option<Point>,
+}
+
+/// A function's graph and skeleton. Its edges are those of the function that it came from.
+pub struct Body {
+    graph: Graph,
+    pub flow: Arc<Flow>,
+    pub signature: Signature,
+    pub slots: PrimaryMap<Slot, SlotData>,
+    pub blocks: SecondaryMap<Block, SkeletonBlock>,
+    /// The block of each point.
+    pub(super) points: PrimaryMap<Point, Block>,
+    /// The classes that the source uses more than once.
+    pub(super) shared: Vec<Id>,
+    /// The block that is being imported.
+    pub block: Block,
+}
+
+/// How a pass changes the skeleton on its way in. It states what it needs as nodes, which its rules then lower.
+pub trait Lowering {
+    /// The values of the current block's parameters that no edge supplies.
+    fn params(&mut self, body: &mut Body, types: &[Type]) -> Vec<Id> {
+        types.iter().map(|ty| body.param(ty.clone())).collect()
+    }
+
+    /// The values of an instruction's results.
+    fn inst(&mut self, body: &mut Body, inst: &Inst, args: &[Id], results: &[Type]) -> Result<Ids, Error> {
+        Ok(body.inst(inst.op.clone(), args, results))
+    }
+}
+
+/// Changes nothing.
+pub struct Verbatim;
+
+impl Lowering for Verbatim {}
+
+impl Body {
+    /// With `seed`, phis start with the facts that a pass over the whole function finds.
+    pub fn import(
+        function: &Function,
+        flow: Arc<Flow>,
+        seed: bool,
+        lowering: &mut dyn Lowering,
+    ) -> Result<Self, Error> {
+        let mut body = Body {
+            graph: Graph { egraph: EGraph::new(Context::new(flow.clone())) },
+            flow: flow.clone(),
+            signature: function.signature.clone(),
+            slots: function.slots.clone(),
+            blocks: SecondaryMap::with_capacity(function.blocks.len()),
+            points: PrimaryMap::new(),
+            shared: Vec::new(),
+            block: ENTRY,
+        };
+        let facts = seed.then(|| function_facts(function, &flow.cfg));
+        let types = |values: &[Value]| values.iter().map(|&v| function.values[v].clone()).collect::<SmallVec<[_; 2]>>();
+        let mut ids = SecondaryMap::<Value, Id>::with_capacity(function.values.len());
+        let mut phis = Vec::new();
+        for &block in flow.dominators.preorder() {
+            let data = &function.blocks[block];
+            body.block = block;
+            body.blocks[block].start = Some(body.advance());
+            let source = flow.cfg.predecessors(block).next();
+            if source.is_none_or(|source| function.blocks[source].terminator().op.defines_successor_params()) {
+                let params = lowering.params(&mut body, &types(&data.params));
+                data.params.iter().zip(params).for_each(|(&param, id)| ids[param] = id);
+            } else {
+                for (index, &param) in data.params.iter().enumerate() {
+                    phis.push((body.context().phis.next_key(), block, index));
+                    ids[param] = body.add_phi(block, function.values[param].clone(), Vec::new());
+                    body.learn(ids[param], facts.as_ref().map_or(Facts::UNKNOWN, |facts| facts[param]));
+                }
+            }
+            for inst in &data.insts {
+                body.advance();
+                let args: Ids = inst.args.iter().map(|&arg| ids[arg]).collect();
+                let results = lowering.inst(&mut body, inst, &args, &types(&inst.results))?;
+                inst.results.iter().zip(results).for_each(|(&result, id)| ids[result] = id);
+            }
+        }
+        for (phi, block, index) in phis {
+            let arg = |&(source, edge): &(Block, u32)| ids[function.blocks[source].edges[edge as usize].args[index]];
+            body.context().phis[phi].operands = flow.cfg.incoming(block).iter().map(arg).collect();
+        }
+        body.shared = crate::flow::use_counts(function).iter().filter(|&(_, &n)| n > 1).map(|(v, _)| ids[v]).collect();
+        Ok(body)
+    }
+
+    fn advance(&mut self) -> Point {
+        let point = self.points.push(self.block);
+        self.context().origin = point;
+        point
+    }
+
+    /// Appends a parameter to the current block.
+    pub fn param(&mut self, ty: Type) -> Id {
+        let block = &self.blocks[self.block];
+        let def = Kind::Def(block.start.expect("the block has begun"), block.params.len() as u32);
+        let id = self.add(def, ty, &[]);
+        self.blocks[self.block].params.push(id);
+        id
+    }
+
+    /// Appends an instruction to the skeleton.
+    pub fn effect(&mut self, op: Op, args: &[Id], results: &[Type]) -> Ids {
+        let point = self.advance();
+        let define = |(index, ty): (usize, &Type)| {
+            let id = self.graph.add(Kind::Def(point, index as u32), ty.clone(), &[]);
+            self.graph.learn(id, leaf_facts(&op, ty));
+            id
+        };
+        let results: Ids = results.iter().enumerate().map(define).collect();
+        self.blocks[self.block].effects.push(Effect { op, args: args.into(), results: results.clone(), point });
+        results
+    }
+
+    /// Adds an instruction to the graph if it may move, and else to the skeleton.
+    pub fn inst(&mut self, op: Op, args: &[Id], results: &[Type]) -> Ids {
+        // The library's wide divisions trap on zero, so they may not run where the source does not.
+        let traps = matches!(op, Op::Calc(Calc::SDiv | Calc::SDivExact | Calc::UDiv | Calc::SRem | Calc::URem))
+            && results[0].lane().bits() > Some(64);
+        if !op.is_pure() || traps {
+            return self.effect(op, args, results);
+        }
+        let mut args = Ids::from(args);
+        match op {
+            Op::SlotAddress(slot) => return smallvec![self.slot_address(slot)],
+            Op::Calc(calc) => self.order_operands(calc, &mut args),
+            _ => {}
+        }
+        smallvec![self.op(op, results[0].clone(), &args)]
+    }
+
+    pub fn slot_address(&mut self, slot: Slot) -> Id {
+        let (id, align) = (self.op(Op::SlotAddress(slot), Type::I64, &[]), self.slots[slot].align);
+        self.learn(id, Facts::new(align - 1, 0, 1));
+        id
+    }
+}
+
+impl Deref for Body {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        &self.graph
+    }
+}
+
+impl DerefMut for Body {
+    fn deref_mut(&mut self) -> &mut Graph {
+        &mut self.graph
+    }
+}

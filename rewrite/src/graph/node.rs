@@ -1,0 +1,148 @@
+//! The e-graph's language.
+
+use std::fmt;
+use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
+
+use cranelift_entity::entity_impl;
+use egg::{Id, Language};
+use eggress_ir::target::{Cond, Opcode, Syntax};
+use eggress_ir::typed::{Calc, Extension, Op};
+use eggress_ir::{Block, Type};
+use smallvec::SmallVec;
+
+/// A position in the function. Positions grow along every chain of dominators, so where two both dominate a use, the
+/// smaller is the earlier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Point(u32);
+entity_impl!(Point, "p");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PhiId(u32);
+entity_impl!(PhiId, "phi");
+
+/// A piece of a promoted slot.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FieldId(u32);
+entity_impl!(FieldId, "field");
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node {
+    pub kind: Kind,
+    pub ty: Type,
+    pub args: SmallVec<[Id; 4]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    /// A pure operation.
+    Op(Op),
+    /// A numbered result of the skeleton's instruction at a point, or a parameter that no edge supplies.
+    Def(Point, u32),
+    /// Its operands stand beside the graph. As children, each union would make egg hash them all again, which is
+    /// quadratic where a large switch joins.
+    Phi(PhiId),
+
+    /// The state of a field before any store.
+    Fresh,
+    /// \[value\]: the state of a field after a store.
+    Store,
+    /// The state of a field where paths with different stores meet.
+    MemPhi(Block, FieldId),
+    /// \[state\]: the field's value.
+    Load,
+
+    /// \[value\]: what its image in memory holds from this bit on. Padding reads as zero.
+    Slice(u64),
+    /// \[pieces\]: the value whose image in memory holds each piece from its bit on.
+    Assemble(Arc<[u64]>),
+
+    /// \[scalar\]: the register or stack cell that passes it.
+    Widen(Extension),
+    /// \[register or stack cell\]: the scalar that it passes.
+    Narrow(Extension),
+
+    /// \[registers\]: a scalar of an illegal type, in the canonical form that `legalize` describes.
+    Parts,
+    /// \[scalar of an illegal type\]: one of its registers.
+    Part(u32),
+
+    /// \[registers, then any immediate as a constant\].
+    Machine(Opcode),
+    /// \[value\]: a request for a `Test` of whether it is not zero.
+    Condition,
+    /// \[a, b\]: a comparison that a branch or a select makes itself.
+    Test(Cond),
+    /// \[value\]: a request for an `At` that equals it.
+    Location,
+    /// \[base, constant\]: a sum that a load or a store makes itself.
+    At,
+}
+
+impl Node {
+    pub fn new(kind: Kind, ty: Type, args: &[Id]) -> Self {
+        Self { kind, ty, args: args.into() }
+    }
+
+    pub fn calc(&self) -> Option<Calc> {
+        if let Kind::Op(Op::Calc(calc)) = self.kind { Some(calc) } else { None }
+    }
+
+    /// The children that need a value at run time, so not an immediate.
+    pub fn operands(&self) -> &[Id] {
+        &self.args[..self.args.len() - usize::from(self.kind.has_immediate())]
+    }
+}
+
+impl Kind {
+    pub fn has_immediate(&self) -> bool {
+        match self {
+            Kind::Machine(opcode) => matches!(opcode.info().syntax, Syntax::Imm | Syntax::Rounded),
+            Kind::At | Kind::Op(Op::Calc(Calc::SExtLow | Calc::AssumeSExt | Calc::AssumeZExt)) => true,
+            _ => false,
+        }
+    }
+}
+
+impl From<Calc> for Kind {
+    fn from(calc: Calc) -> Self {
+        Kind::Op(Op::Calc(calc))
+    }
+}
+
+impl Language for Node {
+    type Discriminant = Discriminant<Kind>;
+
+    fn discriminant(&self) -> Self::Discriminant {
+        discriminant(&self.kind)
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.ty == other.ty && self.args.len() == other.args.len()
+    }
+
+    fn children(&self) -> &[Id] {
+        &self.args
+    }
+
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut self.args
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            Kind::Op(Op::Calc(calc)) => write!(f, "{calc}"),
+            Kind::Op(Op::Const(bits)) => write!(f, "{bits:#x}"),
+            Kind::Op(Op::Address(symbol)) => write!(f, "@{symbol}"),
+            Kind::Op(Op::SlotAddress(slot)) => write!(f, "{slot}"),
+            Kind::Op(op) => write!(f, "{op:?}"),
+            Kind::Phi(phi) => write!(f, "{phi}"),
+            Kind::Machine(opcode) => write!(f, "rv.{opcode}"),
+            Kind::Test(cond) => write!(f, "rv.{cond}"),
+            other => write!(f, "{other:?}"),
+        }?;
+        write!(f, " : {}", self.ty)
+    }
+}

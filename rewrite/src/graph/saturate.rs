@@ -1,0 +1,177 @@
+//! Running rules on egg's `Runner`.
+//!
+//! Each family of rules is one egg `Rewrite`, whose applier drains a worklist: it visits the nodes oldest first, and
+//! after each one the nodes that rewriting it has added. Operands are thus done before their users, and a chain of a
+//! thousand rewrites takes one iteration, not a thousand.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use egg::{
+    Applier, EGraph, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, Subst, Symbol, Var,
+};
+
+use eggress_ir::typed::Op;
+
+use super::phi::simplify_phis;
+use super::{Context, Graph, Kind, Node};
+use crate::pattern::Table;
+
+/// The name of a lowering rule that applies to a node, and the class that it gives.
+pub type Lowered = Option<(&'static str, Id)>;
+
+/// Optional rules may grow the graph to this many times its size, plus the allowance for small functions.
+const GROWTH_FACTOR: usize = 3;
+const GROWTH_ALLOWANCE: usize = 1000;
+
+#[derive(Clone)]
+enum Sweep {
+    /// Replaces each node's definition, for as long as any applies.
+    Lower(fn(&mut Graph, &Node) -> Lowered),
+    /// Adds every equivalent that a table has for each node.
+    Explore(Arc<Table>),
+    Phis,
+}
+
+impl Graph {
+    /// Runs mandatory rules to saturation, with no limit.
+    pub fn lower(&mut self, rules: fn(&mut Graph, &Node) -> Lowered) {
+        self.run(&[Sweep::Lower(rules), Sweep::Phis], usize::MAX);
+    }
+
+    /// Runs optional rules, within a limit on the graph's growth.
+    pub fn simplify(&mut self, tables: &[Arc<Table>], iterations: usize) {
+        self.context().node_limit = self.len() * GROWTH_FACTOR + GROWTH_ALLOWANCE;
+        let sweeps: Vec<Sweep> = tables.iter().cloned().map(Sweep::Explore).chain([Sweep::Phis]).collect();
+        self.run(&sweeps, iterations);
+        self.context().node_limit = usize::MAX;
+    }
+
+    /// Runs a table once over every node, new ones included, with no limit.
+    pub fn cover(&mut self, table: Arc<Table>) {
+        self.run(&[Sweep::Explore(table)], 1);
+    }
+
+    fn run(&mut self, sweeps: &[Sweep], iterations: usize) {
+        let rewrite = |sweep: &Sweep| {
+            let name = match sweep {
+                Sweep::Lower(_) => "lower",
+                Sweep::Explore(table) => table.name,
+                Sweep::Phis => "phis",
+            };
+            Rewrite::new(name, WholeGraph, sweep.clone()).expect("a sweep has no variables")
+        };
+        let rewrites: Vec<_> = sweeps.iter().map(rewrite).collect();
+        let runner: Runner<Node, Context> = Runner::new(Context::new(self.context().flow.clone()));
+        // egg's default limits would leave lowering unfinished, and its clock would make the output vary.
+        let runner = runner
+            .with_egraph(take(&mut self.egraph))
+            .with_scheduler(SimpleScheduler)
+            .with_iter_limit(iterations)
+            .with_node_limit(usize::MAX)
+            .with_time_limit(Duration::MAX);
+        self.egraph = runner.run(&rewrites).egraph;
+    }
+
+    /// How many nodes have ever been added.
+    pub(super) fn len(&self) -> usize {
+        self.egraph.nodes().len()
+    }
+
+    /// Visits the nodes of `first`, each followed by those that its visit adds. Returns whether any visit was news.
+    fn drain(&mut self, first: impl Iterator<Item = Id>, mut visit: impl FnMut(&mut Self, Id) -> bool) -> bool {
+        let (mut fresh, mut changed) = (self.len(), false);
+        let mut step = |graph: &mut Self, id| {
+            graph.context().origin = graph.class(id).origin;
+            changed |= graph.len() < graph.egraph.analysis.node_limit && visit(graph, id);
+        };
+        for id in first {
+            step(self, id);
+            while fresh < self.len() {
+                step(self, fresh.into());
+                fresh += 1;
+            }
+        }
+        changed
+    }
+
+    fn sweep(&mut self, sweep: &Sweep) -> bool {
+        match sweep {
+            Sweep::Phis => simplify_phis(self),
+            Sweep::Explore(table) => self.drain((0..self.len()).map(Id::from), |graph, id| table.explore(graph, id)),
+            Sweep::Lower(rules) => {
+                let mut changed = false;
+                loop {
+                    let unseen = (self.context().lowered..self.len()).map(Id::from);
+                    let waiting = std::mem::take(&mut self.context().waiting);
+                    let progress =
+                        self.drain(waiting.into_iter().chain(unseen), |graph, id| graph.lower_node(*rules, id));
+                    self.context().lowered = self.len();
+                    if !progress {
+                        return changed;
+                    }
+                    changed = true;
+                }
+            }
+        }
+    }
+
+    fn lower_node(&mut self, rules: fn(&mut Graph, &Node) -> Lowered, id: Id) -> bool {
+        if self.class(id).definition != id {
+            return false;
+        }
+        let node = self.egraph.id_to_node(id).clone();
+        let lowered = rules(self, &node);
+        if lowered.is_none() && matches!(node.kind, Kind::Part(_) | Kind::Op(Op::Extract(_))) {
+            self.context().waiting.push(id);
+        }
+        lowered.is_some_and(|(rule, new)| self.unite(rule, id, new))
+    }
+
+    /// The node that was added as `id`.
+    pub fn node(&self, id: Id) -> &Node {
+        self.egraph.id_to_node(id)
+    }
+}
+
+fn take(egraph: &mut EGraph<Node, Context>) -> EGraph<Node, Context> {
+    std::mem::replace(egraph, EGraph::new(Context::new(egraph.analysis.flow.clone())))
+}
+
+/// Matches once per iteration; the applier finds its own work.
+struct WholeGraph;
+
+impl Searcher<Node, Context> for WholeGraph {
+    fn search_eclass_with_limit(
+        &self,
+        _: &EGraph<Node, Context>,
+        eclass: Id,
+        _: usize,
+    ) -> Option<SearchMatches<'_, Node>> {
+        Some(SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
+    }
+
+    fn search_with_limit(&self, egraph: &EGraph<Node, Context>, _: usize) -> Vec<SearchMatches<'_, Node>> {
+        egraph.classes().take(1).filter_map(|class| self.search_eclass(egraph, class.id)).collect()
+    }
+
+    fn vars(&self) -> Vec<Var> {
+        Vec::new()
+    }
+}
+
+impl Applier<Node, Context> for Sweep {
+    fn apply_one(
+        &self,
+        egraph: &mut EGraph<Node, Context>,
+        eclass: Id,
+        _: &Subst,
+        _: Option<&PatternAst<Node>>,
+        _: Symbol,
+    ) -> Vec<Id> {
+        let mut graph = Graph { egraph: take(egraph) };
+        let changed = graph.sweep(self);
+        *egraph = graph.egraph;
+        if changed { vec![eclass] } else { Vec::new() }
+    }
+}

@@ -1,0 +1,231 @@
+//! Placing the chosen nodes in the skeleton.
+//!
+//! A value goes to the least frequent block between where it is available and its uses' common dominator, and stays
+//! where the source had it unless another block is better. A constant is placed for each use in that way, and shared
+//! where one copy dominates another. Within a block the source's order holds, since that is what the front end has
+//! tuned for register pressure.
+
+use cranelift_entity::SecondaryMap;
+use egg::Id;
+use eggress_ir::analysis::Dominators;
+use eggress_ir::typed::Op;
+use eggress_ir::{Block, ENTRY, Value};
+use smallvec::SmallVec;
+
+use super::extract::{Costs, Extraction};
+use super::{Body, Effect, Kind, Node, PhiId, Point};
+use crate::Error;
+
+/// A block must be this much less frequent to be worth moving code to.
+const WORTH_MOVING: f64 = 0.95;
+
+#[derive(Clone, Copy)]
+pub enum Step<'g> {
+    Value(Id, &'g Node),
+    Effect(&'g Effect),
+}
+
+pub struct Schedule<'g> {
+    extraction: Extraction<'g>,
+    live: Vec<bool>,
+    pub phis: SecondaryMap<Block, Vec<PhiId>>,
+    pub steps: SecondaryMap<Block, Vec<Step<'g>>>,
+}
+
+/// The blocks that use each class, for the live ones.
+type Uses = Vec<SmallVec<[Block; 2]>>;
+
+impl<'g> Schedule<'g> {
+    pub fn new(body: &'g Body, costs: Costs, loop_weight: f32) -> Result<Self, Error> {
+        let extraction = Extraction::new(body, costs, loop_weight);
+        let mut this =
+            Self { extraction, live: vec![false; body.len()], phis: SecondaryMap::new(), steps: SecondaryMap::new() };
+        let (live, uses) = this.mark(body)?;
+        let mut placed = this.place(body, uses)?;
+        let mut pending = vec![false; body.len()];
+        for &block in body.flow.cfg.rpo() {
+            this.steps[block] = this.order(body, block, std::mem::take(&mut placed[block]), &live, &mut pending);
+        }
+        Ok(this)
+    }
+
+    /// The node chosen for a live class.
+    pub fn node(&self, body: &Body, id: Id) -> &'g Node {
+        self.extraction.choice(body.find(id)).expect("a live class has a choice").node
+    }
+
+    pub fn is_live(&self, body: &Body, id: Id) -> bool {
+        self.live[usize::from(body.find(id))]
+    }
+
+    /// Finds what the effects need. Returns the skeleton's live points, and where the skeleton and phis use each class.
+    fn mark(&mut self, body: &'g Body) -> Result<(SecondaryMap<Point, bool>, Uses), Error> {
+        let (mut live, mut uses) = (SecondaryMap::<Point, bool>::new(), vec![SmallVec::new(); body.len()]);
+        let mut stack = Vec::new();
+        let mut need = |stack: &mut Vec<Id>, id: Id, block: Block| {
+            uses[usize::from(body.find(id))].push(block);
+            stack.push(body.find(id));
+        };
+        let mut removable = SecondaryMap::<Point, Option<&Effect>>::new();
+        for (block, effect) in body.blocks.iter().flat_map(|(block, data)| data.effects.iter().map(move |e| (block, e)))
+        {
+            if matches!(effect.op, Op::Load(access) | Op::LoadNarrow { access, .. } if access.is_plain())
+                || matches!(effect.op, Op::StackSave | Op::Calc(_))
+            {
+                removable[effect.point] = Some(effect);
+            } else {
+                live[effect.point] = true;
+                effect.args.iter().for_each(|&arg| need(&mut stack, arg, block));
+            }
+        }
+        while let Some(class) = stack.pop() {
+            if std::mem::replace(&mut self.live[usize::from(class)], true) {
+                continue;
+            }
+            let Some(choice) = self.extraction.choice(class) else { return Err(self.no_choice(body, class)) };
+            match choice.node.kind {
+                Kind::Phi(id) => {
+                    let phi = body.phi(id);
+                    self.phis[phi.block].push(id);
+                    let sources = body.flow.cfg.predecessors(phi.block);
+                    phi.operands.iter().zip(sources).for_each(|(&operand, source)| need(&mut stack, operand, source));
+                }
+                Kind::Def(point, _) => {
+                    live[point] = true;
+                    let args = removable[point].take().map_or(&[][..], |effect| &effect.args);
+                    args.iter().for_each(|&arg| need(&mut stack, arg, body.points[point]));
+                }
+                _ => stack.extend(choice.node.operands()),
+            }
+        }
+        self.phis.values_mut().for_each(|phis| phis.sort());
+        Ok((live, uses))
+    }
+
+    /// Names the operation, at or under `class`, that no rule lowered.
+    fn no_choice(&self, body: &Body, mut class: Id) -> Error {
+        let lacks = |id: &Id| self.extraction.choice(body.find(*id)).is_none();
+        for _ in 0..body.len() {
+            let Some(operand) = body.definition(class).operands().iter().copied().find(lacks) else { break };
+            class = operand;
+        }
+        Error::Internal(format!("no rule lowers `{}`", body.definition(class)))
+    }
+
+    /// Chooses the blocks, users before their operands.
+    fn place(&self, body: &Body, mut uses: Uses) -> Result<SecondaryMap<Block, Vec<Id>>, Error> {
+        let (dominators, frequency) = (&body.flow.dominators, &body.flow.frequency);
+        let mut rarer = SecondaryMap::<Block, Option<Block>>::new();
+        for &block in dominators.preorder() {
+            let mut above = std::iter::successors(dominators.parent(block), |&above| rarer[above]);
+            rarer[block] = above.find(|&above| frequency[above] < frequency[block] * WORTH_MOVING);
+        }
+        let rarest = |late: Block, early: Block| {
+            let path = std::iter::successors(Some(late), |&block| rarer[block]);
+            path.take_while(|&block| dominators.dominates(early, block)).last()
+        };
+        let mut placed = SecondaryMap::<Block, Vec<Id>>::new();
+        for &class in self.extraction.order.iter().rev() {
+            let mut blocks = std::mem::take(&mut uses[usize::from(class)]);
+            let (Some(choice), false) = (self.extraction.choice(class), blocks.is_empty()) else { continue };
+            if let Some(point) = choice.available {
+                let (early, home) = (body.points[point], body.points[body.class(class).origin]);
+                let late = blocks.drain(..).reduce(|a, b| dominators.common(a, b)).unwrap_or(early);
+                let Some(best) = rarest(late, early) else {
+                    return Err(Error::Internal(format!("`{}` does not dominate its uses", choice.node)));
+                };
+                if matches!(choice.node.kind, Kind::Def(..) | Kind::Phi(_)) {
+                    continue;
+                }
+                let may_stay = dominators.dominates(early, home) && dominators.dominates(home, late);
+                blocks.push(if may_stay && frequency[home] * WORTH_MOVING <= frequency[best] { home } else { best });
+            } else {
+                blocks.iter_mut().for_each(|block| *block = rarest(*block, ENTRY).unwrap_or(*block));
+                blocks.sort_unstable_by_key(|&block| dominators.subtree(block).start);
+                blocks.dedup_by(|later, kept| dominators.dominates(*kept, *later));
+            }
+            blocks.iter().for_each(|&block| placed[block].push(class));
+            choice.node.operands().iter().for_each(|&operand| uses[usize::from(operand)].extend_from_slice(&blocks));
+        }
+        Ok(placed)
+    }
+
+    fn order(
+        &self,
+        body: &'g Body,
+        block: Block,
+        classes: Vec<Id>,
+        live: &SecondaryMap<Point, bool>,
+        pending: &mut [bool],
+    ) -> Vec<Step<'g>> {
+        let effects = &body.blocks[block].effects;
+        let end = effects.last().expect("a block has a terminator").point;
+        let due = |class: Id| {
+            let (origin, choice) = (body.class(class).origin, self.extraction.choice(class));
+            match choice.and_then(|choice| choice.available) {
+                Some(available) if body.points[origin] == block && !self.steps_a_phi(body, class) => {
+                    origin.max(available)
+                }
+                _ => end,
+            }
+        };
+        classes.iter().for_each(|&class| pending[usize::from(class)] = true);
+        let mut queue: Vec<(Point, Id)> = classes.into_iter().map(|class| (due(class), class)).collect();
+        queue.sort_unstable();
+        let (mut queue, mut steps, mut stack) = (queue.into_iter().peekable(), Vec::new(), Vec::new());
+        for effect in effects.iter().filter(|effect| live[effect.point]) {
+            let before = std::iter::from_fn(|| queue.next_if(|&(due, _)| due < effect.point || effect.point == end));
+            for root in before.map(|entry| entry.1).chain(effect.args.iter().map(|&arg| body.find(arg))) {
+                stack.push((root, false));
+                while let Some((class, operands_done)) = stack.pop() {
+                    let node = self.node(body, class);
+                    if operands_done {
+                        steps.push(Step::Value(class, node));
+                    } else if std::mem::take(&mut pending[usize::from(class)]) {
+                        stack.push((class, true));
+                        stack.extend(node.operands().iter().rev().map(|&operand| (operand, false)));
+                    }
+                }
+            }
+            steps.push(Step::Effect(effect));
+        }
+        steps
+    }
+
+    /// Whether a class is a phi's next value, made from that phi. It comes as late as it can, after the phi's other
+    /// uses, so that the two can share a register.
+    fn steps_a_phi(&self, body: &Body, class: Id) -> bool {
+        /// Scanning a wider phi for each of its users would be quadratic.
+        const MAX_OPERANDS: usize = 8;
+        let operands = self.node(body, class).operands();
+        let constant = |&id: &Id| self.extraction.choice(id).is_some_and(|choice| choice.available.is_none());
+        operands.iter().filter(|id| !constant(id)).count() == 1
+            && operands.iter().any(|&operand| {
+                let Kind::Phi(phi) = self.node(body, operand).kind else { return false };
+                body.phi(phi).operands.iter().take(MAX_OPERANDS).any(|&next| body.find(next) == class)
+            })
+    }
+}
+
+/// The value of each class, while blocks are written in preorder of the dominator tree.
+pub struct Values<'g> {
+    body: &'g Body,
+    dominators: &'g Dominators,
+    values: Vec<Option<(Value, Block)>>,
+}
+
+impl<'g> Values<'g> {
+    pub fn new(body: &'g Body) -> Self {
+        Self { body, dominators: &body.flow.dominators, values: vec![None; body.len()] }
+    }
+
+    pub fn define(&mut self, id: Id, value: Value, block: Block) {
+        self.values[usize::from(self.body.find(id))] = Some((value, block));
+    }
+
+    pub fn get(&self, id: Id, user: Block) -> Value {
+        let (value, block) = self.values[usize::from(self.body.find(id))].expect("an operand is scheduled first");
+        assert!(self.dominators.dominates(block, user), "a value is scheduled where it dominates its uses");
+        value
+    }
+}

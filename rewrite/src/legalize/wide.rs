@@ -1,0 +1,147 @@
+//! Integers of several limbs.
+
+use egg::Id;
+use eggress_ir::Type;
+use eggress_ir::typed::Calc::{self, *};
+use eggress_ir::typed::Op;
+use smallvec::smallvec;
+
+use crate::graph::{Graph, Ids, Lowered, Node};
+
+/// Rewrites the operations that are simplest on other typed values: high products, and wide counts and reversals.
+pub fn expand(graph: &mut Graph, calc: Calc, node: &Node) -> Lowered {
+    let (width, x) = (node.ty.bits()?, node.args[0]);
+    if matches!(calc, MulHs | MulHu) {
+        let factors = [x, node.args[1]].map(|factor| graph.resize(factor, (width * 2).max(64), calc == MulHs));
+        let product = graph.calc(Mul, &factors);
+        let high = graph.with_constant(LShr, product, width.into());
+        return Some(("wide-high-product", graph.resize(high, width, false)));
+    }
+    if width <= 64 || !matches!(calc, Clz | Ctz | Popcount | ByteSwap | BitReverse) {
+        return None;
+    }
+    let excess = i64::from(width.next_multiple_of(64) - width);
+    let mut limbs: Ids = (0..width.div_ceil(64)).map(|index| graph.op(Op::Limb(index), Type::I64, &[x])).collect();
+    if matches!(calc, ByteSwap | BitReverse) {
+        let reversed: Ids = limbs.iter().rev().map(|&limb| graph.calc(calc, &[limb])).collect();
+        let whole = graph.op(Op::Join, Type::Int(width.next_multiple_of(64)), &reversed);
+        let shifted = graph.with_constant(LShr, whole, excess);
+        return Some(("wide-reverse", graph.resize(shifted, width, false)));
+    }
+    // The limb that decides a count is the last in this order that is not zero.
+    if calc == Ctz {
+        limbs.reverse();
+    }
+    let mut count = graph.word(if calc == Popcount { 0 } else { width.into() });
+    for (index, &limb) in limbs.iter().enumerate() {
+        let own = graph.calc(calc, &[limb]);
+        count = if calc == Popcount {
+            graph.calc(Add, &[count, own])
+        } else {
+            let skipped = (limbs.len() - 1 - index) as i64 * 64 - if calc == Clz { excess } else { 0 };
+            let (decides, total) = (graph.with_constant(Ne, limb, 0), graph.with_constant(Add, own, skipped));
+            graph.calc(Select, &[decides, total, count])
+        };
+    }
+    Some(("wide-count", graph.resize(count, width, false)))
+}
+
+/// A binary operation on limbs. For a signed one, the top limbs are sign-extended.
+pub fn operation(graph: &mut Graph, calc: Calc, a: &[Id], b: &[Id]) -> Option<Ids> {
+    let pairwise =
+        |graph: &mut Graph, calc| a.iter().zip(b).map(|(&a, &b)| graph.word_op(calc, &[a, b])).collect::<Ids>();
+    Some(match calc {
+        And | Or | Xor => pairwise(graph, calc),
+        Add | Sub => add(graph, calc, a, b),
+        Mul => multiply(graph, a, b),
+        Shl | LShr | AShr => shift(graph, calc, a, b[0]),
+        Eq | Ne => {
+            let difference = pairwise(graph, Xor).into_iter().reduce(|a, b| graph.word_op(Or, &[a, b]))?;
+            let zero = graph.word(0);
+            smallvec![graph.word_op(calc, &[difference, zero])]
+        }
+        Slt | Sle | Ult | Ule => {
+            let mut result = graph.word_op(if matches!(calc, Slt | Ult) { Ult } else { Ule }, &[a[0], b[0]]);
+            for index in 1..a.len() {
+                let less = if index + 1 == a.len() && matches!(calc, Slt | Sle) { Slt } else { Ult };
+                let [equal, less] = [Eq, less].map(|test| graph.word_op(test, &[a[index], b[index]]));
+                result = graph.word_op(Select, &[equal, result, less]);
+            }
+            smallvec![result]
+        }
+        _ => return None,
+    })
+}
+
+fn add(graph: &mut Graph, calc: Calc, a: &[Id], b: &[Id]) -> Ids {
+    let with_carry = |graph: &mut Graph, x: Id, y: Id| {
+        let result = graph.word_op(calc, &[x, y]);
+        (result, graph.word_op(Ult, &if calc == Add { [result, x] } else { [x, y] }))
+    };
+    let mut carry = None;
+    let limb = |(&a, &b)| {
+        let (mut result, mut out) = with_carry(graph, a, b);
+        if let Some(carry) = carry {
+            let (total, second) = with_carry(graph, result, carry);
+            (result, out) = (total, graph.word_op(Or, &[out, second]));
+        }
+        carry = Some(out);
+        result
+    };
+    a.iter().zip(b).map(limb).collect()
+}
+
+fn multiply(graph: &mut Graph, a: &[Id], b: &[Id]) -> Ids {
+    let is_extension = |graph: &mut Graph, limbs: &[Id]| {
+        let sign = graph.with_constant(AShr, limbs[0], 63);
+        limbs.len() == 2 && graph.find(limbs[1]) == sign
+    };
+    if is_extension(graph, a) && is_extension(graph, b) {
+        return [Mul, MulHs].into_iter().map(|half| graph.word_op(half, &[a[0], b[0]])).collect();
+    }
+    let mut product: Ids = a.iter().map(|&limb| graph.word_op(Mul, &[limb, b[0]])).collect();
+    for (row, &factor) in b.iter().enumerate() {
+        // Each row's low halves belong at its own position, and its high halves one limb up.
+        for (half, start) in [(Mul, row), (MulHu, row + 1)].into_iter().filter(|&(_, start)| start > 0) {
+            let halves: Ids = a[..a.len() - start].iter().map(|&limb| graph.word_op(half, &[limb, factor])).collect();
+            let sum = add(graph, Add, &product[start..], &halves);
+            product[start..].copy_from_slice(&sum);
+        }
+    }
+    product
+}
+
+/// Moves whole limbs by each upper bit of the amount, and then bits by its low six.
+fn shift(graph: &mut Graph, calc: Calc, limbs: &[Id], amount: Id) -> Ids {
+    let count = limbs.len();
+    let fill = if calc == AShr { graph.with_constant(AShr, limbs[count - 1], 63) } else { graph.word(0) };
+    // In this order, bits move towards the front.
+    let mut limbs: Ids = if calc == Shl { limbs.iter().rev().copied().collect() } else { limbs.into() };
+    for step in (0..).map(|bit| 1 << bit).take_while(|&step| step < count) {
+        let wanted = graph.with_constant(And, amount, step as i64 * 64);
+        for index in 0..count {
+            let moved = limbs.get(index + step).copied().unwrap_or(fill);
+            limbs[index] = match graph.constant(wanted) {
+                Some(0) => limbs[index],
+                Some(_) => moved,
+                None => graph.word_op(Select, &[wanted, moved, limbs[index]]),
+            };
+        }
+    }
+    let bits = graph.with_constant(And, amount, 63);
+    let (forward, backward) = if calc == Shl { (Shl, LShr) } else { (LShr, Shl) };
+    if graph.constant(bits) != Some(0) {
+        let rest = graph.with_constant(Xor, bits, 63);
+        for index in 0..count - 1 {
+            // By 64 - bits in two steps, since bits may be 0.
+            let once = graph.with_constant(backward, limbs[index + 1], 1);
+            let halves = [graph.word_op(forward, &[limbs[index], bits]), graph.word_op(backward, &[once, rest])];
+            limbs[index] = graph.word_op(Or, &halves);
+        }
+        limbs[count - 1] = graph.word_op(calc, &[limbs[count - 1], bits]);
+    }
+    if calc == Shl {
+        limbs.reverse();
+    }
+    limbs
+}

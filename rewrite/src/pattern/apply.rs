@@ -1,0 +1,195 @@
+//! Matching rules against the e-graph.
+//!
+//! A commutative operation matches with its operands in either order, so the graph needs no commuted copies. That,
+//! the types, and one dispatch per node where egg's patterns make one search per rule, is why the matcher is our own.
+
+use egg::Id;
+use eggress_ir::Type;
+use eggress_ir::typed::{Calc, Op};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::expr::Expr;
+use super::types::converts;
+use super::{Equation, Form, MAX_VARIABLES, Rule, Term};
+use crate::facts::sign_extend;
+use crate::graph::{Graph, Ids, Kind, Lowered, Node};
+
+/// Matching looks at this many of a class's nodes. Only classes that very many expressions reduce to have more.
+const MAX_NODES_MATCHED: usize = 24;
+
+type Bindings = [Option<Id>; MAX_VARIABLES];
+type Goals<'r> = SmallVec<[(&'r Term, Id); 8]>;
+
+/// Rules, indexed by the operation at the root of their left side.
+pub struct Table {
+    pub name: &'static str,
+    pub rules: Vec<Rule>,
+    by_root: HashMap<Kind, Vec<usize>>,
+    for_constants: Vec<usize>,
+}
+
+impl Table {
+    pub fn new(name: &'static str, rules: Vec<Rule>) -> Self {
+        let (mut by_root, mut for_constants) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        for (index, rule) in rules.iter().enumerate() {
+            match &rule.0.left.form {
+                Form::Node(kind, _) => by_root.entry(kind.clone()).or_default().push(index),
+                _ => for_constants.push(index),
+            }
+        }
+        Self { name, rules, by_root, for_constants }
+    }
+
+    /// Unites the node that was added as `id` with everything that the rules make of it.
+    pub fn explore(&self, graph: &mut Graph, id: Id) -> bool {
+        let node = graph.node(id);
+        if graph.constant(id).is_some()
+            && !matches!(node.kind, Kind::Op(Op::Const(_)) | Kind::Condition | Kind::Location)
+        {
+            return false;
+        }
+        let mut changed = false;
+        for (rule, bindings) in self.matches(graph, node, Some(id)) {
+            if let Some(new) = rule.build(graph, &bindings, graph.ty(id).clone()) {
+                changed |= graph.unite(rule.name, id, new);
+            }
+        }
+        changed
+    }
+
+    /// What the first rule that applies makes of a node.
+    pub fn lower(&self, graph: &mut Graph, node: &Node) -> Lowered {
+        let mut matches = self.matches(graph, node, None).into_iter();
+        matches.find_map(|(rule, bindings)| Some((rule.name, rule.build(graph, &bindings, node.ty.clone())?)))
+    }
+
+    fn matches(&self, graph: &Graph, node: &Node, id: Option<Id>) -> Vec<(&Equation, Bindings)> {
+        let candidates = match node.kind {
+            Kind::Op(Op::Const(_)) => Some(&self.for_constants),
+            Kind::Op(Op::Calc(_)) | Kind::Condition | Kind::Location => self.by_root.get(&node.kind),
+            _ => None,
+        };
+        let mut found = Vec::new();
+        for rule in candidates.into_iter().flatten().map(|&index| &*self.rules[index].0) {
+            if rule.types[rule.left.ty].admits(&node.ty, graph.is_legal()) {
+                let mut search = Search { graph, rule, bindings: [None; MAX_VARIABLES], found: &mut found };
+                match (&rule.left.form, id) {
+                    (Form::Node(_, terms), _) => search.operands(terms, node, &mut Goals::new()),
+                    (_, id) => search.solve(&mut id.map(|id| (&rule.left, id)).into_iter().collect()),
+                }
+            }
+        }
+        found
+    }
+}
+
+struct Search<'a, 'r> {
+    graph: &'a Graph,
+    rule: &'r Equation,
+    bindings: Bindings,
+    found: &'a mut Vec<(&'r Equation, Bindings)>,
+}
+
+impl<'r> Search<'_, 'r> {
+    fn operands(&mut self, terms: &'r [Term], node: &Node, goals: &mut Goals<'r>) {
+        let base = goals.len();
+        goals.extend(terms.iter().zip(node.args.iter().copied()));
+        self.solve(goals);
+        if node.calc().is_some_and(Calc::is_commutative) && node.args[0] != node.args[1] {
+            (goals[base].1, goals[base + 1].1) = (node.args[1], node.args[0]);
+            self.solve(goals);
+        }
+        goals.truncate(base);
+    }
+
+    /// Finds every way to meet the goals, and leaves them as they were.
+    fn solve(&mut self, goals: &mut Goals<'r>) {
+        let Some((term, id)) = goals.pop() else {
+            if self
+                .rule
+                .guard
+                .as_ref()
+                .is_none_or(|guard| eval(self.graph, guard, &self.bindings).is_some_and(|v| v != 0))
+            {
+                self.found.push((self.rule, self.bindings));
+            }
+            return;
+        };
+        let (graph, class) = (self.graph, self.graph.class(id));
+        let constant = class.facts.constant();
+        match &term.form {
+            _ if !self.rule.types[term.ty].admits(&class.ty, graph.is_legal()) => {}
+            Form::Constant(_) if constant.is_none() => {}
+            &(Form::Any(variable) | Form::Constant(variable)) => match self.bindings[variable] {
+                Some(bound) if bound == graph.find(id) => self.solve(goals),
+                Some(_) => {}
+                None => {
+                    self.bindings[variable] = Some(graph.find(id));
+                    self.solve(goals);
+                    self.bindings[variable] = None;
+                }
+            },
+            &Form::Computed(Expr::Number(number))
+                if constant.is_some_and(|value| value == sign_extend(number as u64, graph.bits(id))) =>
+            {
+                self.solve(goals);
+            }
+            // A constant's other nodes lie all over the function, and nothing better can be made of them.
+            Form::Node(kind, terms) if constant.is_none() => {
+                for node in graph.nodes(id).iter().take(MAX_NODES_MATCHED).filter(|node| node.kind == *kind) {
+                    self.operands(terms, node, goals);
+                }
+            }
+            _ => {}
+        }
+        goals.push((term, id));
+    }
+}
+
+fn eval(graph: &Graph, expr: &Expr, bindings: &Bindings) -> Option<i128> {
+    expr.eval(&|variable| {
+        let id = bindings[variable].expect("the parser admits only bound variables");
+        (graph.class(id).facts, graph.bits(id))
+    })
+}
+
+impl Equation {
+    /// Adds the right side to the graph, unless a constant in it is undefined or a conversion does not exist.
+    fn build(&self, graph: &mut Graph, bindings: &Bindings, result: Type) -> Option<Id> {
+        let mut types: SmallVec<[Option<Type>; 4]> = self.types.iter().map(|var| var.known(graph.is_legal())).collect();
+        for ((_, ty), id) in self.variables.iter().zip(bindings) {
+            let actual = graph.ty((*id)?);
+            if types[*ty].get_or_insert_with(|| actual.clone()) != actual {
+                return None;
+            }
+        }
+        if *types[self.left.ty].get_or_insert_with(|| result.clone()) != result {
+            return None;
+        }
+        let mut bindings = *bindings;
+        for (index, term) in self.lets.iter().enumerate() {
+            bindings[self.variables.len() + index] = Some(build_term(graph, term, &bindings, &types)?);
+        }
+        build_term(graph, &self.right, &bindings, &types)
+    }
+}
+
+fn build_term(graph: &mut Graph, term: &Term, bindings: &Bindings, types: &[Option<Type>]) -> Option<Id> {
+    let ty = types[term.ty].clone()?;
+    match &term.form {
+        &(Form::Any(variable) | Form::Constant(variable)) => bindings[variable],
+        Form::Computed(expr) => eval(graph, expr, bindings).map(|value| graph.int(ty, value)),
+        Form::Node(kind, terms) => {
+            let mut args: Ids =
+                terms.iter().map(|term| build_term(graph, term, bindings, types)).collect::<Option<_>>()?;
+            if let Kind::Op(Op::Calc(calc)) = *kind {
+                if !converts(calc, graph.ty(args[0]), &ty) {
+                    return None;
+                }
+                graph.order_operands(calc, &mut args);
+            }
+            Some(graph.add(kind.clone(), ty, &args))
+        }
+    }
+}

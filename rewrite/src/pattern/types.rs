@@ -1,0 +1,138 @@
+//! The types in a rule. Each term has a type variable, and the operations' shapes unify them.
+
+use eggress_ir::Type;
+use eggress_ir::target::{Class, Opcode};
+use eggress_ir::typed::{Calc, Op, Shape};
+
+use crate::graph::Kind;
+
+#[derive(Clone, Debug, Default)]
+pub struct TypeVar {
+    pub fixed: Option<Type>,
+    pub class: Option<Class>,
+    /// The type of a test: `i1` before legalisation, and `i64` after it.
+    pub boolean: bool,
+}
+
+impl TypeVar {
+    pub fn fixed(ty: Type) -> Self {
+        Self { class: Some(if ty.is_int() { Class::Int } else { Class::Float }), fixed: Some(ty), boolean: false }
+    }
+
+    fn of(class: Class) -> Self {
+        Self { class: Some(class), ..Self::default() }
+    }
+
+    fn register(class: Class) -> Self {
+        if class == Class::Int { Self::fixed(Type::I64) } else { Self::of(class) }
+    }
+
+    /// The type, if no match is needed to tell.
+    pub fn known(&self, legal: bool) -> Option<Type> {
+        self.fixed.clone().or(self.boolean.then_some(if legal { Type::I64 } else { Type::I1 }))
+    }
+
+    pub fn admits(&self, ty: &Type, legal: bool) -> bool {
+        let class = match ty {
+            Type::Int(_) => Class::Int,
+            Type::Float(_) => Class::Float,
+            _ => return false,
+        };
+        (!legal || ty.is_legal())
+            && self.class.is_none_or(|wanted| wanted == class)
+            && self.fixed.as_ref().is_none_or(|fixed| fixed == ty)
+            && (!self.boolean || *ty == if legal { Type::I64 } else { Type::I1 })
+    }
+}
+
+/// A union-find over type variables.
+#[derive(Default)]
+pub struct Inference {
+    parents: Vec<usize>,
+    pub vars: Vec<TypeVar>,
+}
+
+/// The types in a rule contradict each other.
+pub struct Mismatch;
+
+impl Inference {
+    pub fn fresh(&mut self, var: TypeVar) -> usize {
+        self.parents.push(self.vars.len());
+        self.vars.push(var);
+        self.vars.len() - 1
+    }
+
+    pub fn find(&self, mut var: usize) -> usize {
+        while self.parents[var] != var {
+            var = self.parents[var];
+        }
+        var
+    }
+
+    pub fn unify(&mut self, a: usize, b: usize) -> Result<(), Mismatch> {
+        fn merge<T: PartialEq>(a: Option<T>, b: Option<T>) -> Result<Option<T>, Mismatch> {
+            if a.is_some() && b.is_some() && a != b { Err(Mismatch) } else { Ok(a.or(b)) }
+        }
+        let (a, b) = (self.find(a), self.find(b));
+        let (x, y) = (self.vars[a].clone(), self.vars[b].clone());
+        let (fixed, class) = (merge(x.fixed, y.fixed)?, merge(x.class, y.class)?);
+        self.vars[a] = TypeVar { fixed, class, boolean: x.boolean || y.boolean };
+        self.parents[b] = a;
+        Ok(())
+    }
+
+    fn require(&mut self, vars: &[usize], wanted: TypeVar) -> Result<(), Mismatch> {
+        let wanted = self.fresh(wanted);
+        vars.iter().try_for_each(|&var| self.unify(wanted, var))
+    }
+
+    /// Applies what an operation demands of its result and its operands.
+    pub fn constrain(&mut self, kind: &Kind, result: usize, args: &[usize]) -> Result<(), Mismatch> {
+        let all = [&[result], args].concat();
+        let boolean = TypeVar { boolean: true, ..TypeVar::of(Class::Int) };
+        match *kind {
+            Kind::Op(Op::Calc(calc)) => match calc.shape() {
+                Shape::Int => self.require(&all, TypeVar::of(Class::Int)),
+                Shape::Float => self.require(&all, TypeVar::of(Class::Float)),
+                Shape::IntTest => self.require(args, TypeVar::of(Class::Int)).and(self.require(&[result], boolean)),
+                Shape::FloatTest => self.require(args, TypeVar::of(Class::Float)).and(self.require(&[result], boolean)),
+                Shape::Select => {
+                    self.require(&args[..1], boolean).and(self.require(&[result, args[1], args[2]], TypeVar::default()))
+                }
+                Shape::Same => self.unify(result, args[0]),
+                Shape::Word => self.require(&all, TypeVar::fixed(Type::I64)),
+                Shape::Convert => Ok(()),
+                Shape::Member => Err(Mismatch),
+            },
+            Kind::Machine(Opcode::Select | Opcode::Fselect) => {
+                self.require(&args[..1], TypeVar::fixed(Type::I64))?;
+                self.require(&[result, args[1], args[2]], TypeVar::default())
+            }
+            Kind::Machine(opcode) => {
+                let classes = opcode.info().defs.iter().chain(opcode.info().uses).chain(&[Class::Int]);
+                all.iter().zip(classes).try_for_each(|(&var, &class)| self.require(&[var], TypeVar::register(class)))
+            }
+            _ => self.require(&all, TypeVar::fixed(Type::I64)),
+        }
+    }
+}
+
+/// Whether a conversion exists between two scalar types. Other operations are well typed by unification.
+pub fn converts(calc: Calc, from: &Type, to: &Type) -> bool {
+    use Calc::*;
+    match calc {
+        Trunc => from.is_int() && to.is_int() && from.bits() > to.bits(),
+        ZExt | SExt => from.is_int() && to.is_int() && from.bits() < to.bits(),
+        FConvert => from.is_float() && to.is_float() && from != to,
+        FToS | FToU => from.is_float() && to.is_int(),
+        SToF | UToF => from.is_int() && to.is_float(),
+        Bitcast => from.bits() == to.bits() && from != to,
+        FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW => {
+            from.is_float() && from.is_legal() && *to == Type::I64
+        }
+        SingleToWord => (from, to) == (&Type::F32, &Type::I64),
+        WordToSingle => (from, to) == (&Type::I64, &Type::F32),
+        ByteSwap => to.bits().is_some_and(|bits| bits % 8 == 0),
+        _ => true,
+    }
+}
