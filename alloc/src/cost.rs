@@ -49,7 +49,6 @@ pub struct Place {
 }
 
 impl Place {
-    pub const NOWHERE: Place = Place { bank: None, stored: false };
     /// A fixed operand.
     pub const FIXED: Place = Place { bank: Some(Bank::Volatile), stored: false };
 

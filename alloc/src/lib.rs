@@ -39,21 +39,29 @@ pub fn allocate(function: &mut Function, options: &Options) -> Result<Report, Er
     let (mut report, mut edits) = (Report::default(), Edits::new(function));
     if !options.solves() {
         report.placement.status = Status::Greedy;
+    } else if options.model == Model::Single {
+        report.model = Reduction::Single;
     }
     for &class in Class::ALL.iter().filter(|&class| function.values.values().any(|other| other == class)) {
         let problem = Problem::new(function, &layout, &blocked, options, class)?;
-        edits.add(&problem, &decide(&problem, &mut report)?);
+        let (allocation, part) = decide(&problem)?;
+        edits.add(&problem, &allocation);
+        report.add(part);
     }
     report.counts = edits.apply(function, &layout);
     Ok(report)
 }
 
-fn decide(problem: &Problem, report: &mut Report) -> Result<Allocation, Error> {
+fn decide(problem: &Problem) -> Result<(Allocation, Report), Error> {
+    let mut report = Report::default();
     let mut placement = placement::greedy::place(problem);
     if problem.options.solves() {
-        placement = placement::ilp::place(problem, placement, report);
+        placement = placement::ilp::place(problem, placement, &mut report);
     } else {
-        report.placement.objective += placement.cost(problem);
+        report.placement.objective = placement.cost(problem);
     }
-    assign::assign(problem, placement, report)
+    let allocation = assign::assign(problem, placement, &mut report)?;
+    let wants_single = problem.options.solves() && problem.options.model == Model::Single;
+    let single = wants_single.then(|| placement::single::allocate(problem, &allocation));
+    Ok(single.flatten().unwrap_or((allocation, report)))
 }

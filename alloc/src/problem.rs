@@ -72,6 +72,12 @@ impl<'a> Problem<'a> {
         self.layout.inst_at(self.function, point)
     }
 
+    /// Part of a variable's name: the value, the block, and how far the point lies from the block's entry.
+    pub fn describe(&self, range: RangeId, point: Point) -> String {
+        let (value, block) = (self.live.ranges[range].value, self.layout.block_at(point));
+        format!("v{}_b{}_p{}", value.index(), block.index(), point - self.layout.points[block].start)
+    }
+
     /// The stretches of a range, in order, at which the value must be in a register that allocation chooses.
     pub fn required(&self, id: RangeId) -> impl Iterator<Item = Points> + '_ {
         let range = &self.live.ranges[id];

@@ -23,6 +23,8 @@ named_enum! {
     /// Which form of the placement model was solved, from finest to roughest.
     #[derive(Default)]
     pub enum Reduction {
+        /// [`Model::Single`](crate::Model::Single), whose objective includes the assignment's.
+        Single = "single",
         #[default]
         Exact = "exact",
         Merged = "merged",
@@ -44,8 +46,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Adds the outcome for another register file.
-    pub(crate) fn add(&mut self, other: Outcome) {
+    fn add(&mut self, other: Outcome) {
         self.status = self.status.max(other.status);
         self.objective += other.objective;
         self.bound += other.bound;
@@ -85,6 +86,13 @@ pub struct Report {
 }
 
 impl Report {
+    /// Adds the report on another register file.
+    pub(crate) fn add(&mut self, other: Report) {
+        self.model = self.model.max(other.model);
+        self.placement.add(other.placement);
+        self.assignment.add(other.assignment);
+        self.programs.extend(other.programs);
+    }
     pub(crate) fn keep(&mut self, program: &Program, stage: &str, class: Class) {
         self.programs.extend(program.text().map(|text| ProgramText { name: format!("{stage}.{class}"), text }));
     }

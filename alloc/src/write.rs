@@ -21,6 +21,19 @@ pub struct Allocation {
     pub stored: SecondaryMap<RangeId, bool>,
 }
 
+impl Allocation {
+    /// With only the fixed definitions in their registers.
+    pub fn new(problem: &Problem, stored: SecondaryMap<RangeId, bool>) -> Self {
+        let mut registers = SecondaryMap::<RangeId, Stays<Reg>>::with_capacity(problem.live.ranges.len());
+        for (id, range) in problem.live.ranges.iter() {
+            if let Birth::Fixed(reg) = range.birth {
+                registers[id].push(range.points.start..range.points.start + 1, reg);
+            }
+        }
+        Self { registers, stored }
+    }
+}
+
 /// The changes to a function, gathered from both register files.
 pub struct Edits {
     slots: PrimaryMap<Slot, SlotData>,

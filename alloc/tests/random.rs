@@ -1,6 +1,6 @@
 //! Random functions go through the allocator and the frame pass into the independent checker.
 
-use eggress_alloc::{Allocator, Options, Reduction, Report, Solver, Status, allocate};
+use eggress_alloc::{Allocator, Model, Options, Reduction, Report, Solver, Status, allocate};
 use eggress_ir::{Body, Objective};
 use eggress_verify::{MachineProgram, check_allocation, minimise};
 use quickcheck::{Arbitrary, Gen};
@@ -70,4 +70,11 @@ fn the_solvers_agree() {
     for [a, b] in proved.iter().map(|pair| pair.each_ref().map(|report| report.placement.objective)) {
         assert!((a - b).abs() <= 1e-5 * a.max(1.0), "{a} against {b}");
     }
+}
+
+#[test]
+fn the_single_model_is_right() {
+    let reports = reports(2, 25, &Options { model: Model::Single, ..Options::default() });
+    let is_proved = |report: &&Report| (report.model, report.placement.status) == (Reduction::Single, Status::Optimal);
+    assert!(reports.iter().filter(is_proved).count() > 15);
 }

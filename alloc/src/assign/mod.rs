@@ -14,16 +14,13 @@ mod webs;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::SecondaryMap;
 use eggress_ir::target::Reg;
 
 use self::pieces::{End, Pieces};
 use self::recolour::Search;
 use self::webs::{WebId, Webs};
-use crate::liveness::{Birth, RangeId};
 use crate::placement::Placement;
 use crate::problem::Problem;
-use crate::stays::Stays;
 use crate::write::Allocation;
 use crate::{Error, Report};
 
@@ -34,7 +31,14 @@ pub fn assign(problem: &Problem, placement: Placement, report: &mut Report) -> R
     colour(&mut webs, &mut search)?;
     search.improve(&mut webs);
     model::improve(&mut webs, report);
-    Ok(Allocation { registers: registers(&webs), stored: placement.stored })
+    let mut allocation = Allocation::new(problem, placement.stored);
+    let mut pieces: Vec<_> = webs.pieces.all.iter().collect();
+    pieces.sort_by_key(|(_, piece)| (piece.range, piece.points.start));
+    for (id, piece) in pieces {
+        let reg = webs.all[webs.web_of(id)].reg.expect("colouring leaves no web without a register");
+        allocation.registers[piece.range].push(piece.points.clone(), reg);
+    }
+    Ok(allocation)
 }
 
 /// Lets the webs with the least choice, and then those with a fixed register to match, pick before the others.
@@ -77,21 +81,4 @@ fn colour(webs: &mut Webs, search: &mut Search) -> Result<(), Error> {
         webs.all[web].is_settled = true;
     }
     Ok(())
-}
-
-fn registers(webs: &Webs) -> SecondaryMap<RangeId, Stays<Reg>> {
-    let ranges = &webs.problem.live.ranges;
-    let mut registers = SecondaryMap::<RangeId, Stays<Reg>>::with_capacity(ranges.len());
-    for (id, range) in ranges.iter() {
-        if let Birth::Fixed(reg) = range.birth {
-            registers[id].push(range.points.start..range.points.start + 1, reg);
-        }
-    }
-    let mut pieces: Vec<_> = webs.pieces.all.iter().collect();
-    pieces.sort_by_key(|(_, piece)| (piece.range, piece.points.start));
-    for (id, piece) in pieces {
-        let reg = webs.all[webs.web_of(id)].reg.expect("colouring leaves no web without a register");
-        registers[piece.range].push(piece.points.clone(), reg);
-    }
-    registers
 }

@@ -42,7 +42,7 @@ pub fn improve(webs: &mut Webs, report: &mut Report) {
     if is_closed(outcome.objective, outcome.bound) {
         (outcome.status, outcome.bound) = (Status::Optimal, outcome.objective);
     }
-    report.assignment.add(outcome);
+    report.assignment = outcome;
 }
 
 fn cost(webs: &Webs) -> f64 {

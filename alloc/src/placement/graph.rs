@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use eggress_ir::target::Reg;
 
 use super::Placement;
 use super::pressure::Pressure;
 use crate::Reduction;
-use crate::cost::{Place, Price};
+use crate::cost::Price;
 use crate::layout::{Point, Points, STEP, read_of};
 use crate::liveness::{Birth, RangeId, Target};
 use crate::problem::Problem;
@@ -35,7 +36,9 @@ pub struct Span {
 #[derive(Clone, Copy)]
 pub enum End {
     Span(SpanId),
-    Known(Place),
+    Fixed(Reg),
+    /// Where a constant is before its definition.
+    Nowhere,
 }
 
 pub struct Link {
@@ -73,6 +76,7 @@ impl Graph {
         limit: usize,
     ) -> Option<Self> {
         let live = &problem.live;
+        let is_single = reduction == Reduction::Single;
         let mut families = problem.families();
         let mut meets = vec![Meets::default(); problem.function.values.len()];
         for range in live.ranges.values() {
@@ -83,20 +87,23 @@ impl Graph {
         let (mut graph, mut open, mut cuts) = (Self::default(), 0, Vec::new());
         for (id, range) in live.ranges.iter() {
             let meets = meets[families.find(range.value.index())];
-            let has_choice = meets.tight || problem.is_constant(id);
+            let has_choice = is_single || meets.tight || problem.is_constant(id);
             let free = range.free_points();
             cuts.clear();
             cuts.extend([free.start, free.end]);
             if has_choice {
-                add_cuts(problem, pressure, id, reduction == Reduction::Exact, &mut cuts);
+                add_cuts(problem, pressure, id, reduction <= Reduction::Exact, &mut cuts);
+                if is_single {
+                    cuts.extend((range.after_birth()..free.end).step_by(STEP));
+                }
                 cuts.retain(|cut| (free.start..=free.end).contains(cut));
                 cuts.sort_unstable();
-                open += cuts.len();
             }
+            cuts.dedup();
+            open += if has_choice { cuts.len() - 1 } else { 0 };
             if open > limit {
                 return None;
             }
-            cuts.dedup();
             let first = graph.spans.len();
             let mut required = problem.required(id).peekable();
             for points in cuts.windows(2).map(|pair| pair[0]..pair[1]) {
@@ -105,8 +112,8 @@ impl Graph {
                     && !is_needed
                     && pressure.crowded.first_in(&points).is_some_and(|point| greedy.stays[id].at(point).is_none());
                 let domain = Domain {
-                    volatile: !is_shut_out && !pressure.wiped.meets(&points),
-                    preserved: !is_shut_out && meets.clobbered,
+                    volatile: is_single || (!is_shut_out && !pressure.wiped.meets(&points)),
+                    preserved: !is_single && !is_shut_out && meets.clobbered,
                     absent: !is_needed,
                 };
                 let is_idle = !is_needed && !pressure.tight.meets(&points);
@@ -115,15 +122,19 @@ impl Graph {
             graph.of_range[id] = first..graph.spans.len();
         }
         graph.add_links(problem);
+        if is_single {
+            // It sees for itself which copies are spared.
+            graph.links.iter_mut().for_each(|link| link.price.luck = 0.0);
+        }
         Some(graph)
     }
 
-    fn end(&self, range: RangeId, point: Point) -> End {
+    fn end(&self, problem: &Problem, range: RangeId, point: Point) -> End {
         let indices = self.of_range[range].clone();
         let spans = &self.spans.values().as_slice()[indices.clone()];
-        match spans.partition_point(|span| span.points.start <= point) {
-            0 => End::Known(Place::FIXED),
-            count => End::Span(SpanId::new(indices.start + count - 1)),
+        match (spans.partition_point(|span| span.points.start <= point), problem.live.ranges[range].birth) {
+            (0, Birth::Fixed(reg)) => End::Fixed(reg),
+            (count, _) => End::Span(SpanId::new(indices.start + count - 1)),
         }
     }
 
@@ -132,8 +143,8 @@ impl Graph {
         for (id, span) in self.spans.iter() {
             let (start, range) = (span.points.start, &live.ranges[span.range]);
             let from = match range.birth {
-                _ if start > range.points.start => self.end(span.range, start - 1),
-                Birth::Constant => End::Known(Place::NOWHERE),
+                _ if start > range.points.start => self.end(problem, span.range, start - 1),
+                Birth::Constant => End::Nowhere,
                 _ => continue,
             };
             let (price, is_rigid) =
@@ -142,10 +153,10 @@ impl Graph {
         }
         for transfer in &live.transfers {
             let (to, range) = match transfer.to {
-                Target::Range(to) => (self.end(to, live.ranges[to].points.start), to),
-                Target::Reg(_) => (End::Known(Place::FIXED), transfer.from),
+                Target::Range(to) => (self.end(problem, to, live.ranges[to].points.start), to),
+                Target::Reg(reg) => (End::Fixed(reg), transfer.from),
             };
-            let (from, price) = (self.end(transfer.from, transfer.source), problem.price(transfer));
+            let (from, price) = (self.end(problem, transfer.from, transfer.source), problem.price(transfer));
             self.links.push(Link { from, to, ranges: (transfer.from, range), price, is_rigid: false });
         }
     }

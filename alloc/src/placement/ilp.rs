@@ -34,7 +34,7 @@ pub fn place(problem: &Problem, greedy: Placement, report: &mut Report) -> Place
     }
     let (reduction, model) = choose_model(problem, &greedy, &limits);
     report.keep(&model.program, "placement", problem.class);
-    report.model = report.model.max(reduction);
+    report.model = reduction;
     let (variables, rows) = model.program.size();
     let mut outcome = Outcome { status: Status::Greedy, objective: greedy.cost(problem), bound: 0.0, variables, rows };
     let mut best = greedy;
@@ -53,7 +53,7 @@ pub fn place(problem: &Problem, greedy: Placement, report: &mut Report) -> Place
             (outcome.status, outcome.bound) = (Status::Optimal, outcome.objective);
         }
     }
-    report.placement.add(outcome);
+    report.placement = outcome;
     best
 }
 

@@ -9,6 +9,7 @@ pub mod ilp;
 mod model;
 mod pressure;
 mod reduce;
+pub mod single;
 
 use cranelift_entity::SecondaryMap;
 

@@ -17,7 +17,7 @@ use super::pressure::Pressure;
 use super::reduce::{Clusters, stored_together};
 use super::{Placement, capacity};
 use crate::Reduction;
-use crate::cost::{Bank, Part};
+use crate::cost::{Bank, Part, Place};
 use crate::layout::Point;
 use crate::liveness::RangeId;
 use crate::problem::Problem;
@@ -68,13 +68,20 @@ pub struct Model<'a> {
     pub program: Program<'a>,
     /// Each binary variable with a point of its own, and its value when everything that can be is in memory.
     pub decisions: Vec<(Var, Point, f64)>,
-    graph: Graph,
-    states: SecondaryMap<SpanId, State>,
+    pub graph: Graph,
+    pub states: SecondaryMap<SpanId, State>,
     stored: SecondaryMap<RangeId, Flag>,
 }
 
 impl<'a> Model<'a> {
     pub fn new(problem: &Problem<'a>, pressure: &Pressure, graph: Graph, reduction: Reduction) -> Self {
+        let mut model = Self::uncapped(problem, graph, reduction);
+        capacity::add(problem, pressure, &model.graph, &model.states, &mut model.program);
+        model
+    }
+
+    /// Without the capacity rows and the saves.
+    pub fn uncapped(problem: &Problem<'a>, graph: Graph, reduction: Reduction) -> Self {
         let mut model = Self {
             program: Program::new(problem.options),
             decisions: Vec::new(),
@@ -90,14 +97,11 @@ impl<'a> Model<'a> {
         }
         model.add_stores(problem, reduction);
         model.add_links();
-        capacity::add(problem, pressure, &model.graph, &model.states, &mut model.program);
         model
     }
 
     fn decide(&mut self, problem: &Problem, name: &str, range: RangeId, point: Point, in_memory: f64) -> Var {
-        let (value, block) = (problem.live.ranges[range].value, problem.layout.block_at(point));
-        let offset = point - problem.layout.points[block].start;
-        let var = self.program.integer(1.0, || format!("{name}_v{}_b{}_p{offset}", value.index(), block.index()));
+        let var = self.program.integer(1.0, || format!("{name}_{}", problem.describe(range, point)));
         self.decisions.push((var, point, in_memory));
         var
     }
@@ -159,7 +163,8 @@ impl<'a> Model<'a> {
     fn flag(&self, end: End, range: RangeId, part: Part) -> Flag {
         match (end, part) {
             (_, Part::Stored) => self.stored[range],
-            (End::Known(place), _) => Flag::Known(place.has(part)),
+            (End::Fixed(_), _) => Flag::Known(Place::FIXED.has(part)),
+            (End::Nowhere, _) => Flag::NO,
             (End::Span(span), Part::In(Bank::Volatile)) => self.states[span].volatile,
             (End::Span(span), Part::In(Bank::Preserved)) => self.states[span].preserved,
             (End::Span(span), Part::Register) => self.states[span].register,

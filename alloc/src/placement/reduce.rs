@@ -71,7 +71,7 @@ impl Clusters {
             Kind { domain: span.domain, is_idle: span.is_idle, heat, zone }
         });
         let mut clusters = Self { sets: Partition::new(graph.spans.len()), kinds: kinds.collect() };
-        for _ in 0..if reduction == Reduction::Exact { 0 } else { ROUNDS } {
+        for _ in 0..if reduction <= Reduction::Exact { 0 } else { ROUNDS } {
             clusters.absorb_idle(graph);
             clusters.merge_alike(graph);
         }
@@ -138,7 +138,7 @@ fn can_merge(link: &Link) -> bool {
 pub fn stored_together(problem: &Problem, reduction: Reduction) -> Partition {
     let (live, layout) = (&problem.live, problem.layout);
     let mut sets = Partition::new(live.ranges.len());
-    for transfer in live.transfers.iter().filter(|_| reduction != Reduction::Exact) {
+    for transfer in live.transfers.iter().filter(|_| reduction > Reduction::Exact) {
         let Target::Range(to) = transfer.to else { continue };
         let range = &live.ranges[to];
         if range.birth != Birth::LiveIn || !problem.can_store(transfer.from) {

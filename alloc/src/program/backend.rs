@@ -76,7 +76,11 @@ impl Program<'_> {
             Mode::Integer { nodes, start } => {
                 model.set_option("mip_max_nodes", nodes as i32);
                 model.set_option("mip_rel_gap", 0.0);
-                model.set_option("mip_heuristic_run_feasibility_jump", false);
+                // Rounding the relaxation has given a good solution already. These would spend most of the time.
+                for heuristic in ["feasibility_jump", "rins", "rens", "root_reduced_cost"] {
+                    model.set_option(format!("mip_heuristic_run_{heuristic}"), false);
+                }
+                model.set_option("mip_pscost_minreliable", 0);
                 if start.is_some() {
                     model.try_set_solution(start, None, None, None).ok()?;
                 }

@@ -8,9 +8,10 @@ mod text;
 use std::ops::{Add, Range, Sub};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+
 use smallvec::SmallVec;
 
-pub use solve::{Solution, is_closed};
+pub use solve::{Budget, Solution, is_closed};
 
 use crate::Options;
 
@@ -81,6 +82,7 @@ struct Row {
 }
 
 pub struct Program<'a> {
+    pub budget: Budget,
     options: &'a Options,
     columns: PrimaryMap<Var, Column>,
     /// Only with [`Options::keep_programs`].
@@ -93,6 +95,7 @@ pub struct Program<'a> {
 impl<'a> Program<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self {
+            budget: Budget::new(options.effort),
             options,
             columns: PrimaryMap::new(),
             names: Vec::new(),
@@ -146,7 +149,7 @@ impl<'a> Program<'a> {
         &self.terms[row.terms.clone()]
     }
 
-    fn objective(&self, values: &[f64]) -> f64 {
+    pub fn objective(&self, values: &[f64]) -> f64 {
         self.columns.values().zip(values).fold(self.constant, |sum, (column, value)| sum + column.cost * value)
     }
 }

@@ -34,7 +34,7 @@ impl<'a> Program<'a> {
         let cheapest = |column: &Column| if column.cost > 0.0 { column.lower } else { column.upper };
         let mut settled: Vec<f64> = columns.values().map(cheapest).collect();
         let mut renamed = SecondaryMap::<Var, Option<Var>>::with_capacity(columns.len());
-        let (mut program, mut originals) = (Program::new(self.options), Vec::new());
+        let (mut program, mut originals) = (Program { budget: self.budget, ..Program::new(self.options) }, Vec::new());
         for row in rows {
             let (start, mut limit) = (program.terms.len(), row.limit);
             for &(var, factor) in self.terms(row) {

@@ -7,13 +7,17 @@ use super::backend::Mode;
 use super::{Program, TOLERANCE, Var};
 
 /// Limits on branch and bound. Its root node alone can take long, so size limits it as well.
-struct Budget {
-    rows: usize,
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub rows: usize,
     nodes: u32,
 }
 
-const DEFAULT: Budget = Budget { rows: 4_000, nodes: 50 };
-const MAX: Budget = Budget { rows: 100_000, nodes: 5_000 };
+impl Budget {
+    pub fn new(effort: Effort) -> Self {
+        if effort == Effort::Max { Self { rows: 100_000, nodes: 2_000 } } else { Self { rows: 4_000, nodes: 50 } }
+    }
+}
 
 pub struct Solution {
     pub values: Vec<f64>,
@@ -49,17 +53,16 @@ impl Program<'_> {
     }
 
     fn search(&self, start: Option<Vec<f64>>) -> Option<Solution> {
-        let budget = if self.options.effort == Effort::Max { MAX } else { DEFAULT };
         let relaxed = self.run(Mode::Relaxed)?.values;
         let (mut best, mut bound) = (start, self.objective(&relaxed));
         let is_open =
             |best: &Option<Vec<f64>>, bound| best.as_ref().is_none_or(|best| !is_closed(self.objective(best), bound));
         if is_open(&best, bound) {
-            best = self.better(best, self.round(&relaxed, &budget));
+            best = self.better(best, self.round(&relaxed));
         }
         if is_open(&best, bound)
-            && self.rows.len() <= budget.rows
-            && let Some(answer) = self.run(Mode::Integer { nodes: budget.nodes, start: best.as_deref() })
+            && self.rows.len() <= self.budget.rows
+            && let Some(answer) = self.run(Mode::Integer { nodes: self.budget.nodes, start: best.as_deref() })
         {
             bound = bound.max(self.objective(&answer.values) - answer.gap);
             best = self.better(best, Some(answer.values));
@@ -72,12 +75,12 @@ impl Program<'_> {
     }
 
     /// Keeps what the relaxation has made whole, and solves for the rest.
-    fn round(&self, relaxed: &[f64], budget: &Budget) -> Option<Vec<f64>> {
+    fn round(&self, relaxed: &[f64]) -> Option<Vec<f64>> {
         if self.columns.iter().all(|(var, column)| !column.is_integer || whole(relaxed[var.index()]).is_some()) {
             return Some(relaxed.to_vec());
         }
         let is_binary = |var: &Var| self.columns[*var].is_integer && self.columns[*var].upper <= 1.0;
         let rest = self.restrict(|var| Some(var).filter(is_binary).and_then(|var| whole(relaxed[var.index()])))?;
-        Some(rest.widen(&rest.program.run(Mode::Integer { nodes: budget.nodes, start: None })?.values))
+        Some(rest.widen(&rest.program.run(Mode::Integer { nodes: self.budget.nodes, start: None })?.values))
     }
 }
