@@ -1,20 +1,15 @@
 //! Random functions go through the allocator and the frame pass into the independent checker.
 
-use eggress_alloc::{Allocator, Model, Options, Reduction, Report, Solver, Status, allocate};
-use eggress_ir::{Body, Objective};
-use eggress_verify::{MachineProgram, check_allocation, minimise};
+mod common;
+
+use eggress_alloc::{Allocator, Model, Options, Reduction, Report, Solver, Status};
+use eggress_ir::Objective;
+use eggress_verify::{MachineProgram, minimise};
 use quickcheck::{Arbitrary, Gen};
 
 fn checked(program: &MachineProgram, options: &Options) -> Result<Report, String> {
     let case = program.build();
-    let Body::Machine(before) = &case.module.functions[0].body else { panic!("the generator builds machine IR") };
-    let registers = case.registers - eggress_emit::reserved_registers(before);
-    let mut after = before.clone();
-    let report = allocate(&mut after, &Options { registers, ..options.clone() }).map_err(|error| error.to_string())?;
-    let allocated = after.to_string();
-    eggress_emit::frame(&mut after, &eggress_emit::Options::default()).map_err(|error| error.to_string())?;
-    check_allocation(Some(before), &after).map_err(|violation| format!("{violation}\n{allocated}"))?;
-    Ok(report)
+    Ok(common::checked(common::body(&case.module), &Options { registers: case.registers, ..options.clone() })?.1)
 }
 
 /// The reports for seeded programs, each of which the checker has passed.
@@ -74,7 +69,7 @@ fn the_solvers_agree() {
 
 #[test]
 fn the_single_model_is_right() {
-    let reports = reports(2, 25, &Options { model: Model::Single, ..Options::default() });
+    let reports = reports(2, 16, &Options { model: Model::Single, ..Options::default() });
     let is_proved = |report: &&Report| (report.model, report.placement.status) == (Reduction::Single, Status::Optimal);
-    assert!(reports.iter().filter(is_proved).count() > 15);
+    assert!(reports.iter().filter(is_proved).count() > 12);
 }

@@ -166,7 +166,7 @@ impl Graph {
 ///
 /// The exact model may change it around each instruction that concerns the value. Between those, nothing competes for
 /// a volatile register and every move weighs the same, so one state does as well as any sequence. The other models
-/// keep one state from the first clobber of a gap between uses to its last.
+/// keep one state from the first clobber of a gap between uses to its last, and further where registers are scarce.
 fn add_cuts(problem: &Problem, pressure: &Pressure, id: RangeId, is_exact: bool, cuts: &mut Vec<Point>) {
     let range = &problem.live.ranges[id];
     let around = |point: Point| [read_of(point), read_of(point) + STEP];
@@ -193,8 +193,11 @@ fn add_cuts(problem: &Problem, pressure: &Pressure, id: RangeId, is_exact: bool,
     }
     for gap_end in touches.iter().map(|touch| touch.point + 1).chain([range.points.end]) {
         let gap = gap_start.min(gap_end)..gap_end;
-        cuts.extend(pressure.clobbered.first_in(&gap).map(|first| around(first)[0]));
-        cuts.extend(pressure.clobbered.last_in(&gap).map(|last| around(last)[1]));
+        let (first, last) = (pressure.clobbered.first_in(&gap), pressure.clobbered.last_in(&gap));
+        cuts.extend(first.map(read_of).filter(|&cut| cut > gap.start && !pressure.tight.meets(&(gap.start..cut))));
+        cuts.extend(
+            last.map(|last| around(last)[1]).filter(|&cut| cut < gap.end && !pressure.tight.meets(&(cut..gap.end))),
+        );
         gap_start = gap_end;
     }
 }

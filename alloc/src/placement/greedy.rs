@@ -12,10 +12,14 @@ use eggress_ir::Block;
 use smallvec::SmallVec;
 
 use super::Placement;
+use super::pressure::Marks;
 use crate::cost::{Bank, FIXED_USE_LUCK};
 use crate::layout::{Points, Zone};
 use crate::liveness::{Birth, RangeId};
 use crate::problem::Problem;
+
+/// How many points are checked for room at once.
+const SCAN: usize = 256;
 
 type Ranges = SmallVec<[RangeId; 4]>;
 
@@ -47,9 +51,10 @@ pub fn place(problem: &Problem) -> Placement {
     let mut greedy = Greedy::new(problem);
     // A value whose heirs must outlive a call saves a copy by being preserved too.
     let mut families = problem.families();
+    let wiped = Marks::new(greedy.room.len(), |point| greedy.volatile_room[point] == 0);
     let mut outlives_call = vec![false; problem.function.values.len()];
     for range in live.ranges.values() {
-        outlives_call[families.find(range.value.index())] |= greedy.volatile_room[range.free_points()].contains(&0);
+        outlives_call[families.find(range.value.index())] |= wiped.meets(&range.free_points());
     }
     for id in live.ranges.keys() {
         for points in problem.required(id) {
@@ -129,13 +134,16 @@ impl<'a> Greedy<'a> {
     /// How many registers must be saved if one more value is to lie at these points, unless it cannot.
     fn saves_with(&self, points: Points, bank: Bank) -> Option<usize> {
         let of_bank = if bank == Bank::Preserved { &self.preserved_room } else { &self.volatile_room };
-        let (room, of_bank) = (&self.room[points.clone()], &of_bank[points]);
-        if of_bank.contains(&0) || room.contains(&0) {
-            return None;
+        let least = |rooms: &[u8]| rooms.iter().fold(u8::MAX, |least, &room| least.min(room));
+        let mut spare = u8::MAX;
+        for (room, of_bank) in self.room[points.clone()].chunks(SCAN).zip(of_bank[points].chunks(SCAN)) {
+            let (room, of_bank) = (least(room), least(of_bank));
+            if room.min(of_bank) == 0 {
+                return None;
+            }
+            spare = spare.min(if bank == Bank::Preserved { room.min(of_bank) } else { room });
         }
-        let least = |rooms: &[u8]| usize::from(rooms.iter().fold(u8::MAX, |least, &room| least.min(room)));
-        let spare = if bank == Bank::Preserved { least(room).min(least(of_bank)) } else { least(room) };
-        Some((self.problem.saved.len() + 1).saturating_sub(spare))
+        Some((self.problem.saved.len() + 1).saturating_sub(spare.into()))
     }
 
     /// Whether these stretches fit, and gain at least what their saves cost. If so, the saves are recorded.

@@ -10,7 +10,7 @@ pub struct Marks {
 }
 
 impl Marks {
-    fn new(count: usize, is_marked: impl Fn(Point) -> bool) -> Self {
+    pub fn new(count: usize, is_marked: impl Fn(Point) -> bool) -> Self {
         let mut before = vec![0; count + 1];
         (0..count).for_each(|point| before[point + 1] = before[point] + u32::from(is_marked(point)));
         Self { before }
