@@ -67,9 +67,10 @@ impl Program<'_> {
         let mut model = self.translate(good_lp::highs, mode).try_into_inner().ok()?;
         // Functions are compiled in parallel already.
         model.set_option("threads", 1);
+        // `restrict` has done what pays. Given a start, HiGHS's own presolve can also call a worse solution optimal.
+        model.set_option("presolve", "off");
         match mode {
             Mode::Relaxed => {
-                model.set_option("presolve", "off");
                 let iterations = (ITERATIONS_PER_ROW * self.rows.len()).max(MIN_ITERATIONS);
                 model.set_option("simplex_iteration_limit", iterations as i32);
             }
