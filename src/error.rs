@@ -39,7 +39,7 @@ pub enum Cause {
     #[error("it needs {} first", .0.iter().map(|pass| format!("`{pass}`")).collect::<Vec<_>>().join(", "))]
     TooEarly(Vec<Pass>),
     #[error(transparent)]
-    Rewrite(#[from] crate::rewrite::Error),
+    Rewrite(#[from] eggress_rewrite::Error),
     #[error(transparent)]
     Alloc(#[from] eggress_alloc::Error),
     #[error(transparent)]
@@ -67,7 +67,7 @@ impl Error {
         let Error::Pass { cause, .. } = self else { return false };
         matches!(
             **cause,
-            Cause::Rewrite(crate::rewrite::Error::Internal(_))
+            Cause::Rewrite(eggress_rewrite::Error::Internal(_))
                 | Cause::Alloc(eggress_alloc::Error::Internal(_))
                 | Cause::Checker(_)
                 | Cause::IllFormed(_)

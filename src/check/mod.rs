@@ -1,5 +1,6 @@
 //! `eggress check`: properties of the compiler, tried on random cases. `docs/checks.md` says what each establishes.
 
+mod abi;
 pub mod equivalence;
 pub mod optimality;
 mod search;
@@ -16,6 +17,8 @@ pub(crate) enum Property {
     Equivalence(equivalence::EquivalenceArgs),
     /// No placement of a tiny function is cheaper than the one that is called optimal
     Optimality(optimality::OptimalityArgs),
+    /// Calls with random signatures agree with GCC and clang, in both directions
+    Abi(abi::AbiArgs),
 }
 
 impl Property {
@@ -23,6 +26,7 @@ impl Property {
         match self {
             Property::Equivalence(args) => args.run(),
             Property::Optimality(args) => args.run(),
+            Property::Abi(args) => args.run(),
         }
     }
 }

@@ -195,7 +195,7 @@ fn dot(function: &Function, pass: Pass, options: &Options) -> Result<String> {
     if function.header.passes.covers(pass) {
         return Err(Error::Usage(format!("@{name} is past `{pass}`, so there is no e-graph to draw")));
     }
-    let drawing = crate::rewrite::dot(pass, function, &options.rewrite);
+    let drawing = eggress_rewrite::dot(pass, function, &options.rewrite);
     drawing.map_err(|cause| Error::Pass { function: name, pass, cause: Box::new(cause.into()) })
 }
 

@@ -91,7 +91,7 @@ impl CompileOptions {
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
         for path in &self.rules {
             let source = Source::open(path)?;
-            let rules = crate::rewrite::parse_rules(&String::from_utf8_lossy(&source.text));
+            let rules = eggress_rewrite::parse_rules(&String::from_utf8_lossy(&source.text));
             options.rewrite.rules.extend(rules.map_err(|diagnostic| source.refusal(diagnostic))?);
         }
         Ok(options)

@@ -34,7 +34,7 @@ pub fn compile(mut module: Module, options: &Options) -> Result<Compiled> {
 /// Runs passes over a whole module. Of several failures, it reports the first in the module.
 pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Result<Report> {
     if passes.contains(&Pass::Abi) {
-        module.globals.iter_mut().for_each(crate::rewrite::lower_global);
+        module.globals.iter_mut().for_each(eggress_rewrite::lower_global);
     }
     // The largest functions start first, so that none is left to run alone at the end.
     let mut queue: Vec<_> = module.functions.iter_mut().enumerate().collect();
@@ -88,7 +88,7 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
             let blame = if selected.is_some() { Cause::Checker } else { Cause::GivenAllocation };
             eggress_verify::check_allocation(selected.as_ref(), body).map_err(blame)?;
         }
-        _ => crate::rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
+        _ => eggress_rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ pub type Allocate = dyn Fn(&mut machine::Function, &eggress_alloc::Options) -> R
 
 #[derive(Clone)]
 pub struct Options {
-    pub rewrite: crate::rewrite::Options,
+    pub rewrite: eggress_rewrite::Options,
     pub alloc: eggress_alloc::Options,
     pub emit: eggress_emit::Options,
     /// [`eggress_alloc::allocate`], unless you plug in your own.
@@ -24,7 +24,7 @@ impl Options {
     /// The defaults, with every stage set to one goal.
     pub fn new(objective: Objective, effort: Effort) -> Self {
         Self {
-            rewrite: crate::rewrite::Options { objective, effort, ..Default::default() },
+            rewrite: eggress_rewrite::Options { objective, effort, ..Default::default() },
             alloc: eggress_alloc::Options { objective, effort, ..Default::default() },
             emit: eggress_emit::Options { objective },
             allocate: Arc::new(eggress_alloc::allocate),

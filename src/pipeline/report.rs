@@ -19,7 +19,7 @@ pub struct Report {
 #[derive(Clone, Debug)]
 pub struct FunctionReport {
     pub name: Symbol,
-    pub rewriting: crate::rewrite::Stats,
+    pub rewriting: eggress_rewrite::Stats,
     /// Machine instructions before allocation.
     pub instructions: usize,
     pub allocation: Option<eggress_alloc::Report>,
@@ -35,7 +35,7 @@ impl FunctionReport {
     pub fn new(function: &Function) -> Self {
         Self {
             name: function.header.symbol.clone(),
-            rewriting: crate::rewrite::Stats::default(),
+            rewriting: eggress_rewrite::Stats::default(),
             instructions: 0,
             allocation: None,
             frame: FrameReport::default(),
