@@ -3,6 +3,7 @@
 mod abi;
 pub mod equivalence;
 pub mod optimality;
+pub mod rules;
 mod search;
 
 use clap::Subcommand;
@@ -15,6 +16,8 @@ use crate::Result;
 pub(crate) enum Property {
     /// Every stage keeps the meaning of random programs, or of the functions in a file
     Equivalence(equivalence::EquivalenceArgs),
+    /// Each rewrite rule is sound by itself
+    Rules(rules::RulesArgs),
     /// No placement of a tiny function is cheaper than the one that is called optimal
     Optimality(optimality::OptimalityArgs),
     /// Calls with random signatures agree with GCC and clang, in both directions
@@ -25,6 +28,7 @@ impl Property {
     pub fn run(self) -> Result<()> {
         match self {
             Property::Equivalence(args) => args.run(),
+            Property::Rules(args) => args.run(),
             Property::Optimality(args) => args.run(),
             Property::Abi(args) => args.run(),
         }

@@ -28,6 +28,7 @@ pub struct Rule(Arc<Equation>);
 #[derive(Debug)]
 struct Equation {
     name: &'static str,
+    text: String,
     left: Term,
     /// The `let` bindings, each of the next variable after those of the left side.
     lets: Vec<Term>,
@@ -59,5 +60,10 @@ enum Form {
 impl Rule {
     pub fn name(&self) -> &'static str {
         self.0.name
+    }
+
+    /// The rule as it was written.
+    pub fn text(&self) -> &str {
+        &self.0.text
     }
 }

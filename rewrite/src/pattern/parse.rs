@@ -146,7 +146,8 @@ impl<'s> Parser<'s> {
         }
         let dense = |ty| roots.iter().position(|&root| root == self.inference.find(ty)).unwrap_or_default();
         let variables = self.variables.iter().map(|(name, ty)| (name.clone(), dense(*ty))).collect();
-        Ok(Rule(Arc::new(Equation { name, left, lets, right, guard, variables, types })))
+        let text = self.source[self.since(0)].to_owned();
+        Ok(Rule(Arc::new(Equation { name, text, left, lets, right, guard, variables, types })))
     }
 
     fn renumber(&self, term: &mut Term, roots: &mut Vec<usize>) {
