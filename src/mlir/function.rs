@@ -18,6 +18,10 @@ fn registers(inst: &Inst, defined: bool) -> Vec<Reg> {
     inst.operands.iter().filter(|operand| operand.is_def() == defined).filter_map(|operand| operand.reg).collect()
 }
 
+fn label(block: Block) -> String {
+    format!("^bb{}", block.as_u32())
+}
+
 fn ty(reg: Reg) -> String {
     format!("!riscv.{}<{reg}>", if reg.class() == Class::Int { "reg" } else { "freg" })
 }
@@ -77,7 +81,7 @@ pub fn write(header: &Header, function: &Function) -> Result<String> {
     let order: Vec<_> = cfg.rpo().iter().copied().filter(|&block| writer.destination(block) == block).collect();
     for (position, &block) in order.iter().enumerate() {
         let params = if block == ENTRY { params.clone() } else { writer.live_in[&block].iter().collect() };
-        writer.start_block(&block.to_string(), &params);
+        writer.start_block(&label(block), &params);
         if block != ENTRY {
             writer.line(&directive(&format!(".L{}.{}:", writer.name, block.as_u32())));
         }
@@ -239,7 +243,7 @@ impl Writer<'_> {
 
     fn jump(&mut self, target: Block, next: Option<Block>) {
         let name = if next == Some(target) { "riscv_cf.branch" } else { "riscv_cf.j" };
-        self.operation(name, &[], &self.arguments(target), &format!(" [{target}]"));
+        self.operation(name, &[], &self.arguments(target), &format!(" [{}]", label(target)));
     }
 
     /// `next` is the block that is written after this one.
@@ -254,11 +258,11 @@ impl Writer<'_> {
                     if next == Some(first) { (cond.inverse(), second, first) } else { (cond, first, second) };
                 // xDSL needs the other block to follow, so if it does not, a new one jumps to it.
                 let follows = next == Some(otherwise);
-                let fallthrough = if follows { otherwise.to_string() } else { format!("^after{}", block.as_u32()) };
+                let fallthrough = if follows { label(otherwise) } else { format!("^after{}", block.as_u32()) };
                 let (taken_args, other_args) = (self.arguments(taken), self.arguments(otherwise));
                 let sizes = format!("array<i32: 1, 1, {}, {}>", taken_args.len(), other_args.len());
                 let uses = [&registers(inst, false)[..], &taken_args, &other_args].concat();
-                let extra = format!(" [{taken}, {fallthrough}] {{operandSegmentSizes = {sizes}}}");
+                let extra = format!(" [{}, {fallthrough}] {{operandSegmentSizes = {sizes}}}", label(taken));
                 self.operation(&format!("riscv_cf.{cond}"), &[], &uses, &extra);
                 if !follows {
                     self.start_block(&fallthrough, &other_args);

@@ -64,7 +64,8 @@ impl<'o, 's> Contents<'o, 's> {
                 "riscv.assembly_section" => self.line(&[b".section ", operation.string("directive")?]),
                 "riscv.label" => {
                     let label = operation.string("label")?;
-                    self.define(operation, label, Linkage::Internal)?;
+                    // As an internal symbol it could be renamed, and the text of its definition cannot.
+                    self.define(operation, label, Linkage::External)?;
                     self.line(&[label, b":"]);
                 }
                 "riscv.directive" => {

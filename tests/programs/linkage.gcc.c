@@ -1,0 +1,3 @@
+int tentative = 9;
+
+int replaced(void) { return 2; }
