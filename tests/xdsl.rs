@@ -25,7 +25,9 @@ fn round_trip(name: &str) {
     stdout(&mut folder.eggress("compile in.mlir --emit mlir -o out.mlir"));
     stdout(xdsl_opt().arg(folder.at("out.mlir")).args(["-t", "riscv-asm", "-o"]).arg(folder.at("back.s")));
     for assembly in ["direct.s", "back.s"] {
-        stdout(tool(Tool::Gcc).arg("-static").args([file("c"), folder.at(assembly)]).arg("-o").arg(folder.at("kernel")));
+        stdout(
+            tool(Tool::Gcc).arg("-static").args([file("c"), folder.at(assembly)]).arg("-o").arg(folder.at("kernel")),
+        );
         emulate(&folder.at("kernel"));
     }
 }

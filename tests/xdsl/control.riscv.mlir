@@ -46,8 +46,8 @@
     %sp = "rv32.get_register"() : () -> !riscv.reg<sp>
     %zero = "rv32.get_register"() : () -> !riscv.reg<zero>
     %high = "riscv.lui"() {immediate = 262208 : i20} : () -> !riscv.reg
-    "riscv.sw"(%sp, %high) {immediate = -4 : i12} : (!riscv.reg<sp>, !riscv.reg) -> ()
-    "riscv.sw"(%sp, %zero) {immediate = -8 : i12} : (!riscv.reg<sp>, !riscv.reg<zero>) -> ()
+    "riscv.sw"(%sp, %high) {immediate = -4 : si12} : (!riscv.reg<sp>, !riscv.reg) -> ()
+    "riscv.sw"(%sp, %zero) {immediate = -8 : si12} : (!riscv.reg<sp>, !riscv.reg<zero>) -> ()
     "riscv_func.call"() {callee = @fill_stack} : () -> ()
     %staged = "riscv.fld"(%sp) {immediate = -8 : i12} : (!riscv.reg<sp>) -> !riscv.freg
     "riscv_cf.branch"(%staged) [^done] : (!riscv.freg) -> ()

@@ -20,18 +20,15 @@ impl XdslInstruction {
             | "srlw" | "sraw" | "mul" | "mulh" | "mulhsu" | "mulhu" | "mulw" | "div" | "divu" | "divw" | "divuw" | "rem"
             | "remu" | "remw" | "remuw" | "mv" | "seqz" | "snez" | "zext.b" | "zext.h" | "zext.w" | "sext.b" | "sext.h"
             | "sext.w" | "nop" | "ebreak" | "wfi" => ("riscv", None),
-            "addi" | "slti" | "sltiu" | "andi" | "ori" | "xori" | "lb" | "lbu" | "lh" | "lhu" | "lw" => {
-                ("riscv", Some("si12"))
-            }
-            "sb" | "sh" | "sw" | "flw" | "fld" | "fsw" | "fsd" => ("riscv", Some("i12")),
+            "addi" | "slti" | "sltiu" | "andi" | "ori" | "xori" | "sraiw" | "lb" | "lbu" | "lh" | "lhu" | "lw" | "sb"
+            | "sh" | "sw" => ("riscv", Some("si12")),
+            "flw" | "fld" | "fsw" | "fsd" => ("riscv", Some("i12")),
             "lui" => ("riscv", Some("i20")),
             "li" => ("rv64", Some("i64")),
-            "ld" => ("rv64", Some("si12")),
-            "sd" => ("rv64", Some("i12")),
+            "ld" | "sd" => ("rv64", Some("si12")),
             "slli" | "srli" | "srai" | "slliw" | "srliw" | "bclri" | "bexti" | "binvi" | "bseti" | "rori" => {
                 ("rv64", Some("ui6"))
             }
-            "sraiw" => ("riscv", Some("si12")),
 
             "fmv.s" | "fmv.d" | "fsqrt.s" | "fmadd.s" | "fmsub.s" | "fnmadd.s" | "fnmsub.s" | "fmadd.d" | "fmsub.d"
             | "fadd.s" | "fsub.s" | "fmul.s" | "fdiv.s" | "fmin.s" | "fmax.s" | "fadd.d" | "fsub.d" | "fmul.d" | "fdiv.d"

@@ -12,7 +12,7 @@
     %sp = "rv32.get_register"() : () -> !riscv.reg<sp>
     %table = "rv32.li"() {immediate = "table"} : () -> !riscv.reg<t3>
     %word = "riscv.lw"(%table) {immediate = 4 : si12, comment = "a \"word\""} : (!riscv.reg<t3>) -> !riscv.reg
-    "riscv.sw"(%sp, %word) {immediate = -4 : i12} : (!riscv.reg<sp>, !riscv.reg) -> ()
+    "riscv.sw"(%sp, %word) {immediate = -4 : si12} : (!riscv.reg<sp>, !riscv.reg) -> ()
     %staged = "riscv.fld"(%sp) {immediate = -8 : i12} : (!riscv.reg<sp>) -> !riscv.freg
     %sum = "riscv_scf.for"(%zero, %n, %staged) <{step_attr = 2 : si12, operandSegmentSizes = array<i32: 1, 1, 0, 1>}> ({
     ^bb0(%i: !riscv.reg, %acc: !riscv.freg):
