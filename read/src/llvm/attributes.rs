@@ -73,7 +73,7 @@ fn ends_attributes(word: &str) -> bool {
         | "dso_local_equivalent" | "no_cfi" | "to" | "section" | "partition" | "comdat" | "gc" | "prefix" | "prologue"
         | "personality" | "define" | "declare" | "attributes" | "module" | "source_filename"
         | "tail" | "musttail" | "notail" | "call" | "invoke" | "callbr" | "load" | "store" | "fence" | "alloca"
-        | "ret" | "br" | "switch" | "indirectbr" | "resume" | "unreachable")
+        | "va_arg" | "atomicrmw" | "cmpxchg" | "ret" | "br" | "switch" | "indirectbr" | "resume" | "unreachable")
 }
 
 /// String attributes that ask for code or placement that eggress does not give. LLVM ignores those it does not know.
