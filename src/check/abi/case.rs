@@ -157,9 +157,13 @@ impl Shape {
                 matches!(part, Shape::Array(..) | Shape::Record(Record { union: true, .. })) && is_empty(part)
             }),
             Peer::Clang => {
+                // Clang moves a bit-field as its whole declared type, even where that overruns the struct.
                 let packed = self.any(&|part| matches!(part, Shape::Record(Record { packed: true, .. })));
+                let beside_single = scalars.contains(&Scalar::Float(Float::Single));
+                let overruns = |ty: &Integer, width| packed || (beside_single && ty.bits > 32 && width <= 32);
                 scalars.len() == 2
-                    && self.any(&|part| matches!(part, Shape::BitField(_, width) if packed || *width == 0))
+                    && self
+                        .any(&|part| matches!(part, Shape::BitField(ty, width) if *width == 0 || overruns(ty, *width)))
             }
         }
     }
