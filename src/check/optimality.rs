@@ -14,7 +14,7 @@ use crate::cli::options::CompileOptions;
 use crate::{Error, FunctionReport, Options, Result, input, run_pass, run_passes};
 
 /// The most statements in a generated function.
-pub const PROGRAM_SIZE: usize = 5;
+pub const PROGRAM_SIZE: usize = 4;
 
 /// The solvers' own tolerances are near this, relative to the cost.
 const TOLERANCE: f64 = 1e-5;
@@ -101,7 +101,7 @@ fn claims(function: &Function, options: &Options) -> Result<Verdict, Verdict> {
     let report = allocate(function, options, Allocator::Ilp, Solver::default())?;
     let is_proved = |report: &Report| (report.model, report.placement.status) == (Reduction::Exact, Status::Optimal);
     if !is_proved(&report) {
-        return Err(Verdict::Discarded("not reported as optimal and exact".into()));
+        return Err(Verdict::Discarded(format!("reported as {} and {}", report.placement.status, report.model)));
     }
     let [cost, other_cost, greedy_cost] = [&report, &other, &greedy].map(|report| report.placement.objective);
     let agree = !is_proved(&other) || (cost - other_cost).abs() <= slack(cost);

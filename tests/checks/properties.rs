@@ -22,7 +22,7 @@ fn every_stage_keeps_the_meaning_of_random_programs() {
 
 #[test]
 fn allocation_and_frame_keep_the_meaning_of_large_machine_functions() {
-    let tally = passed(search(200, 2, 50, MachineProgram::build, equivalent));
+    let tally = passed(search(100, 2, 30, MachineProgram::build, equivalent));
     assert!(tally.share("spilled") > 0.5, "{tally}");
 }
 

@@ -81,10 +81,12 @@ fn function(index: usize, opcode: Opcode, form: &str) -> String {
 
 /// Four words, of which some repeat. Most suit the instruction, and some are floats that are not boxed.
 fn inputs(opcode: Opcode, dice: &mut Dice) -> [u128; 4] {
-    let mut last = 0;
+    let mut last = 0xffff_ffff << 32;
     [(); 4].map(|()| {
         last = match dice.below(10) {
             0 | 1 => last,
+            // Assembly leaves out a move of a register to itself, which would show on a single that is not boxed.
+            _ if opcode == Opcode::FmvS => dice.float(Float::Single) | 0xffff_ffff << 32,
             2 => dice.integer(64).into(),
             _ if !opcode.info().uses.contains(&Class::Float) => dice.integer(64).into(),
             _ if opcode.name().ends_with(".s") => dice.float(Float::Single) | 0xffff_ffff << 32,

@@ -19,8 +19,8 @@ pub enum Base {
     Entry,
     /// The stack pointer at entry plus `from`, rounded down to a multiple of `align`.
     Aligned { from: i64, align: i64 },
-    /// Where the last dynamic allocation left the stack pointer, below the fixed frame.
-    Dynamic,
+    /// As `Aligned`, from where the program last moved the stack pointer, which is below the fixed frame.
+    Dynamic { from: i64, align: i64 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,14 +31,21 @@ pub struct Address {
 
 impl Address {
     pub const ENTRY: Address = Address { base: Base::Entry, offset: 0 };
-    const DYNAMIC: Address = Address { base: Base::Dynamic, offset: 0 };
+    const DYNAMIC: Address = Address { base: Base::Dynamic { from: 0, align: STACK_ALIGN }, offset: 0 };
+
+    pub fn is_dynamic(self) -> bool {
+        matches!(self.base, Base::Dynamic { .. })
+    }
 
     pub fn plus(self, bytes: i64) -> Self {
         Self { offset: self.offset.wrapping_add(bytes), ..self }
     }
 
     pub fn is_multiple_of(self, bytes: i64) -> bool {
-        let known = if let Base::Aligned { align, .. } = self.base { align } else { STACK_ALIGN };
+        let known = match self.base {
+            Base::Entry => STACK_ALIGN,
+            Base::Aligned { align, .. } | Base::Dynamic { align, .. } => align,
+        };
         bytes <= known && self.offset % bytes == 0
     }
 
@@ -46,7 +53,7 @@ impl Address {
     pub fn at_most(self, other: Self) -> bool {
         match (self.base, other.base) {
             (a, b) if a == b => self.offset <= other.offset,
-            (Base::Dynamic, _) => true,
+            (Base::Dynamic { .. }, _) => true,
             (Base::Aligned { from, .. }, Base::Entry) => from + self.offset <= other.offset,
             (Base::Entry, Base::Aligned { from, align }) => self.offset <= from + STACK_ALIGN - align + other.offset,
             _ => false,
@@ -58,7 +65,9 @@ impl Address {
         match self.base {
             _ if self.is_multiple_of(align) => Some(self),
             Base::Entry => Some(Self { base: Base::Aligned { from: self.offset & -STACK_ALIGN, align }, offset: 0 }),
-            Base::Dynamic => Some(Self::DYNAMIC),
+            Base::Dynamic { from, .. } => {
+                Some(Self { base: Base::Dynamic { from: from + (self.offset & -STACK_ALIGN), align }, offset: 0 })
+            }
             Base::Aligned { .. } => None,
         }
     }
@@ -134,7 +143,7 @@ impl Registers {
     /// Keeps what also holds in `other`, and says whether that lost anything.
     fn meet(&mut self, other: &Self) -> bool {
         let old = self.clone();
-        let dynamic = self.sp().zip(other.sp()).is_some_and(|(a, b)| a != b && a.base.max(b.base) == Base::Dynamic);
+        let dynamic = self.sp().zip(other.sp()).is_some_and(|(a, b)| a != b && (a.is_dynamic() || b.is_dynamic()));
         self.0.retain(|(reg, known)| {
             if dynamic && *reg == Reg::SP {
                 *known = Known::Stack(Address::DYNAMIC);

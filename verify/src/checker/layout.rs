@@ -45,7 +45,7 @@ impl<'f> Layout<'f> {
             SlotKind::Incoming => start == Address::ENTRY,
             SlotKind::VarArgs => start.plus(bytes) == Address::ENTRY,
             SlotKind::Outgoing => start == sp,
-            SlotKind::Local | SlotKind::Spill => start.base != Base::Dynamic && start.is_multiple_of(align as i64),
+            SlotKind::Local | SlotKind::Spill => !start.is_dynamic() && start.is_multiple_of(align as i64),
         };
         if !placed {
             return wrong("is misplaced or misaligned");
@@ -56,7 +56,7 @@ impl<'f> Layout<'f> {
         match self.starts.insert(slot, start) {
             Some(known) if known == start => {}
             Some(_) if kind != SlotKind::Outgoing => return wrong("disagrees with another about where the slot is"),
-            _ if kind == SlotKind::Incoming || start.base == Base::Dynamic || size == 0 => {}
+            _ if kind == SlotKind::Incoming || start.is_dynamic() || size == 0 => {}
             _ => self.areas.push(Area { start, bytes, slot: Some(slot), site }),
         }
         Ok(())

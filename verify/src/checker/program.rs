@@ -1,11 +1,10 @@
 //! Matches the code after `frame` with the program before allocation, instruction by instruction.
 
-use std::collections::hash_map::{Entry, HashMap};
-
 use cranelift_entity::SecondaryMap;
 use eggress_ir::machine::{Function, Imm, Inst, Operand, Origin, SlotKind};
 use eggress_ir::target::{Opcode, Reg};
 use eggress_ir::{Block, ENTRY, Slot, Value};
+use hashbrown::HashMap;
 
 use super::address::{Address, Base, Registers, STACK_ALIGN};
 use super::{Fault, Site, Violation};
@@ -23,6 +22,8 @@ pub fn same_graph(before: &Function, after: &Function) -> Result<(), Violation> 
     Ok(())
 }
 
+const WRONG_EXPANSION: Fault = Fault::Changed("a stack operation is expanded wrongly");
+
 /// A slot, and where an instruction takes it to start.
 pub type SlotAccess = (Slot, Option<Address>);
 
@@ -34,6 +35,8 @@ pub struct Program<'f> {
     addresses: HashMap<Value, Address>,
     /// The instructions of the current block that are still to come.
     rest: &'f [Inst],
+    /// The next is an `alloca` whose size has been taken from the stack pointer.
+    allocating: bool,
 }
 
 impl<'f> Program<'f> {
@@ -45,7 +48,7 @@ impl<'f> Program<'f> {
                 constants[value] = Some(inst);
             }
         }
-        Self { before, constants, addresses: HashMap::new(), rest: &[] }
+        Self { before, constants, addresses: HashMap::new(), rest: &[], allocating: false }
     }
 
     pub fn start_block(&mut self, block: Block) {
@@ -68,7 +71,11 @@ impl<'f> Program<'f> {
         let expanded = matches!(old.opcode, Opcode::Alloca | Opcode::StackSave | Opcode::StackRestore)
             || old.opcode == Opcode::FrameAddress;
         if expanded && !ends_expansion(before, old, inst, registers)? {
-            return Ok(None);
+            let repeated = std::mem::replace(&mut self.allocating, true);
+            return if repeated { Err(WRONG_EXPANSION) } else { Ok(None) };
+        }
+        if std::mem::take(&mut self.allocating) != (old.opcode == Opcode::Alloca) {
+            return Err(WRONG_EXPANSION);
         }
         self.rest = &self.rest[1..];
         if expanded {
@@ -79,10 +86,7 @@ impl<'f> Program<'f> {
 
     fn constant(&mut self, value: Value, old: &Inst, new: &Inst, registers: &Registers) -> Option<Option<SlotAccess>> {
         match (self.before, registers.address(new)) {
-            (None, Some(address)) => match self.addresses.entry(value) {
-                Entry::Occupied(first) => (*first.get() == address).then_some(None),
-                Entry::Vacant(first) => Some(first.insert(address)).map(|_| None),
-            },
+            (None, Some(address)) => (*self.addresses.entry(value).or_insert(address) == address).then_some(None),
             _ => same(old, new, registers).filter(|_| old.is_rematerialisable()),
         }
     }
@@ -111,18 +115,26 @@ fn same_operand(old: &Operand, new: &Operand) -> bool {
 /// Checks one instruction of what `frame` made of the stack operation `old`, and says whether it is the last.
 fn ends_expansion(before: &Function, old: &Inst, new: &Inst, registers: &Registers) -> Result<bool, Fault> {
     let address = registers.address(new);
+    let is_sp = |index: usize| new.operands.get(index).is_some_and(|operand| operand.reg == Some(Reg::SP));
+    let room = |kind| {
+        let sizes = before.slots.values().filter(|slot| slot.kind == kind).map(|slot| slot.size);
+        sizes.max().unwrap_or(0).next_multiple_of(STACK_ALIGN as u64) as i64
+    };
+    // The new area lies between the stack arguments of later calls, and what was above those of earlier ones.
+    let is_fresh = |start: Address, sp: Address| {
+        let (Base::Dynamic { from, .. }, &Imm::Int(align)) = (start.base, &old.imm) else { return false };
+        let outgoing = room(SlotKind::Outgoing);
+        start == sp.plus(outgoing) && from + start.offset <= outgoing && start.is_multiple_of(align)
+    };
     let (ends, right) = match (old.opcode, new.defs().next()) {
-        (Opcode::StackRestore, _) => (true, new.operands.first().is_some_and(|first| first.reg == Some(Reg::SP))),
-        (Opcode::Alloca, None) => (false, true),
+        (Opcode::StackRestore, _) => (true, new.opcode == Opcode::Mv && is_sp(0)),
+        (Opcode::Alloca, None) => (false, new.opcode == Opcode::Sub && is_sp(0) && is_sp(1)),
         (_, None) => (false, false),
-        (Opcode::Alloca, _) => (true, address.is_some_and(|address| address.base == Base::Dynamic)),
+        (Opcode::Alloca, _) => (true, address.zip(registers.sp()).is_some_and(|(start, sp)| is_fresh(start, sp))),
         (Opcode::StackSave, _) => (true, address.is_some() && address == registers.sp()),
-        _ => {
-            let unnamed = before.slots.values().find(|slot| slot.kind == SlotKind::VarArgs).map_or(0, |slot| slot.size);
-            (true, address == Some(Address::ENTRY.plus(-(unnamed as i64) & -STACK_ALIGN)))
-        }
+        _ => (true, address == Some(Address::ENTRY.plus(-room(SlotKind::VarArgs)))),
     };
     let own_values = new.uses().all(|value| old.uses().any(|own| own == value))
         && new.defs().all(|value| old.defs().any(|own| own == value));
-    if right && own_values { Ok(ends) } else { Err(Fault::Changed("a stack operation is expanded wrongly")) }
+    if right && own_values { Ok(ends) } else { Err(WRONG_EXPANSION) }
 }

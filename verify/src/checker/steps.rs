@@ -219,7 +219,7 @@ impl Reader<'_> {
     }
 
     fn cell(&mut self, inst: &Inst, registers: &Registers) -> Result<Location, Fault> {
-        let address = registers.address(inst).filter(|address| address.base != Base::Dynamic);
+        let address = registers.address(inst).filter(|address| !address.is_dynamic());
         let address = address.ok_or(Fault::Cell("has no fixed stack address"))?;
         if !registers.sp().is_some_and(|sp| sp.at_most(address)) {
             return Err(Fault::Cell("is below the stack pointer"));

@@ -46,7 +46,8 @@ pub fn cheapest_placement(
 ) -> Result<Option<f64>, TooLarge> {
     let profile = Profile::new(function);
     let mut total = 0.0;
-    for &class in Class::ALL.iter().filter(|class| function.values.values().any(|other| other == *class)) {
+    // Floats first: they are fewer, and what they cost tightens the budget of the longer search.
+    for &class in Class::ALL.iter().rev().filter(|class| function.values.values().any(|other| other == *class)) {
         let points = points::points(function, class);
         let problem = Model::new(function, &profile, &points, registers & RegSet::of_class(class), prices).build();
         let Some(cost) = problem.minimum(budget - total)? else { return Ok(None) };
