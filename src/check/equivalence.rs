@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use eggress_alloc::{Allocator, Model, Solver};
+use eggress_alloc::{Allocator, Solver};
 use eggress_ir::analysis::{Cfg, Loops};
 use eggress_ir::machine::Constraint;
 use eggress_ir::{Body, Effort, Function, Module, Objective, Pass};
@@ -22,14 +22,26 @@ pub const PROGRAM_SIZE: usize = 12;
 /// How many inputs each generated program runs on.
 const INPUTS: u64 = 2;
 
-/// Past this many instructions microlp is too slow to be the second solver.
-const MICROLP_INSTRUCTIONS: usize = 300;
+/// The most machine instructions that a function may have for HiGHS and for microlp to be tried on it.
+#[derive(Clone, Copy)]
+struct Reach {
+    highs: usize,
+    microlp: usize,
+}
+
+/// Past this, microlp takes too long.
+const FULL_REACH: Reach = Reach { highs: usize::MAX, microlp: 300 };
+
+/// With so few registers, solving a typical program takes ten times as long as all the rest of its check. So most
+/// generated cases have this reach, and one in `FULL_REACH_ODDS` has the full one.
+const SHORT_REACH: Reach = Reach { highs: 48, microlp: 32 };
+const FULL_REACH_ODDS: u64 = 32;
 
 #[derive(Args)]
 #[command(
     args_override_self = true,
     after_help = "\
-Every allocator and solver is tried, whatever --allocator and --solver say. Generated programs choose their own registers.
+The check chooses the allocators and solvers, and generated programs choose their own registers.
 
 Examples:
   eggress check equivalence --cases 10000 --seed 7
@@ -87,7 +99,8 @@ impl EquivalenceArgs {
             Some(name) => vec![crate::run::find_function(&module, name)?],
             None => (0..module.functions.len()).collect(),
         };
-        let compiled = Stages::new(&module, options, &run_pass).map_err(|(_, error)| source.locate(error))?;
+        let compiled =
+            Stages::new(&module, options, FULL_REACH, &run_pass).map_err(|(_, error)| source.locate(error))?;
         let seeds = (0..self.cases.unwrap_or(16)).map(|offset| self.seed.wrapping_add(offset));
         let progress = ProgressBar::new(chosen.len() as u64);
         let verdict = |&function: &usize| {
@@ -136,7 +149,8 @@ pub fn check(case: &Case, options: &Options, run: &RunPass) -> Verdict {
     let mut options = options.clone();
     options.alloc.registers = case.registers;
     let inputs = (0..INPUTS).map(|offset| Inputs { seed: case.seed.wrapping_add(offset), pointers: false });
-    match Stages::new(&case.module, &options, run) {
+    let reach = if Dice::keyed((case.seed, "reach")).below(FULL_REACH_ODDS) == 0 { FULL_REACH } else { SHORT_REACH };
+    match Stages::new(&case.module, &options, reach, run) {
         Ok(compiled) => compiled.compare(&case.module, case.module.functions.len() - 1, inputs),
         Err((stage, error)) if error.is_internal() => Verdict::Failed(Failure { stage, symptom: error.to_string() }),
         Err((_, Error::Pass { cause, .. })) => Verdict::Discarded(cause.to_string()),
@@ -149,44 +163,59 @@ struct Stages {
     modules: Vec<(String, Module)>,
     /// Those of the last allocator.
     reports: Vec<FunctionReport>,
+    solvers: Vec<Solver>,
 }
 
-/// The name, the allocator and the solver of each way to allocate. The default is last.
-fn allocators(options: &Options) -> Vec<(&'static str, Allocator, Solver)> {
-    let solvers = [Solver::Microlp, Solver::Highs].into_iter().take(if cfg!(feature = "highs") { 2 } else { 1 });
-    let solvers =
-        solvers.filter(|_| options.alloc.effort != Effort::Fast).map(|solver| (solver.name(), Allocator::Ilp, solver));
-    [(Allocator::Greedy.name(), Allocator::Greedy, Solver::default())].into_iter().chain(solvers).collect()
+fn size(function: &Function) -> usize {
+    if let Body::Machine(body) = &function.body { body.insts().count() } else { 0 }
 }
 
 impl Stages {
     /// An error comes with the name of its stage.
-    fn new(source: &Module, options: &Options, run: &RunPass) -> Result<Self, (String, Error)> {
-        let mut options = Options { validate: true, ..options.clone() };
-        let mut stages =
-            Self { modules: Vec::new(), reports: source.functions.iter().map(FunctionReport::new).collect() };
+    fn new(source: &Module, options: &Options, reach: Reach, run: &RunPass) -> Result<Self, (String, Error)> {
+        let options = Options { validate: true, ..options.clone() };
+        let reports = source.functions.iter().map(FunctionReport::new).collect();
+        let mut stages = Self { modules: Vec::new(), reports, solvers: Vec::new() };
         let mut module = source.clone();
         for &pass in &Pass::ALL[..Pass::Alloc as usize] {
-            stages.advance(&mut module, pass, format!("`{pass}`"), &options, run)?;
+            stages.advance(&mut module, pass, format!("`{pass}`"), |_| &options, run)?;
         }
+
+        let with = |allocator, solver| Options {
+            alloc: eggress_alloc::Options { allocator, solver, ..options.alloc.clone() },
+            ..options.clone()
+        };
+        let greedy = with(Allocator::Greedy, Solver::default());
+        let smallest = module.functions.iter().map(size).min().unwrap_or(0);
+        let solvers =
+            [(Solver::Microlp, reach.microlp), (Solver::Highs, reach.highs)].into_iter().filter(|&(solver, most)| {
+                smallest <= most
+                    && options.alloc.effort != Effort::Fast
+                    && (solver != Solver::Highs || cfg!(feature = "highs"))
+            });
         let reports = stages.reports.clone();
-        for (name, allocator, solver) in allocators(&options) {
-            (options.alloc.allocator, options.alloc.solver) = (allocator, solver);
+        for way in [None].into_iter().chain(solvers.map(Some)) {
+            let name = way.map_or(Allocator::Greedy.name(), |(solver, _)| solver.name());
+            let solving = way.map(|(solver, most)| (with(Allocator::Ilp, solver), most));
+            let options = |function: &Function| {
+                solving.as_ref().filter(|way| size(function) <= way.1).map_or(&greedy, |way| &way.0)
+            };
+            stages.solvers.extend(way.map(|way| way.0));
             stages.reports.clone_from(&reports);
             let mut module = module.clone();
             for pass in [Pass::Alloc, Pass::Frame] {
-                stages.advance(&mut module, pass, format!("`{pass}` ({name})"), &options, run)?;
+                stages.advance(&mut module, pass, format!("`{pass}` ({name})"), options, run)?;
             }
         }
         Ok(stages)
     }
 
-    fn advance(
+    fn advance<'o>(
         &mut self,
         module: &mut Module,
         pass: Pass,
         name: String,
-        options: &Options,
+        options: impl Fn(&Function) -> &'o Options,
         run: &RunPass,
     ) -> Result<(), (String, Error)> {
         if module.functions.iter().all(|function| function.header.passes.covers(pass)) {
@@ -196,11 +225,8 @@ impl Stages {
             module.globals.iter_mut().for_each(crate::rewrite::lower_global);
         }
         for (function, report) in module.functions.iter_mut().zip(&mut self.reports) {
-            let mut options = options.clone();
-            if matches!(&function.body, Body::Machine(body) if body.insts().count() > MICROLP_INSTRUCTIONS) {
-                (options.alloc.solver, options.alloc.model) = (Solver::default(), Model::default());
-            }
-            run(pass, function, &options, report).map_err(|error| (name.clone(), error))?;
+            let options = options(function);
+            run(pass, function, options, report).map_err(|error| (name.clone(), error))?;
         }
         self.modules.push((name, module.clone()));
         Ok(())
@@ -249,6 +275,8 @@ impl Stages {
             ("tied", tied),
             ("saved", !report.frame.saved.is_empty()),
             ("had loops", !Loops::new(&Cfg::new(&code.blocks)).headers().is_empty()),
+            ("went through HiGHS", self.solvers.contains(&Solver::Highs)),
+            ("went through microlp", self.solvers.contains(&Solver::Microlp)),
             ("promoted slots", report.rewriting.slots_promoted > 0),
         ];
         features.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()

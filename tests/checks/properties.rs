@@ -13,16 +13,21 @@ fn equivalent(case: &Case) -> eggress::check::Verdict {
 #[test]
 fn every_stage_keeps_the_meaning_of_random_programs() {
     let tally = passed(search(3000, 1, equivalence::PROGRAM_SIZE, AnyProgram::build, equivalent));
-    for (feature, share) in
-        [("spilled", 0.3), ("tied", 0.1), ("saved", 0.3), ("had loops", 0.1), ("promoted slots", 0.1)]
-    {
+    for (feature, share) in [
+        ("spilled", 0.3),
+        ("tied", 0.1),
+        ("went through microlp", 0.1),
+        ("saved", 0.3),
+        ("had loops", 0.1),
+        ("promoted slots", 0.1),
+    ] {
         assert!(tally.share(feature) >= share, "too few cases {feature}: {tally}");
     }
 }
 
 #[test]
 fn allocation_and_frame_keep_the_meaning_of_large_machine_functions() {
-    let tally = passed(search(100, 2, 30, MachineProgram::build, equivalent));
+    let tally = passed(search(300, 2, 50, MachineProgram::build, equivalent));
     assert!(tally.share("spilled") > 0.5, "{tally}");
 }
 
