@@ -50,29 +50,29 @@ pub fn announce(text: &mut Text, unwinding: &Unwinding, table: Label) {
 
 /// The first site starts the function, and `end` ends it.
 pub fn write_table(text: &mut Text, header: &Header, unwinding: &Unwinding, table: Label, sites: &[Site], end: Label) {
-    section::open_beside(text, Kind::Exceptions, &header.placement, &header.symbol);
-    text.align(4);
-    put!(text, "{table}:\n\t.byte\t{OMITTED}, {INDIRECT_RELATIVE}\n\t.uleb128\t{table}_types-{table}_header");
-    put!(text, "{table}_header:\n\t.byte\t{WORD}\n\t.uleb128\t{table}_actions-{table}_sites\n{table}_sites:");
     let mut actions = Actions::default();
+    let chains: Vec<u32> =
+        sites.iter().map(|site| site.handler.map_or(0, |(_, landing)| actions.chain(landing))).collect();
+    // GNU as takes no label in a LEB128 number, so the lengths are counted here.
+    let site_bytes: u32 = chains.iter().map(|&chain| 3 * 4 + leb128_bytes(chain.into())).sum();
+    let type_bytes = 4 * unwinding.types.len() as u32;
+    let to_types_end = 1 + leb128_bytes(site_bytes.into()) + site_bytes + actions.record_bytes + type_bytes;
+    section::open_beside(text, Kind::Exceptions, &header.placement, &header.symbol);
+    put!(text, "{table}:\n\t.byte\t{OMITTED}, {INDIRECT_RELATIVE}\n\t.uleb128\t{to_types_end}");
+    put!(text, "\t.byte\t{WORD}\n\t.uleb128\t{site_bytes}");
     let function = sites[0].start;
-    for (Site { start, handler }, next) in sites.iter().zip(sites[1..].iter().map(|site| site.start).chain([end])) {
-        put!(text, "\t.word\t{start}-{function}, {next}-{start}");
-        match handler {
-            Some((pad, landing)) => put!(text, "\t.word\t{pad}-{function}\n\t.uleb128\t{}", actions.chain(landing)),
-            None => put!(text, "\t.word\t0\n\t.uleb128\t0"),
-        }
+    let ends = sites[1..].iter().map(|site| site.start).chain([end]);
+    for ((Site { start, handler }, end), chain) in sites.iter().zip(ends).zip(chains) {
+        let pad = handler.map_or(function, |(pad, _)| pad);
+        put!(text, "\t.word\t{start}-{function}, {end}-{start}, {pad}-{function}\n\t.uleb128\t{chain}");
     }
-    put!(text, "{table}_actions:");
     actions.records.iter().for_each(|number| put!(text, "\t.sleb128\t{number}"));
-    text.align(4);
     for (index, ty) in unwinding.types.iter().enumerate().rev() {
         match ty {
             Some(_) => put!(text, "\t.word\t{table}_type{index}-."),
             None => put!(text, "\t.word\t0"),
         }
     }
-    put!(text, "{table}_types:");
     actions.filters.iter().for_each(|selector| put!(text, "\t.uleb128\t{selector}"));
     for (index, ty) in unwinding.types.iter().enumerate() {
         if let Some(ty) = ty {

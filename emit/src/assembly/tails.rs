@@ -15,10 +15,10 @@ use crate::{LESSER_GOAL, Options};
 /// When the objective is speed, only blocks that run less often than this per call share their tails.
 const RARE: f64 = 0.05;
 
-/// No block of more bytes is copied, however often the jump to it runs.
+/// No copy is larger, however often the jump that it saves runs.
 const MAX_COPIED_BYTES: u64 = 48;
 
-/// A copied block can end in a jump again. This many rounds also end a cycle of small blocks.
+/// The most blocks in one copy. This also ends a cycle of small blocks.
 const MAX_COPIES: usize = 3;
 
 /// Orders instructions so that those with the same text are adjacent.
@@ -90,29 +90,38 @@ fn split_common_tail(flow: &mut Flow, set: &[Block]) -> Block {
     shared
 }
 
-/// Replaces a jump by a copy of its target where that pays, and drops the blocks that nothing reaches any more.
+/// Replaces a jump by a copy of the code at its target where that pays, and drops the blocks that nothing reaches any
+/// more.
 pub fn copy_tails(flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequencies, options: &Options) {
     let mut sizes = SecondaryMap::<Block, Option<u64>>::with_capacity(flow.len());
     order.iter().for_each(|&block| sizes[block] = copyable_bytes(&flow[block]));
     for (index, &block) in order.iter().enumerate() {
         let next = order.get(index + 1).copied();
-        for _ in 0..MAX_COPIES {
-            let Some(target) = flow[block].successors().next() else { break };
-            if flow[block].terminator().opcode != Opcode::J || Some(target) == next || target == block {
-                break;
-            }
-            let Some(bytes) = sizes[target] else { break };
-            let growth = bytes.saturating_sub(2) as f64 / 4.0;
-            let gain = frequency[block] * (1.0 - jump_probability(&flow[target], next));
-            if growth > 0.0 && (options.objective == Objective::Size || gain < LESSER_GOAL * growth) {
-                break;
-            }
-            let BlockData { insts, edges, .. } = flow[target].clone();
+        let jumps_to = |&from: &Block| {
+            let target = flow[from].successors().next().filter(|_| flow[from].terminator().opcode == Opcode::J);
+            target.filter(|&target| Some(target) != next && target != block)
+        };
+        // The target may end in a jump too, so the copy runs on to the first block that does not.
+        let trace: SmallVec<[Block; MAX_COPIES]> =
+            std::iter::successors(jumps_to(&block), jumps_to).take(MAX_COPIES).collect();
+        let (Some(&last), Some(bytes)) = (trace.last(), trace.iter().map(|&part| sizes[part]).sum::<Option<u64>>())
+        else {
+            continue;
+        };
+        let still_jumps = jump_probability(&flow[last], next);
+        // The copy replaces a compressed jump, but may need one of its own.
+        let growth = if still_jumps > 0.0 { bytes } else { bytes.saturating_sub(2) } as f64 / 4.0;
+        let gain = if options.objective == Objective::Speed { frequency[block] * (1.0 - still_jumps) } else { 0.0 };
+        if bytes > MAX_COPIED_BYTES || still_jumps == 1.0 || gain < LESSER_GOAL * growth {
+            continue;
+        }
+        for part in trace {
+            let BlockData { insts, edges, .. } = flow[part].clone();
             flow[block].insts.pop();
             flow[block].insts.extend(insts);
             flow[block].edges = edges;
-            sizes[block] = sizes[block].map(|own| own + bytes).filter(|&sum| sum <= MAX_COPIED_BYTES);
         }
+        sizes[block] = sizes[block].map(|own| own + bytes);
     }
     let cfg = Cfg::new(flow);
     order.retain(|&block| cfg.is_reachable(block));
@@ -127,7 +136,7 @@ fn copyable_bytes(data: &BlockData<&Inst>) -> Option<u64> {
     };
     let add =
         |sum: u64, inst: &&Inst| Some(sum + inst_bytes(inst)).filter(|&sum| sum <= MAX_COPIED_BYTES && !unique(inst));
-    data.insts.iter().try_fold(0, add)
+    data.insts.iter().filter(|inst| inst.opcode != Opcode::J).try_fold(0, add)
 }
 
 /// How often a copy of this block would still jump, if `next` followed it.
