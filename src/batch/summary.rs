@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::results::{Function, Measured, Results, Row, Status};
+use crate::cli::tables::aligned;
 
 pub struct Metric {
     pub name: &'static str,
@@ -67,15 +68,14 @@ pub fn share_text(share: Option<f64>) -> String {
 /// The cost of each program, the geomeans of each configuration, and every row that did not pass.
 impl Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = |first: &str, rest: Vec<String>| [vec![first.to_owned()], rest].concat();
-        let names = self.configs.iter().map(|config| config.name.clone());
+        let line = |first: &str, rest: Vec<String>| [vec![printable(first)], rest].concat();
+        let names = self.configs.iter().map(|config| printable(&config.name));
         let mut costs = vec![line(&format!("cost / {}", self.baseline), names.collect())];
         for (rows, baseline) in self.by_program() {
             let cell = |row: &Row| passed(row).map_or(row.status.name(), |_| ratio_text(COST.ratio(row, baseline)));
             costs.push(line(&baseline.program, rows.iter().map(cell).collect()));
         }
-        write_table(f, &costs)?;
-        writeln!(f)?;
+        writeln!(f, "{}", aligned(&costs))?;
 
         let headings = METRICS.iter().map(|metric| metric.name).chain(["optimal", "programs"]).map(str::to_owned);
         let mut means = vec![line(&format!("geomean / {}", self.baseline), headings.collect())];
@@ -84,7 +84,7 @@ impl Display for Results {
             let rest = [share_text(optimal_share(allocated(self, index))), coverage(self, index)];
             means.push(line(&config.name, ratios.chain(rest).collect()));
         }
-        write_table(f, &means)?;
+        f.write_str(&aligned(&means))?;
 
         for Row { program, config, status, cause, .. } in self.rows.iter().filter(|row| !row.cause.is_empty()) {
             writeln!(f, "{}", printable(&format!("{}: {program}, {config}: {cause}", status.name())))?;
@@ -95,15 +95,4 @@ impl Display for Results {
 
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
-}
-
-fn write_table(f: &mut fmt::Formatter<'_>, lines: &[Vec<String>]) -> fmt::Result {
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..lines[0].len()).map(width).collect();
-    for line in lines {
-        write!(f, "{:1$}", printable(&line[0]), widths[0])?;
-        line.iter().zip(&widths).skip(1).try_for_each(|(cell, width)| write!(f, "  {:>width$}", printable(cell)))?;
-        writeln!(f)?;
-    }
-    Ok(())
 }
