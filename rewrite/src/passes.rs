@@ -120,6 +120,7 @@ impl Passes<'_> {
             tables.push(Arc::new(Table::new("user", self.options.rules.clone())));
         }
         if !tables.is_empty() {
+            body.note_sharing();
             body.simplify(&tables, if self.options.effort == Effort::Max { 4 } else { 2 });
         }
     }

@@ -1,7 +1,8 @@
 //! Replacing instructions by sequences that may have control flow of their own.
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::typed::{Builder, Function, Inst};
+use eggress_ir::analysis::Cfg;
+use eggress_ir::typed::{Builder, Function, Inst, Op};
 use eggress_ir::{Edge, Value};
 
 /// Values that stand for other values until the uses are updated.
@@ -61,4 +62,29 @@ pub fn expand(
         aliases.apply(function);
     }
     changed
+}
+
+/// Gives each loop header one predecessor outside the loop, which only jumps: the place for what leaves the loop.
+pub fn add_preheaders(function: &mut Function) {
+    let cfg = Cfg::new(&function.blocks);
+    for &header in cfg.rpo() {
+        let (back, entries): (Vec<_>, Vec<_>) =
+            cfg.incoming(header).iter().partition(|edge| cfg.is_retreating(edge.0, header));
+        if back.is_empty() || matches!(entries[..], [(only, _)] if function.blocks[only].terminator().op == Op::Jump) {
+            continue;
+        }
+        let mut args: Vec<Value> = function.blocks[entries[0].0].edges[entries[0].1 as usize].args.clone();
+        let merges = entries.len() > 1;
+        let types: Vec<_> = args.iter().filter(|_| merges).map(|&arg| function.values[arg].clone()).collect();
+        let preheader = function.add_block(types);
+        for (source, edge) in entries {
+            let edge = &mut function.blocks[source].edges[edge as usize];
+            edge.target = preheader;
+            edge.args.retain(|_| merges);
+        }
+        if merges {
+            args.clone_from(&function.blocks[preheader].params);
+        }
+        Builder::new(function, preheader).jump(header, &args);
+    }
 }

@@ -3,15 +3,12 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use eggress_ir::target::{constant_steps, fits_imm12};
 use eggress_ir::typed::{Builder, Calc, Function, Op, Shape};
-use eggress_ir::{BlockData, Edge, Slot, Value};
+use eggress_ir::{BlockData, Edge, Objective, Slot, Value};
 use smallvec::SmallVec;
 
 use super::extract::Costs;
 use super::{Body, Graph, Kind, Node, Schedule, Step, Values};
 use crate::Error;
-
-/// How much more an operation costs for each loop around it.
-pub const LOOP_WEIGHT: f32 = 8.0;
 
 /// Roughly the instructions that a typed node will take. Nodes that only state a need are not allowed.
 pub fn typed_cost(graph: &Graph, node: &Node) -> Option<f32> {
@@ -41,7 +38,7 @@ pub fn typed_cost(graph: &Graph, node: &Node) -> Option<f32> {
 impl Body {
     /// The function again. `source` gives the edges.
     pub fn export(&self, source: &Function, costs: Costs) -> Result<Function, Error> {
-        let schedule = Schedule::new(self, costs, LOOP_WEIGHT)?;
+        let schedule = Schedule::new(self, costs, Objective::Speed)?;
         let bare = |edge: &Edge| Edge { target: edge.target, args: Vec::new(), weight: edge.weight };
         let blocks = source
             .blocks

@@ -4,15 +4,17 @@
 //! nodes. Availability comes before cost, because a cheaper node that is available later might not dominate a use.
 //! Phis and skeleton results are leaves, so the choices are made bottom-up and form no cycle.
 //!
-//! Two nodes are compared by the code that only one of them needs. Work in a loop weighs more, and work that the
-//! source shares with another user weighs less.
+//! Two nodes are compared by the code that only one of them needs. Work weighs less if it can move to a less
+//! frequent block, or if the source shares it with another user.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use egg::Id;
+use eggress_ir::ENTRY;
 use smallvec::SmallVec;
 
+use super::place::Placer;
 use super::{Body, Graph, Kind, Node, Point};
 
 /// The cost of a node by itself, or `None` if the pass's output may not contain it.
@@ -57,8 +59,7 @@ pub struct Extraction<'g> {
 }
 
 impl<'g> Extraction<'g> {
-    /// `loop_weight` is how much more an operation costs for each loop that it cannot leave.
-    pub fn new(body: &'g Body, costs: Costs, loop_weight: f32) -> Self {
+    pub fn new(body: &'g Body, costs: Costs, placer: &Placer) -> Self {
         let mut this = Self { states: vec![State::default(); body.len()], order: Vec::new() };
         body.shared.iter().for_each(|&id| this.state(body.find(id)).shared = true);
         let mut candidates = Vec::new();
@@ -82,8 +83,11 @@ impl<'g> Extraction<'g> {
                     Kind::Phi(phi) => body.blocks[body.phi(phi).block].start,
                     _ => node.operands().iter().map(|&arg| this.choice(arg).and_then(|c| c.available)).max().flatten(),
                 };
-                let depth = available.map_or(0, |point| body.flow.loops.depth(body.points[point]).min(6));
-                if !this.offer(class, Choice { node, available, cost: cost * loop_weight.powi(depth as i32) }) {
+                let home = body.points[body.class(class).origin];
+                let weight = |choice: Choice| {
+                    placer.relative_cost(home, choice.available.map_or(ENTRY, |point| body.points[point]))
+                };
+                if !this.offer(class, Choice { node, available, cost }, weight) {
                     stalled.push(Reverse((available, body.class(class).origin, class)));
                     continue;
                 }
@@ -116,12 +120,13 @@ impl<'g> Extraction<'g> {
     }
 
     /// Returns whether the class has nothing more to wait for.
-    fn offer(&mut self, class: Id, new: Choice<'g>) -> bool {
+    fn offer(&mut self, class: Id, new: Choice<'g>, weight: impl Fn(Choice) -> f32) -> bool {
         if self.state(class).rank.is_some() {
             return true;
         }
         let better = |old: Choice| {
-            new.available < old.available || (new.available == old.available && self.extra_cost(new, old) < 0.0)
+            new.available < old.available
+                || (new.available == old.available && self.extra_cost(new, old, &weight) < 0.0)
         };
         if self.choice(class).is_none_or(better) {
             self.state(class).best = Some(new);
@@ -131,7 +136,7 @@ impl<'g> Extraction<'g> {
     }
 
     /// How much more `a` costs than `b`, with the operands that each alone needs.
-    fn extra_cost(&self, a: Choice, b: Choice) -> f32 {
+    fn extra_cost(&self, a: Choice, b: Choice, weight: &impl Fn(Choice) -> f32) -> f32 {
         const BOTH: u8 = 3;
         // Sorted by rank, each with the set of sides that need it. The last has no user left in the list.
         let mut frontier: SmallVec<[(u32, u8); 16]> = SmallVec::new();
@@ -145,7 +150,7 @@ impl<'g> Extraction<'g> {
         };
         need(&mut frontier, a.node, 1);
         need(&mut frontier, b.node, 2);
-        let mut extra = a.cost - b.cost;
+        let mut extra = (a.cost - b.cost) * weight(a);
         for _ in 0..COMPARISON_BUDGET {
             if frontier.iter().all(|entry| entry.1 == BOTH) {
                 break;
@@ -153,7 +158,7 @@ impl<'g> Extraction<'g> {
             let Some((rank, sides)) = frontier.pop() else { break };
             let state = &self.states[usize::from(self.order[rank as usize])];
             let choice = state.best.expect("a decided class has a choice");
-            let cost = choice.cost * if state.shared { SHARED_DISCOUNT } else { 1.0 };
+            let cost = choice.cost * weight(choice) * if state.shared { SHARED_DISCOUNT } else { 1.0 };
             extra += cost * (f32::from(sides & 1) - f32::from(sides >> 1));
             // What lies under a common operand matters only if a side still reaches it by another way.
             if sides != BOTH || frontier.iter().any(|entry| entry.1 != BOTH) {

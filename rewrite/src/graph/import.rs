@@ -42,7 +42,7 @@ pub struct Body {
     pub blocks: SecondaryMap<Block, SkeletonBlock>,
     /// The block of each point.
     pub(super) points: PrimaryMap<Point, Block>,
-    /// The classes that the source uses more than once.
+    /// The classes that have several users.
     pub(super) shared: Vec<Id>,
     /// The block that is being imported.
     pub block: Block,
@@ -114,8 +114,30 @@ impl Body {
             let arg = |&(source, edge): &(Block, u32)| ids[function.blocks[source].edges[edge as usize].args[index]];
             body.context().phis[phi].operands = flow.cfg.incoming(block).iter().map(arg).collect();
         }
-        body.shared = crate::flow::use_counts(function).iter().filter(|&(_, &n)| n > 1).map(|(v, _)| ids[v]).collect();
         Ok(body)
+    }
+
+    /// Notes which classes have several users, before optional rules add forms that may have none. A constant counts
+    /// only if they lie in one block, since it is built anew in each.
+    pub fn note_sharing(&mut self) {
+        let mut last_user = vec![None; self.len()];
+        let effects =
+            self.blocks.iter().flat_map(|(block, data)| data.effects.iter().map(move |effect| (block, effect)));
+        let mut stack: Vec<(Id, Block)> =
+            effects.flat_map(|(block, effect)| effect.args.iter().map(move |&arg| (arg, block))).collect();
+        while let Some((id, user)) = stack.pop() {
+            let (id, node) = (self.graph.find(id), self.graph.definition(id));
+            let (earlier, home) = (last_user[usize::from(id)].replace(user), self.points[self.graph.class(id).origin]);
+            match (earlier, &node.kind) {
+                (_, Kind::Condition | Kind::Location) => stack.push((node.args[0], user)),
+                (None, &Kind::Phi(phi)) => {
+                    stack.extend(self.graph.phi(phi).operands.iter().map(|&operand| (operand, home)))
+                }
+                (None, _) => stack.extend(node.operands().iter().map(|&operand| (operand, home))),
+                (Some(earlier), Kind::Op(Op::Const(_))) if earlier != user => {}
+                _ => self.shared.push(id),
+            }
+        }
     }
 
     fn advance(&mut self) -> Point {

@@ -12,6 +12,7 @@ mod extract;
 mod import;
 mod node;
 mod phi;
+mod place;
 mod saturate;
 mod schedule;
 
@@ -21,7 +22,7 @@ use eggress_ir::{Block, Type};
 
 pub use aggregate::{chunks, lower_aggregate};
 use analysis::{Class, Context, Phi};
-pub use export::{LOOP_WEIGHT, typed_cost};
+pub use export::typed_cost;
 pub use import::{Body, Effect, Ids, Lowering, Verbatim};
 pub use node::{FieldId, Kind, Node, PhiId, Point};
 pub use saturate::Lowered;

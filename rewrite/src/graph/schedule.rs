@@ -1,23 +1,18 @@
 //! Placing the chosen nodes in the skeleton.
 //!
-//! A value goes to the least frequent block between where it is available and its uses' common dominator, and stays
-//! where the source had it unless another block is better. A constant is placed for each use in that way, and shared
-//! where one copy dominates another. Within a block the source's order holds, since that is what the front end has
-//! tuned for register pressure.
+//! The [placer](super::place) chooses the blocks. Within a block the source's order holds, since that is what the
+//! front end has tuned for register pressure.
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
 use eggress_ir::analysis::Dominators;
 use eggress_ir::typed::Op;
-use eggress_ir::{Block, ENTRY, Value};
-use smallvec::SmallVec;
+use eggress_ir::{Block, ENTRY, Objective, Value};
 
 use super::extract::{Costs, Extraction};
+use super::place::{BlockList, Placer};
 use super::{Body, Effect, Kind, Node, PhiId, Point};
 use crate::Error;
-
-/// A block must be this much less frequent to be worth moving code to.
-const WORTH_MOVING: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 pub enum Step<'g> {
@@ -33,15 +28,16 @@ pub struct Schedule<'g> {
 }
 
 /// The blocks that use each class, for the live ones.
-type Uses = Vec<SmallVec<[Block; 2]>>;
+type Uses = Vec<BlockList>;
 
 impl<'g> Schedule<'g> {
-    pub fn new(body: &'g Body, costs: Costs, loop_weight: f32) -> Result<Self, Error> {
-        let extraction = Extraction::new(body, costs, loop_weight);
+    pub fn new(body: &'g Body, costs: Costs, objective: Objective) -> Result<Self, Error> {
+        let placer = Placer::new(&body.flow, objective);
+        let extraction = Extraction::new(body, costs, &placer);
         let mut this =
             Self { extraction, live: vec![false; body.len()], phis: SecondaryMap::new(), steps: SecondaryMap::new() };
         let (live, uses) = this.mark(body)?;
-        let mut placed = this.place(body, uses)?;
+        let mut placed = this.place(body, &placer, uses)?;
         let mut pending = vec![false; body.len()];
         for &block in body.flow.cfg.rpo() {
             this.steps[block] = this.order(body, block, std::mem::take(&mut placed[block]), &live, &mut pending);
@@ -60,7 +56,7 @@ impl<'g> Schedule<'g> {
 
     /// Finds what the effects need. Returns the skeleton's live points, and where the skeleton and phis use each class.
     fn mark(&mut self, body: &'g Body) -> Result<(SecondaryMap<Point, bool>, Uses), Error> {
-        let (mut live, mut uses) = (SecondaryMap::<Point, bool>::new(), vec![SmallVec::new(); body.len()]);
+        let (mut live, mut uses) = (SecondaryMap::<Point, bool>::new(), vec![BlockList::new(); body.len()]);
         let mut stack = Vec::new();
         let mut need = |stack: &mut Vec<Id>, id: Id, block: Block| {
             uses[usize::from(body.find(id))].push(block);
@@ -113,39 +109,25 @@ impl<'g> Schedule<'g> {
     }
 
     /// Chooses the blocks, users before their operands.
-    fn place(&self, body: &Body, mut uses: Uses) -> Result<SecondaryMap<Block, Vec<Id>>, Error> {
-        let (dominators, frequency) = (&body.flow.dominators, &body.flow.frequency);
-        let mut rarer = SecondaryMap::<Block, Option<Block>>::new();
-        for &block in dominators.preorder() {
-            let mut above = std::iter::successors(dominators.parent(block), |&above| rarer[above]);
-            rarer[block] = above.find(|&above| frequency[above] < frequency[block] * WORTH_MOVING);
-        }
-        let rarest = |late: Block, early: Block| {
-            let path = std::iter::successors(Some(late), |&block| rarer[block]);
-            path.take_while(|&block| dominators.dominates(early, block)).last()
-        };
+    fn place(&self, body: &Body, placer: &Placer, mut uses: Uses) -> Result<SecondaryMap<Block, Vec<Id>>, Error> {
         let mut placed = SecondaryMap::<Block, Vec<Id>>::new();
         for &class in self.extraction.order.iter().rev() {
-            let mut blocks = std::mem::take(&mut uses[usize::from(class)]);
-            let (Some(choice), false) = (self.extraction.choice(class), blocks.is_empty()) else { continue };
-            if let Some(point) = choice.available {
-                let (early, home) = (body.points[point], body.points[body.class(class).origin]);
-                let late = blocks.drain(..).reduce(|a, b| dominators.common(a, b)).unwrap_or(early);
-                let Some(best) = rarest(late, early) else {
-                    return Err(Error::Internal(format!("`{}` does not dominate its uses", choice.node)));
-                };
-                if matches!(choice.node.kind, Kind::Def(..) | Kind::Phi(_)) {
-                    continue;
-                }
-                let may_stay = dominators.dominates(early, home) && dominators.dominates(home, late);
-                blocks.push(if may_stay && frequency[home] * WORTH_MOVING <= frequency[best] { home } else { best });
-            } else {
-                blocks.iter_mut().for_each(|block| *block = rarest(*block, ENTRY).unwrap_or(*block));
-                blocks.sort_unstable_by_key(|&block| dominators.subtree(block).start);
-                blocks.dedup_by(|later, kept| dominators.dominates(*kept, *later));
+            let users = std::mem::take(&mut uses[usize::from(class)]);
+            let (Some(choice), false) = (self.extraction.choice(class), users.is_empty()) else { continue };
+            let early = choice.available.map_or(ENTRY, |point| body.points[point]);
+            if !users.iter().all(|&user| body.flow.dominators.dominates(early, user)) {
+                return Err(Error::Internal(format!("`{}` does not dominate its uses", choice.node)));
             }
-            blocks.iter().for_each(|&block| placed[block].push(class));
-            choice.node.operands().iter().for_each(|&operand| uses[usize::from(operand)].extend_from_slice(&blocks));
+            if !matches!(choice.node.kind, Kind::Def(..) | Kind::Phi(_)) {
+                let blocks =
+                    placer.place(users, early, choice.available.map(|_| body.points[body.class(class).origin]));
+                blocks.iter().for_each(|&block| placed[block].push(class));
+                choice
+                    .node
+                    .operands()
+                    .iter()
+                    .for_each(|&operand| uses[usize::from(operand)].extend_from_slice(&blocks));
+            }
         }
         Ok(placed)
     }

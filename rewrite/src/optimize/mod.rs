@@ -1,30 +1,48 @@
-//! The optimisations that change control flow or the skeleton, which the e-graph leaves alone.
+//! The optimisations that change control flow or the skeleton, or that depend on a value's users. None of those is
+//! an equality, so they run between trips through the e-graph, and leave it to that to tidy up.
 
+mod affine;
+mod branches;
 mod demanded;
+mod induction;
+mod loads;
 
 use eggress_ir::Objective;
 use eggress_ir::typed::Function;
 
 use crate::Error;
-use crate::flow::simplify_cfg;
+use crate::flow::{add_preheaders, simplify_cfg};
 use crate::passes::Passes;
 
-/// How often a decided branch may send the function through the e-graph again.
+/// How often a decided branch or a forwarded load may send the function through the e-graph again.
 const MAX_ROUNDS: usize = 4;
 
 /// The `optimize` pass.
 pub fn run(passes: &mut Passes, function: &mut Function) -> Result<(), Error> {
+    simplify_cfg(function);
     for _ in 0..MAX_ROUNDS {
         passes.simplify(function)?;
-        if !simplify_cfg(function) {
+        if !(simplify_cfg(function) | loads::forward_loads(function)) {
             break;
         }
     }
-    passes.promote_again(function)
+    passes.promote_again(function)?;
+    if passes.options.objective == Objective::Speed && induction::reduce_strength(function) {
+        passes.simplify(function)?;
+    }
+    Ok(())
 }
 
 /// The work on legal code, which sees every extension and comparison as it will be.
-pub fn before_selection(function: &mut Function, _objective: Objective) {
+pub fn before_selection(function: &mut Function, objective: Objective) {
     simplify_cfg(function);
+    branches::duplicate_returns(function);
+    function.compact();
     demanded::drop_extensions(function);
+    branches::expand_selects(function);
+    branches::split_conditions(function);
+    if objective == Objective::Speed {
+        add_preheaders(function);
+    }
+    function.compact();
 }

@@ -15,7 +15,7 @@ use eggress_ir::typed::{Calc, Inst, Op};
 use eggress_ir::{Objective, Type, machine};
 
 use crate::Error;
-use crate::graph::{Body, Graph, Ids, Kind, LOOP_WEIGHT, Lowering, Node, Schedule};
+use crate::graph::{Body, Graph, Ids, Kind, Lowering, Node, Schedule};
 
 /// Wraps the operands that an instruction can compute itself.
 pub struct Requests;
@@ -36,8 +36,7 @@ impl Lowering for Requests {
 
 /// The machine function for a body whose rules have run.
 pub fn finish(body: &Body, objective: Objective) -> Result<machine::Function, Error> {
-    let loop_weight = if objective == Objective::Size { 1.0 } else { LOOP_WEIGHT };
-    let schedule = Schedule::new(body, &|graph, node| cost(graph, node, objective), loop_weight)?;
+    let schedule = Schedule::new(body, &|graph, node| cost(graph, node, objective), objective)?;
     let mut function = writer::write(body, &schedule)?;
     peephole::run(&mut function);
     function.compact();

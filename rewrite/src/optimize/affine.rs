@@ -1,0 +1,274 @@
+//! The values of a loop that grow by a fixed amount each time around, as `base + trip * stride` in 64 bits.
+//!
+//! A narrow value stands for its extension. That is affine only where nothing wraps, which the `nsw` operations
+//! promise, and which an unsigned counter's own test can show.
+
+use cranelift_entity::SecondaryMap;
+use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
+use eggress_ir::{Block, Type, Value};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use crate::facts::sign_extend;
+use crate::flow::Flow;
+
+/// Longer sums are not worth following, and products of them would grow without bound.
+const MAX_TERMS: usize = 6;
+
+/// A sum of multiples of `i64` values that the loop does not change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Linear {
+    pub terms: SmallVec<[(Value, i64); 2]>,
+    pub constant: i64,
+}
+
+impl Linear {
+    pub fn constant(constant: i64) -> Self {
+        Self { terms: SmallVec::new(), constant }
+    }
+
+    pub fn of(value: Value) -> Self {
+        Self { terms: [(value, 1)].into_iter().collect(), constant: 0 }
+    }
+
+    pub fn as_constant(&self) -> Option<i64> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    /// `self + factor * other`.
+    pub fn plus(&self, factor: i64, other: &Linear) -> Linear {
+        let mut terms = self.terms.clone();
+        for &(value, multiple) in &other.terms {
+            let index = terms.binary_search_by_key(&value, |term| term.0).unwrap_or_else(|index| {
+                terms.insert(index, (value, 0));
+                index
+            });
+            terms[index].1 = terms[index].1.wrapping_add(multiple.wrapping_mul(factor));
+        }
+        terms.retain(|term| term.1 != 0);
+        Linear { terms, constant: self.constant.wrapping_add(other.constant.wrapping_mul(factor)) }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Affine {
+    pub base: Linear,
+    pub stride: Linear,
+    /// A narrow value stands for its zero extension, not its sign extension.
+    pub unsigned: bool,
+}
+
+/// Where a value comes from.
+#[derive(Clone)]
+pub struct Source {
+    pub block: Block,
+    pub inst: Option<Inst>,
+}
+
+pub type Sources = SecondaryMap<Value, Option<Source>>;
+
+/// The analysis of one natural loop. It appends what it needs of invariants to the preheader.
+pub struct Evolution<'a> {
+    pub function: &'a mut Function,
+    pub flow: &'a Flow,
+    pub sources: &'a Sources,
+    pub header: Block,
+    pub preheader: Block,
+    /// The values that change, in the order of their definitions.
+    pub order: Vec<Value>,
+    pub forms: HashMap<Value, Affine>,
+    /// The next values of the counters.
+    pub steps: Vec<Value>,
+    made: HashMap<(Calc, SmallVec<[Value; 2]>), Value>,
+}
+
+impl<'a> Evolution<'a> {
+    pub fn new(
+        function: &'a mut Function,
+        flow: &'a Flow,
+        sources: &'a Sources,
+        header: Block,
+        preheader: Block,
+    ) -> Self {
+        let mut this = Self {
+            function,
+            flow,
+            sources,
+            header,
+            preheader,
+            order: Vec::new(),
+            forms: HashMap::new(),
+            steps: Vec::new(),
+            made: HashMap::new(),
+        };
+        for (index, param) in this.function.blocks[header].params.clone().into_iter().enumerate() {
+            let form = this.counter(index, param);
+            this.record(param, form);
+        }
+        for &block in flow.loops.blocks(header) {
+            for index in 0..this.function.blocks[block].insts.len() {
+                if let Inst { op: Op::Calc(calc), args, results } = this.function.blocks[block].insts[index].clone() {
+                    let form = this.derive(calc, &args, results[0]);
+                    this.record(results[0], form);
+                }
+            }
+        }
+        this
+    }
+
+    fn record(&mut self, value: Value, form: Option<Affine>) {
+        if let Some(form) = form.filter(|form| form.base.terms.len() + form.stride.terms.len() <= MAX_TERMS) {
+            self.order.push(value);
+            self.forms.insert(value, form);
+        }
+    }
+
+    pub fn calc(&self, value: Value) -> Option<(Calc, &'a [Value])> {
+        let inst = self.sources[value].as_ref()?.inst.as_ref()?;
+        if let Op::Calc(calc) = inst.op { Some((calc, &inst.args)) } else { None }
+    }
+
+    pub fn width(&self, value: Value) -> Option<u32> {
+        if let Type::Int(bits @ 8..=64) = self.function.values[value] { Some(bits) } else { None }
+    }
+
+    fn constant(&self, value: Value, unsigned: bool) -> Option<i64> {
+        let Op::Const(bits) = self.sources[value].as_ref()?.inst.as_ref()?.op else { return None };
+        Some(if unsigned { bits as i64 } else { sign_extend(bits, self.width(value)?) })
+    }
+
+    /// The extension of a value that the loop does not change.
+    pub fn invariant(&mut self, value: Value, unsigned: bool) -> Option<Linear> {
+        if let Some(constant) = self.constant(value, unsigned) {
+            return Some(Linear::constant(constant));
+        }
+        let width = self.width(value)?;
+        if self.sources[value].as_ref().is_some_and(|source| self.flow.loops.contains(self.header, source.block)) {
+            return None;
+        }
+        // A constant that is added outside the loop can still become an offset inside it.
+        let (value, constant) = match self.calc(value) {
+            Some((calc, &[inner, other]))
+                if (calc == Calc::Add && width == 64) || (calc == Calc::AddNsw && !unsigned) =>
+            {
+                self.constant(other, false).map_or((value, 0), |constant| (inner, constant))
+            }
+            _ => (value, 0),
+        };
+        let wide =
+            if width == 64 { value } else { self.make(if unsigned { Calc::ZExt } else { Calc::SExt }, &[value]) };
+        Some(Linear { constant, ..Linear::of(wide) })
+    }
+
+    /// The form of a header parameter that every back edge advances alike.
+    fn counter(&mut self, index: usize, param: Value) -> Option<Affine> {
+        let narrow = self.width(param)? < 64;
+        let (mut start, mut steps, mut next) = (None, Vec::new(), Vec::new());
+        for &(source, edge) in self.flow.cfg.incoming(self.header) {
+            let arg = self.function.blocks[source].edges[edge as usize].args[index];
+            if source == self.preheader {
+                start = Some(arg);
+                continue;
+            }
+            next.push(arg);
+            let (calc, &[a, b]) = self.calc(arg)? else { return None };
+            let (sign, step) = match calc.unflagged() {
+                Calc::Add if a == param || b == param => (1, if a == param { b } else { a }),
+                Calc::Sub if a == param => (-1, b),
+                _ => return None,
+            };
+            steps.push((
+                Linear::default().plus(sign, &self.invariant(step, false)?),
+                narrow && calc == calc.unflagged(),
+            ));
+        }
+        let (stride, unsigned) = steps.pop().filter(|last| steps.iter().all(|step| step == last))?;
+        if unsigned && !(stride == Linear::constant(1) && self.is_tested_first(param)) {
+            return None;
+        }
+        let base = self.invariant(start?, unsigned)?;
+        self.steps.extend(next);
+        Some(Affine { base, stride, unsigned })
+    }
+
+    /// Whether the loop goes on only while `param` is below something, so that adding 1 cannot wrap.
+    fn is_tested_first(&self, param: Value) -> bool {
+        let header = &self.function.blocks[self.header];
+        header.terminator().op == Op::Branch
+            && matches!(self.calc(header.terminator().args[0]), Some((Calc::Ult, &[tested, _])) if tested == param)
+            && !self.flow.loops.contains(self.header, header.edges[1].target)
+    }
+
+    fn derive(&mut self, calc: Calc, args: &[Value], result: Value) -> Option<Affine> {
+        let width = self.width(result)?;
+        let changing = args.iter().find_map(|arg| self.forms.get(arg))?;
+        if matches!(calc, Calc::SExt | Calc::ZExt) {
+            let extends = width == 64 && changing.unsigned == (calc == Calc::ZExt);
+            return extends.then(|| Affine { unsigned: false, ..changing.clone() });
+        }
+        if width < 64 && calc == calc.unflagged() {
+            return None;
+        }
+        let &[a, b] = args else { return None };
+        let [a, b] = [a, b].map(|arg| match self.forms.get(&arg) {
+            Some(form) => Some(form.clone()).filter(|form| !form.unsigned),
+            None => self.invariant(arg, false).map(|base| Affine { base, ..Affine::default() }),
+        });
+        let (a, b, zero) = (a?, b?, Linear::default());
+        let sum = |sign| (a.base.plus(sign, &b.base), a.stride.plus(sign, &b.stride));
+        let mut scale = |form: &Affine, by: &Linear| (self.product(&form.base, by), self.product(&form.stride, by));
+        let (base, stride) = match calc.unflagged() {
+            Calc::Add => sum(1),
+            Calc::Sub => sum(-1),
+            Calc::Mul if b.stride == zero => scale(&a, &b.base),
+            Calc::Mul if a.stride == zero => scale(&b, &a.base),
+            Calc::Shl if b.stride == zero => {
+                scale(&a, &Linear::constant(1 << b.base.as_constant().filter(|n| (0..63).contains(n))?))
+            }
+            _ => return None,
+        };
+        (stride != zero).then_some(Affine { base, stride, unsigned: false })
+    }
+
+    fn product(&mut self, a: &Linear, b: &Linear) -> Linear {
+        let variable = Linear { constant: 0, ..b.clone() };
+        let mut sum = Linear::default().plus(b.constant, a).plus(a.constant, &variable);
+        for (&(x, m), &(y, n)) in a.terms.iter().flat_map(|x| b.terms.iter().map(move |y| (x, y))) {
+            sum = sum.plus(m.wrapping_mul(n), &Linear::of(self.make(Calc::Mul, &[x.min(y), x.max(y)])));
+        }
+        sum
+    }
+
+    /// Runs `write` with a builder that inserts before a block's terminator.
+    pub fn at_end<T>(&mut self, block: Block, write: impl FnOnce(&mut Builder) -> T) -> T {
+        let terminator = self.function.blocks[block].insts.pop();
+        let result = write(&mut Builder::new(self.function, block));
+        self.function.blocks[block].insts.extend(terminator);
+        result
+    }
+
+    /// An `i64` operation in the preheader.
+    pub fn make(&mut self, calc: Calc, args: &[Value]) -> Value {
+        if let Some(&made) = self.made.get(&(calc, args.into())) {
+            return made;
+        }
+        let made = self.at_end(self.preheader, |builder| builder.value(Op::Calc(calc), args, Type::I64));
+        self.made.insert((calc, args.into()), made);
+        made
+    }
+
+    /// Computes a sum in the preheader.
+    pub fn materialize(&mut self, linear: &Linear) -> Value {
+        self.at_end(self.preheader, |builder| {
+            let mut sum = builder.word(0);
+            for positive in [true, false] {
+                for &(value, multiple) in linear.terms.iter().filter(|term| (term.1 > 0) == positive) {
+                    let factor = builder.word(multiple.wrapping_abs());
+                    let term = builder.calc(Calc::Mul, &[value, factor]);
+                    sum = builder.calc(if positive { Calc::Add } else { Calc::Sub }, &[sum, term]);
+                }
+            }
+            builder.offset(sum, linear.constant)
+        })
+    }
+}
