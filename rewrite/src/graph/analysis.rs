@@ -23,6 +23,8 @@ pub struct Class {
     pub(super) rewritten: bool,
     /// Where the source first computes the value. Code comes out in this order where nothing else decides.
     pub origin: Point,
+/// The depth of the innermost loop in which the value changes.
+pub depth: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -40,8 +42,9 @@ pub struct Context {
     pub states: States,
     /// Whether tests give `i64`, as they do after legalisation.
     pub legal: bool,
-    /// The origin of the nodes that are added now.
-    pub origin: Point,
+    /// The origin of the nodes that are added now, and the loop depth there.
+pub origin: Point,
+pub depth: u32,
     /// How often each rule has united two classes.
     pub fired: HashMap<&'static str, u64>,
     /// How many nodes the lowering rules have seen, and those among them that wait for an operand.
@@ -59,7 +62,8 @@ impl Context {
             states: States::default(),
             legal: false,
             origin: Point::from_u32(0),
-            fired: HashMap::new(),
+            depth: 0,
+fired: HashMap::new(),
             lowered: 0,
             waiting: Vec::new(),
             node_limit: usize::MAX,
@@ -79,7 +83,12 @@ impl Analysis<Node> for Context {
             Kind::Op(ref op) => leaf_facts(op, &node.ty),
             _ => Facts::of_type(&node.ty),
         };
-        Class { ty: node.ty.clone(), facts, definition: id, rewritten: false, origin: egraph.analysis.origin }
+        let context = &egraph.analysis;
+        let depth = match node.kind {
+            Kind::Def(..) | Kind::Phi(_) => context.depth,
+            _ => node.args.iter().map(|&arg| egraph[arg].data.depth).max().unwrap_or(0).min(context.depth),
+        };
+        Class { depth, ty: node.ty.clone(), facts, definition: id, rewritten: false, origin: context.origin }
     }
 
     fn remake(egraph: &mut EGraph<Node, Self>, node: &Node, id: Id) -> Class {
@@ -90,7 +99,7 @@ impl Analysis<Node> for Context {
         if (!b.rewritten, b.definition) < (!a.rewritten, a.definition) {
             (a.definition, a.rewritten) = (b.definition, b.rewritten);
         }
-        a.origin = a.origin.min(b.origin);
+        (a.origin, a.depth) = (a.origin.min(b.origin), a.depth.min(b.depth));
         let before = a.facts;
         a.facts = before.both(b.facts);
         DidMerge(a.facts != before, a.facts != b.facts)

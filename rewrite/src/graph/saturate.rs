@@ -14,7 +14,7 @@ use egg::{
 use eggress_ir::typed::Op;
 
 use super::phi::simplify_phis;
-use super::{Context, Graph, Kind, Node};
+use super::{Class, Context, Graph, Kind, Node};
 use crate::pattern::Table;
 
 /// The name of a lowering rule that applies to a node, and the class that it gives.
@@ -82,7 +82,8 @@ impl Graph {
     fn drain(&mut self, first: impl Iterator<Item = Id>, mut visit: impl FnMut(&mut Self, Id) -> bool) -> bool {
         let (mut fresh, mut changed) = (self.len(), false);
         let mut step = |graph: &mut Self, id| {
-            graph.context().origin = graph.class(id).origin;
+            let Class { origin, depth, .. } = *graph.class(id);
+(graph.context().origin, graph.context().depth) = (origin, depth);
             changed |= graph.len() < graph.egraph.analysis.node_limit && visit(graph, id);
         };
         for id in first {

@@ -37,6 +37,9 @@ pub fn drop_extensions(function: &mut Function) {
             *signed = votes[inst.results[0]] > 0;
         }
     }
+    for block in function.blocks.values_mut() {
+        block.insts.retain(|inst| inst.results.iter().all(|&result| aliases.resolve(result) == result));
+    }
     aliases.apply(function);
 }
 
@@ -67,7 +70,11 @@ fn demanded_bits(function: &Function, definitions: &Definitions) -> SecondaryMap
             work.extend(edges.filter_map(|edge| Some((*edge.args.get(index)?, bits))));
         } else if let Some((calc, args)) = definitions.calc(value) {
             let constant = args.get(1).and_then(|&arg| definitions.constant(arg));
-            work.extend(args.iter().enumerate().map(|(index, &arg)| (arg, operand_bits(calc, index, constant, bits))));
+            match (calc, constant, definitions.get(args[0])) {
+                // A narrow load is zero under either extension, or under neither.
+                (Calc::Eq | Calc::Ne, Some(0), Some(&Inst { op: Op::LoadNarrow { bits, .. }, .. })) => work.push((args[0], mask(bits.into()))),
+                _ => work.extend(args.iter().enumerate().map(|(index, &arg)| (arg, operand_bits(calc, index, constant, bits)))),
+            }
         }
     }
     demanded

@@ -9,7 +9,7 @@ use eggress_ir::typed::{Calc, Op};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::expr::Expr;
+use super::expr::{Expr, Operand};
 use super::types::converts;
 use super::{Equation, Form, MAX_VARIABLES, Rule, Term};
 use crate::facts::sign_extend;
@@ -150,7 +150,8 @@ impl<'r> Search<'_, 'r> {
 fn eval(graph: &Graph, expr: &Expr, bindings: &Bindings) -> Option<i128> {
     expr.eval(&|variable| {
         let id = bindings[variable].expect("the parser admits only bound variables");
-        (graph.class(id).facts, graph.bits(id))
+        let class = graph.class(id);
+Operand { facts: class.facts, width: class.ty.bits().unwrap_or(0), depth: class.depth }
     })
 }
 

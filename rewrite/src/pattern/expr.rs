@@ -14,6 +14,13 @@ pub enum Expr {
     Apply(Function, Vec<Expr>),
 }
 
+/// What queries can learn about a variable.
+pub struct Operand {
+pub facts: Facts,
+pub width: u32,
+pub depth: u32,
+}
+
 named_enum! {
     pub enum Query {
         /// The signed value of a constant. `#c` alone means this.
@@ -22,7 +29,9 @@ named_enum! {
         Width = "width",
         /// Whether the value is a constant.
         Known = "known",
-        /// The bits that may be set.
+        /// The depth of the innermost loop in which the value changes.
+Depth = "depth",
+/// The bits that may be set.
         Maybe = "maybe",
         /// The fewest low bits whose sign extension the value is known to be.
         Significant = "significant",
@@ -102,8 +111,7 @@ impl Function {
 }
 
 impl Expr {
-    /// `variable` gives the facts and the width of a variable.
-    pub fn eval(&self, variable: &impl Fn(usize) -> (Facts, u32)) -> Option<i128> {
+    pub fn eval(&self, variable: &impl Fn(usize) -> Operand) -> Option<i128> {
         use Function::*;
         let (function, args) = match self {
             Expr::Number(number) => return Some(*number),
@@ -164,9 +172,10 @@ fn reciprocal(divisor: i128, shift: i128) -> Option<(u128, u128)> {
 }
 
 impl Query {
-    fn answer(self, (facts, width): (Facts, u32)) -> Option<i128> {
+    fn answer(self, Operand { facts, width, depth }: Operand) -> Option<i128> {
         Some(match self {
             Query::Width => width.into(),
+Query::Depth => depth.into(),
             Query::Known => facts.constant().is_some().into(),
             _ if width > 64 => return None,
             Query::Signed => facts.constant()?.into(),

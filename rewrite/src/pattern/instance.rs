@@ -5,6 +5,7 @@ use eggress_ir::target::{Cond, Opcode};
 use eggress_ir::typed::{Calc, Op};
 use smallvec::SmallVec;
 
+use super::expr::{Expr, Operand};
 use super::types::converts;
 use super::{Form, Rule, Term};
 use crate::facts::{Facts, sign_extend, transfer};
@@ -131,11 +132,13 @@ impl Instance {
         }
     }
 
-    fn compute(&self, expr: &super::Expr, bound: &[Result<Known, Stop>]) -> Option<i128> {
+    fn compute(&self, expr: &Expr, bound: &[Result<Known, Stop>]) -> Option<i128> {
         let rule = &self.rule.0;
         expr.eval(&|index| {
             let ty = rule.variables.get(index).map_or_else(|| rule.lets[index - rule.variables.len()].ty, |v| v.1);
-            (bound[index].as_ref().map_or(Facts::UNKNOWN, |known| known.1), self.types[ty].bits().unwrap_or(0))
+            let (value, facts) = bound[index].unwrap_or((0, Facts::UNKNOWN));
+            // A rule must be sound at any depth.
+            Operand { facts, width: self.types[ty].bits().unwrap_or(0), depth: value.count_ones() % 3 }
         })
     }
 

@@ -17,6 +17,9 @@ use eggress_ir::{Objective, Type, machine};
 use crate::Error;
 use crate::graph::{Body, Graph, Ids, Kind, Lowering, Node, Schedule};
 
+/// A constant that takes more instructions is loaded from read-only data, which takes two.
+const MAX_CONSTANT_STEPS: usize = 3;
+
 /// Wraps the operands that an instruction can compute itself.
 pub struct Requests;
 
@@ -61,7 +64,7 @@ fn cost(graph: &Graph, node: &Node, objective: Objective) -> Option<f32> {
         }
         Kind::Op(Op::Const(0)) => 0.0,
         // A little less than an operation, since it may be shared or rematerialised.
-        &Kind::Op(Op::Const(bits)) => constant_steps(bits as i64).len() as f32 * 0.9,
+        &Kind::Op(Op::Const(bits)) => constant_steps(bits as i64).len().min(MAX_CONSTANT_STEPS) as f32 * 0.9,
         Kind::Op(Op::Address(_) | Op::TlsIndex(_)) => 2.0,
         Kind::Op(Op::SlotAddress(_)) => 1.0,
         Kind::Op(Op::Calc(Calc::AssumeSExt | Calc::AssumeZExt))

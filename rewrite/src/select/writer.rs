@@ -3,10 +3,11 @@
 use cranelift_entity::SecondaryMap;
 use egg::Id;
 use eggress_ir::machine::{Function, Imm, Inst, Operand, Role, SlotData, SlotKind};
-use eggress_ir::target::{Class, Cond, Opcode, Reg, Rounding, Syntax};
+use eggress_ir::target::{Class, Cond, Opcode, Reg, Rounding, Syntax, constant_steps};
 use eggress_ir::typed::Op;
 use eggress_ir::{Block, BlockData, ENTRY, Edge, Slot, Symbol, TlsModel, Type, Value};
 
+use super::MAX_CONSTANT_STEPS;
 use super::call::Entry;
 use crate::Error;
 use crate::graph::{Body, Kind, Node, Schedule, Step, Values};
@@ -146,7 +147,8 @@ impl Writer<'_> {
             &Kind::Op(Op::Const(bits)) if node.ty.is_float() => {
                 (if node.ty == Type::F32 { Opcode::Flw } else { Opcode::Fld }, vec![self.scratch()], Imm::Pool(bits))
             }
-            &Kind::Op(Op::Const(bits)) => (Opcode::Li, none, Imm::Int(bits as i64)),
+            &Kind::Op(Op::Const(bits)) if constant_steps(bits as i64).len() > MAX_CONSTANT_STEPS => (Opcode::Ld, none, Imm::Pool(bits)),
+&Kind::Op(Op::Const(bits)) => (Opcode::Li, none, Imm::Int(bits as i64)),
             Kind::Op(Op::Address(symbol)) => (address_opcode(symbol), none, Imm::Symbol(symbol.clone(), 0)),
             Kind::Op(Op::TlsIndex(symbol)) => (Opcode::LaTlsGd, none, Imm::Symbol(symbol.clone(), 0)),
             &Kind::Op(Op::SlotAddress(slot)) => (Opcode::Addi, vec![SP], Imm::Slot(self.slot(slot), 0)),
