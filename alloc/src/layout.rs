@@ -45,6 +45,7 @@ pub struct ZoneData {
 
 pub struct Layout {
     pub cfg: Cfg,
+    pub dominators: Dominators,
     pub loops: Loops,
     pub zones: PrimaryMap<Zone, ZoneData>,
     /// From each block's entry to its last point.
@@ -85,7 +86,7 @@ impl Layout {
             zone[block] =
                 if is_head { zones.push(ZoneData { parent: Some(parent), weight: weight[block] }) } else { parent };
         }
-        Self { cfg, loops, zones, points, weight, zone, steps }
+        Self { cfg, dominators, loops, zones, points, weight, zone, steps }
     }
 
     pub fn point_count(&self) -> usize {

@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::EntityRef;
 use eggress_ir::target::{Reg, RegSet};
 use eggress_ir::{Effort, Objective};
+use hashbrown::HashMap;
 
 use super::pieces::{Affinity, End};
 use super::webs::{WebId, Webs};
@@ -25,6 +26,9 @@ struct Budget {
 
 const DEFAULT: Budget = Budget { min_gain: 4.0, webs: 24 };
 const MAX: Budget = Budget { min_gain: 0.0, webs: 120 };
+
+/// The bound looks no further into a web than this for an overlap, which keeps it linear.
+const MAX_OVERLAP_POINTS: usize = 1_000;
 
 type Choices = BTreeMap<(WebId, Reg), Var>;
 
@@ -56,10 +60,12 @@ fn unavoidable(webs: &Webs) -> (f64, Vec<WebId>) {
         End::Piece(piece, _) => webs.all[webs.web_of(piece)].allowed,
         End::Reg(reg) => RegSet::of(reg),
     };
-    // A source that lives on beside its destination.
-    let overlaps = |ends: [End; 2]| match (web(ends[0]), ends[1]) {
-        (Some(from), End::Piece(_, at)) => webs.all[from].reg.and_then(|reg| webs.owner(at, reg)) == Some(from),
-        _ => false,
+    let mut known = HashMap::new();
+    let mut overlaps = |ends: [End; 2]| {
+        let [Some(a), Some(b)] = ends.map(web) else { return false };
+        let (small, large) = if webs.all[a].pieces.len() < webs.all[b].pieces.len() { (a, b) } else { (b, a) };
+        let holds = |point| webs.all[large].reg.and_then(|reg| webs.owner(point, reg)) == Some(large);
+        *known.entry((a, b)).or_insert_with(|| webs.extents(small).flatten().take(MAX_OVERLAP_POINTS).any(holds))
     };
     let (mut bound, mut seeds) = (0.0, Vec::new());
     for &Affinity { ends, weight, .. } in webs.unmet() {

@@ -1,14 +1,13 @@
 //! Chooses the finest model that fits the effort, and solves it.
 
-use cranelift_entity::SecondaryMap;
 use eggress_ir::Effort;
 
-use super::Placement;
 use super::graph::Graph;
 use super::model::Model;
 use super::pressure::Pressure;
+use super::{Placement, regions};
 use crate::problem::Problem;
-use crate::program::{Solution, Var, is_closed};
+use crate::program::is_closed;
 use crate::{Outcome, Reduction, Report, Solver, Status};
 
 /// Solving takes time that grows faster than the model, so each form has a size limit.
@@ -29,6 +28,7 @@ const MICROLP_SHARE: usize = 8;
 /// Returns `greedy` if the solver finds nothing cheaper.
 pub fn place(problem: &Problem, greedy: Placement, report: &mut Report) -> Placement {
     let mut limits = if problem.options.effort == Effort::Max { MAX } else { DEFAULT };
+
     if problem.options.solver == Solver::Microlp {
         limits = Limits { rows: limits.rows / MICROLP_SHARE, region: limits.region / MICROLP_SHARE, ..DEFAULT };
     }
@@ -39,7 +39,7 @@ pub fn place(problem: &Problem, greedy: Placement, report: &mut Report) -> Place
     let mut outcome = Outcome { status: Status::Greedy, objective: greedy.cost(problem), bound: 0.0, variables, rows };
     let mut best = greedy;
     let solution = match reduction {
-        Reduction::Regions => solve_by_region(problem, &model, limits.region),
+        Reduction::Regions => regions::solve(&model, &best, limits.region),
         _ => model.program.solve(None),
     };
     if let Some(solution) = solution {
@@ -71,26 +71,4 @@ fn choose_model<'a>(problem: &Problem<'a>, greedy: &Placement, limits: &Limits) 
         let coarse = build(Reduction::Coarse, usize::MAX).expect("no limit applies");
         if fits(&coarse) { coarse } else { (Reduction::Regions, coarse.1) }
     })
-}
-
-/// Starts with everything in memory, and frees the variables of one region after another, the hottest first.
-fn solve_by_region(problem: &Problem, model: &Model, size: usize) -> Option<Solution> {
-    let mut decisions = model.decisions.clone();
-    decisions.sort_by_key(|&(_, point, _)| point);
-    let heat =
-        |region: &[(Var, usize, f64)]| region.iter().map(|decision| problem.layout.weight_at(decision.1)).sum::<f64>();
-    let mut regions: Vec<_> = decisions.chunks(size).map(|region| (heat(region), region)).collect();
-    regions.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut fixed = SecondaryMap::<Var, Option<f64>>::new();
-    decisions.iter().for_each(|&(var, _, in_memory)| fixed[var] = Some(in_memory));
-    let mut best: Option<Solution> = None;
-    for (_, region) in regions {
-        let before: Vec<_> = region.iter().map(|&(var, ..)| fixed[var].take()).collect();
-        let solution = model.program.solve_part(|var| fixed[var], best.as_ref().map(|best| best.values.clone()));
-        for (&(var, ..), before) in region.iter().zip(before) {
-            fixed[var] = solution.as_ref().map(|solution| f64::from(solution.is_set(var))).or(before);
-        }
-        best = solution.or(best);
-    }
-    best.map(|solution| Solution { bound: 0.0, ..solution })
 }

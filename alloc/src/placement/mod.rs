@@ -9,6 +9,7 @@ pub mod ilp;
 mod model;
 mod pressure;
 mod reduce;
+mod regions;
 pub mod single;
 
 use cranelift_entity::SecondaryMap;

@@ -22,6 +22,7 @@ use crate::layout::Point;
 use crate::liveness::RangeId;
 use crate::problem::Problem;
 use crate::program::{Program, Solution, Sum, Var};
+use crate::sets::Partition;
 
 /// Something that is 0 or 1.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,8 +67,7 @@ pub struct State {
 
 pub struct Model<'a> {
     pub program: Program<'a>,
-    /// Each binary variable with a point of its own, and its value when everything that can be is in memory.
-    pub decisions: Vec<(Var, Point, f64)>,
+
     pub graph: Graph,
     pub states: SecondaryMap<SpanId, State>,
     stored: SecondaryMap<RangeId, Flag>,
@@ -84,7 +84,7 @@ impl<'a> Model<'a> {
     pub fn uncapped(problem: &Problem<'a>, graph: Graph, reduction: Reduction) -> Self {
         let mut model = Self {
             program: Program::new(problem.options),
-            decisions: Vec::new(),
+
             graph,
             states: SecondaryMap::with_default(State { volatile: Flag::NO, preserved: Flag::NO, register: Flag::NO }),
             stored: SecondaryMap::with_default(Flag::NO),
@@ -95,20 +95,18 @@ impl<'a> Model<'a> {
             model.states[span] =
                 if first == span { model.add_state(problem, span, clusters.domain(span)) } else { model.states[first] };
         }
-        model.add_stores(problem, reduction);
+        model.add_stores(problem, stored_together(problem, &model.graph, &mut clusters, reduction));
         model.add_links();
         model
     }
 
-    fn decide(&mut self, problem: &Problem, name: &str, range: RangeId, point: Point, in_memory: f64) -> Var {
-        let var = self.program.integer(1.0, || format!("{name}_{}", problem.describe(range, point)));
-        self.decisions.push((var, point, in_memory));
-        var
+    fn decide(&mut self, problem: &Problem, name: &str, range: RangeId, point: Point) -> Var {
+        self.program.integer(1.0, || format!("{name}_{}", problem.describe(range, point)))
     }
 
     fn add_state(&mut self, problem: &Problem, span: SpanId, domain: Domain) -> State {
         let (range, point) = (self.graph.spans[span].range, self.graph.spans[span].points.start);
-        let mut decide = |name| self.decide(problem, name, range, point, 0.0);
+        let mut decide = |name| self.decide(problem, name, range, point);
         let (volatile, preserved) = match domain {
             Domain { volatile: true, preserved: true, absent: false } => {
                 let preserved = decide("preserved");
@@ -131,7 +129,7 @@ impl<'a> Model<'a> {
         State { volatile, preserved, register }
     }
 
-    fn add_stores(&mut self, problem: &Problem, reduction: Reduction) {
+    fn add_stores(&mut self, problem: &Problem, mut together: Partition) {
         let live = &problem.live;
         let mut families = problem.families();
         let mut is_ever_absent = vec![false; problem.function.values.len()];
@@ -141,13 +139,13 @@ impl<'a> Model<'a> {
         for &(_, range) in &open {
             is_ever_absent[families.find(live.ranges[range].value.index())] = true;
         }
-        let mut together = stored_together(problem, reduction);
+
         for (id, range) in live.ranges.iter() {
             let first = RangeId::new(together.find(id.index()));
             if first != id {
                 self.stored[id] = self.stored[first];
             } else if problem.can_store(id) && is_ever_absent[families.find(range.value.index())] {
-                self.stored[id] = Flag::Is(self.decide(problem, "stored", id, range.points.start, 1.0));
+                self.stored[id] = Flag::Is(self.decide(problem, "stored", id, range.points.start));
             }
             if range.is_computed() {
                 self.program.charge(self.stored[id].sum(), problem.price_at(id, range.points.start).store);

@@ -1,12 +1,12 @@
 //! The lossy reductions: which spans must share a state, and which ranges must be stored together.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::graph::{Domain, End, Graph, Link, SpanId};
 use crate::Reduction;
 use crate::cost::Storing;
 use crate::layout::Zone;
-use crate::liveness::{Birth, Target};
+use crate::liveness::{Birth, RangeId, Target};
 use crate::problem::Problem;
 use crate::sets::Partition;
 
@@ -71,7 +71,11 @@ impl Clusters {
             Kind { domain: span.domain, is_idle: span.is_idle, heat, zone }
         });
         let mut clusters = Self { sets: Partition::new(graph.spans.len()), kinds: kinds.collect() };
-        for _ in 0..if reduction <= Reduction::Exact { 0 } else { ROUNDS } {
+        if reduction <= Reduction::Exact {
+            return clusters;
+        }
+        clusters.extend_shadows(graph);
+        for _ in 0..ROUNDS {
             clusters.absorb_idle(graph);
             clusters.merge_alike(graph);
         }
@@ -90,6 +94,42 @@ impl Clusters {
     fn ends(&mut self, link: &Link) -> [Option<usize>; 2] {
         [link.from, link.to]
             .map(|end| if let End::Span(span) = end { Some(self.sets.find(span.index())) } else { None })
+    }
+
+    /// A volatile register is of no use where every way in comes from a clobber, or where registers are scarce and every
+    /// way out leads to one, with no use in between. Such spans become like those across the clobber.
+    fn extend_shadows(&mut self, graph: &Graph) {
+        let mut flow = vec![[0.0; 2]; self.kinds.len()];
+        let mut ends = Vec::with_capacity(graph.links.len());
+        for link in &graph.links {
+            let [from, to] = self.ends(link);
+            to.into_iter().for_each(|to| flow[to][0] += link.price.restore);
+            from.into_iter().for_each(|from| flow[from][1] += link.price.restore * link.price.luck.floor());
+            ends.push(([from, to], can_merge(link)));
+        }
+        for (near, far) in [(0, 1), (1, 0)] {
+            // For each span, how many of its links on the near side may still carry a volatile value.
+            let mut open = vec![0u32; self.kinds.len()];
+            ends.iter().filter_map(|(ends, _)| ends[far]).for_each(|span| open[span] += 1);
+            let onward = ends.iter().filter(|(_, merges)| *merges);
+            let mut onward: Vec<_> = onward.filter_map(|(ends, _)| Some((ends[near]?, ends[far]?))).collect();
+            onward.sort_unstable();
+            let mut shadowed: Vec<_> = (0..open.len()).filter(|&span| !self.kinds[span].domain.volatile).collect();
+            while let Some(span) = shadowed.pop() {
+                let links = &onward[onward.partition_point(|link| link.0 < span)..];
+                for &(_, next) in links.iter().take_while(|link| link.0 == span) {
+                    open[next] -= 1;
+                    let kind = &mut self.kinds[next];
+                    // A reload before a branch can be cheaper than one on each of its edges.
+                    let gains_nothing =
+                        if near == 0 { flow[next][0] >= flow[next][1] * (1.0 - SLACK) } else { !kind.is_idle };
+                    if open[next] == 0 && kind.domain.volatile && kind.domain.absent && gains_nothing {
+                        (kind.domain.volatile, kind.is_idle) = (false, false);
+                        shadowed.push(next);
+                    }
+                }
+            }
+        }
     }
 
     fn merge_alike(&mut self, graph: &Graph) {
@@ -135,9 +175,15 @@ fn can_merge(link: &Link) -> bool {
 }
 
 /// Sets of ranges that are stored, or not, together.
-pub fn stored_together(problem: &Problem, reduction: Reduction) -> Partition {
+pub fn stored_together(problem: &Problem, graph: &Graph, clusters: &mut Clusters, reduction: Reduction) -> Partition {
     let (live, layout) = (&problem.live, problem.layout);
     let mut sets = Partition::new(live.ranges.len());
+    // The cluster of each range that has only one.
+    let mut sole = SecondaryMap::<RangeId, Option<Option<SpanId>>>::new();
+    for (id, span) in graph.spans.iter() {
+        let cluster = Some(clusters.of(id));
+        sole[span.range] = Some(cluster.filter(|_| sole[span.range].is_none_or(|known| known == cluster)));
+    }
     for transfer in live.transfers.iter().filter(|_| reduction > Reduction::Exact) {
         let Target::Range(to) = transfer.to else { continue };
         let range = &live.ranges[to];
@@ -147,7 +193,11 @@ pub fn stored_together(problem: &Problem, reduction: Reduction) -> Partition {
         // A store at the birth covers everything, so no edge that is as hot as the birth is worth one.
         let birth = layout.weight_at(live.birth_of(range.value).points.start);
         let blocks = layout.weight_at(transfer.source).max(layout.weight_at(range.points.start));
-        if reduction > Reduction::Merged || layout.weight_at(transfer.site) >= STORE_SHARE * birth.min(blocks) {
+        let is_uneventful = sole[to].flatten().is_some() && sole[to] == sole[transfer.from];
+        if reduction > Reduction::Merged
+            || is_uneventful
+            || layout.weight_at(transfer.site) >= STORE_SHARE * birth.min(blocks)
+        {
             sets.unite(transfer.from.index(), to.index());
         }
     }
