@@ -152,6 +152,16 @@ fn a_pass_that_has_run_changes_nothing() {
 }
 
 #[test]
+fn a_rule_from_a_file_is_used_only_if_it_is_sound() {
+    let sum = "func @f(%a: i64, %b: i64) -> i64 {\n%x = or %a, %b\n%y = and %a, %b\n%z = add %x, %y\nreturn %z\n}";
+    let rule = |result: &str| format!("mine: (add (or ?a ?b) (and ?a ?b)) => ({result} ?a ?b)\n");
+    let folder = Folder::with(&[("a.eir", sum), ("sound.rules", &rule("add")), ("wrong.rules", &rule("xor"))]);
+    assert!(!stdout(&mut folder.eggress("opt a.eir --passes optimize --rules sound.rules")).contains(" or "));
+    let (status, message) = failure(&mut folder.eggress("compile a.eir --rules wrong.rules"));
+    assert!(status == 1 && message.contains("wrong.rules") && message.contains("mine"), "{message}");
+}
+
+#[test]
 fn the_inner_workings_can_be_shown() {
     let folder = Folder::with(&[("a.eir", &pressure()), ("a.ll", ANSWER)]);
     assert!(stdout(&mut folder.eggress("compile a.ll --emit dot")).starts_with("digraph"));
@@ -168,7 +178,7 @@ fn the_command_reference_names_every_option() {
     let reference = common::files("docs").iter().filter_map(|page| fs::read_to_string(page).ok()).collect::<String>();
     for command in ["compile", "opt", "check abi"] {
         let help = stdout(common::eggress().args(command.split(' ')).arg("-h"));
-        let options = help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--help");
+        let options = help.split([' ', '\n', ']', ',']).filter(|word| word.starts_with("--") && *word != "--help");
         options.for_each(|option| assert!(reference.contains(option), "{command} {option}"));
     }
 }

@@ -10,7 +10,7 @@ use eggress_ir::target::RegSet;
 use eggress_ir::{Effort, Objective};
 
 use super::registers;
-use crate::input::Source;
+use crate::check::rules::{DEFAULT_CASES, Unsound, check_rules, read_rules};
 use crate::{Error, Options, Result};
 
 /// A parser that takes the name of one of these choices, and shows them all in the help.
@@ -90,9 +90,10 @@ impl CompileOptions {
         options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
         for path in &self.rules {
-            let source = Source::open(path)?;
-            let rules = eggress_rewrite::parse_rules(&String::from_utf8_lossy(&source.text));
-            options.rewrite.rules.extend(rules.map_err(|diagnostic| source.refusal(diagnostic))?);
+            let rules = read_rules(path)?;
+            let refuse = |unsound: Unsound| Error::Failed(format!("{}: {}", path.display(), unsound.message));
+            check_rules(&rules, DEFAULT_CASES, 0).map_err(refuse)?;
+            options.rewrite.rules.extend(rules);
         }
         Ok(options)
     }
