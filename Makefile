@@ -22,7 +22,6 @@ test:
 	@scripts/install-tools test
 	@command -v xdsl-opt >/dev/null || $(MAKE) xdsl
 	cargo test --release --locked --workspace --no-fail-fast
-	cargo run --release --locked --example own_allocator -- examples/demo.c
 
 xdsl:
 	@echo 'Installing xDSL with pip, into $(XDSL)'

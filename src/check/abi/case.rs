@@ -144,6 +144,10 @@ impl Shape {
         (scalars.is_empty() || !matches!(self, Shape::Record(Record { union: true, .. }))).then_some(scalars)
     }
 
+    fn is_empty(&self) -> bool {
+        self.flattened().is_some_and(|scalars| scalars.is_empty())
+    }
+
     /// Whether this peer is known to depart from the psABI on this shape. Each departure concerns a struct that goes
     /// in floating-point registers.
     fn is_misplaced_by(&self, peer: Peer) -> bool {
@@ -151,10 +155,9 @@ impl Shape {
         let Some(scalars) = self.flattened().filter(|all| all.len() <= 2 && all.iter().any(is_real)) else {
             return false;
         };
-        let is_empty = |shape: &Shape| shape.flattened().is_some_and(|scalars| scalars.is_empty());
         match peer {
             Peer::Gcc => self.any(&|part| {
-                matches!(part, Shape::Array(..) | Shape::Record(Record { union: true, .. })) && is_empty(part)
+                matches!(part, Shape::Array(..) | Shape::Record(Record { union: true, .. })) && part.is_empty()
             }),
             Peer::Clang => {
                 // Clang moves a bit-field as its whole declared type, even where that overruns the struct.
@@ -171,7 +174,10 @@ impl Shape {
 
 impl Case {
     pub fn can_be_compared_with(&self, peer: Peer) -> bool {
-        !self.params[..self.named_count()].iter().chain(&self.result).any(|shape| shape.is_misplaced_by(peer))
+        let (named, unnamed) = self.params.split_at(self.named_count());
+        // Clang's `va_arg` skips no cell for an empty class, though its callers fill one.
+        let misread = peer == Peer::Clang && self.cxx && unnamed.iter().any(Shape::is_empty);
+        !misread && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(peer))
     }
 
     pub fn named_count(&self) -> usize {

@@ -141,6 +141,10 @@ pub fn shrink(case: &Case) -> Vec<Case> {
         let named = case.named.map(|named| named.min(length)).filter(|&named| named > 0);
         smaller.push(Case { params: case.params[..length].to_vec(), named, ..case.clone() });
     }
+    for skipped in (1..case.params.len()).rev() {
+        let named = case.named.map(|named| named.saturating_sub(skipped).max(1));
+        smaller.push(Case { params: case.params[skipped..].to_vec(), named, ..case.clone() });
+    }
     smaller.extend([
         Case { result: None, ..case.clone() },
         Case { named: None, ..case.clone() },

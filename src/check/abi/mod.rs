@@ -1,7 +1,7 @@
 //! `eggress check abi`: calls between `.eir` and C or C++, in both directions, against GCC and clang.
 //!
 //! Starting compilers and QEMU costs far more than a case does, so cases go in batches: one module, one C file for
-//! each peer, and one run, which stops at the first mismatch. Shrinking tries all of a case's candidates as one batch.
+//! each peer, and one run, which stops at the first mismatch.
 
 mod c;
 mod case;
@@ -24,6 +24,9 @@ use crate::toolchain::{Tool, ToolError, capture};
 use crate::{Error, Options, Result, output};
 
 const BATCH: usize = 100;
+
+/// Smaller, because one of the first candidates usually fails, and compiling the rest is then wasted.
+const SHRINKING_BATCH: usize = 16;
 
 #[derive(Args)]
 pub(crate) struct AbiArgs {
@@ -61,12 +64,20 @@ impl AbiArgs {
         let Some(mut mismatch) = found? else {
             return output::write(Path::new("-"), coverage(&batches.concat()).as_bytes());
         };
-        while let Some(smaller) = first_mismatch(&generate::shrink(&mismatch.case), &options)? {
+        while let Some(smaller) = shrink(&mismatch.case, &options)? {
             mismatch = smaller;
         }
         let folder = self.out.unwrap_or_else(|| format!("abi-mismatch-{}", self.seed).into());
         Err(Error::Failed(format!("{mismatch}\n\n{}", keep(&mismatch, &folder)?)))
     }
+}
+
+/// The first smaller case that fails too.
+fn shrink(case: &Case, options: &Options) -> Result<Option<Mismatch>> {
+    generate::shrink(case)
+        .chunks(SHRINKING_BATCH)
+        .find_map(|batch| first_mismatch(batch, options).transpose())
+        .transpose()
 }
 
 /// Half of the batches are in C, and half in C++.
