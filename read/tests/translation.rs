@@ -35,6 +35,7 @@ fn an_empty_file_is_an_empty_module() {
 fn line_endings_and_a_byte_order_mark_change_nothing() {
     for source in [SAMPLE, include_str!("samples/typed_pointers.ll")] {
         assert_eq!(read(&format!("\u{feff}{}", source.replace('\n', "\r\n"))), read(source));
+        assert_eq!(read(&source.replace('\n', "\r")), read(source));
     }
 }
 

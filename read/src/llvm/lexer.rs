@@ -8,7 +8,7 @@ use logos::{Lexer, Logos};
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false, skip br"[ \t\r\n\x0c]+")]
 pub enum Token {
-    #[regex(br";[^\n]*", allow_greedy = true)]
+    #[regex(br";[^\r\n]*", allow_greedy = true)]
     #[token(b"/*", block_comment)]
     Comment,
     #[regex(br#"%([-a-zA-Z$._0-9]+|"[^"]*")"#)]

@@ -11,7 +11,7 @@ use crate::span::Span;
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false, skip br"[ \t\r\n]+")]
 enum Token {
-    #[regex(br"//[^\n]*", allow_greedy = true)]
+    #[regex(br"//[^\r\n]*", allow_greedy = true)]
     Comment,
     #[regex(br"%[-a-zA-Z0-9_$.]+")]
     Value,
