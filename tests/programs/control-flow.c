@@ -61,11 +61,13 @@ NOINLINE static double twice_over(int count, ...) {
 
 NOINLINE static void *callers_frame(void) { return __builtin_frame_address(1); }
 NOINLINE static void *return_address(void) { return __builtin_return_address(0); }
+NOINLINE static void *callers_return_address(void) { return __builtin_return_address(1); }
+NOINLINE static int agrees_with_callee(void) { return callers_return_address() == __builtin_return_address(0); }
 
 int main(void) {
   assert(interpret("0011012") == 18 && even(2000000, 0) == 3000000 && retry(10) == 13);
   assert(arrays(100000) == 200 && twice_over(3, 1.0, 2.0, 3.0, 0.5L) == 14.5);
-  assert(callers_frame() == __builtin_frame_address(0));
+  assert(callers_frame() == __builtin_frame_address(0) && agrees_with_callee());
   char *after_call = return_address();
   assert(after_call > (char *)main && after_call < (char *)main + 4096);
 }

@@ -1,6 +1,7 @@
 //! Reads the top-level entities, and puts the module together.
 
-use eggress_ir::{Alias, Constructor, Global, Module, Placement, Symbol, validate};
+use eggress_ir::typed::{Inst, Op};
+use eggress_ir::{Alias, Body, Constructor, ENTRY, Function, Global, Module, Placement, Symbol, Type, validate};
 use hashbrown::{HashMap, HashSet};
 
 use super::body;
@@ -86,7 +87,18 @@ pub fn read(parser: &mut Parser, entities: &[Entity]) -> Result<Module> {
             }
         }
     }
+    if scope.walks_frames.get() {
+        module.functions.iter_mut().for_each(keep_frame_record);
+    }
     Ok(module)
+}
+
+/// Asking for the frame's address makes a function link its frame into the chain.
+fn keep_frame_record(function: &mut Function) {
+    let Body::Typed(body) = &mut function.body else { return };
+    let unused = body.values.push(Type::I64);
+    body.blocks[ENTRY].insts.insert(0, Inst::new(Op::FrameAddress, &[], &[unused]));
+    body.compact();
 }
 
 fn expect_end(parser: &Parser, entity: &Entity) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The global names of a module, and the symbols that they stand for.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use eggress_ir::{Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
 use hashbrown::HashMap;
@@ -17,6 +17,8 @@ pub struct Scope<'m, 's> {
     symbols: HashMap<Vec<u8>, Symbol>,
     /// For each function, the numbers that stand for its labels' addresses.
     label_numbers: RefCell<HashMap<Name<'s>, HashMap<Name<'s>, u64>>>,
+    /// Some function follows the chain of frame records to its callers'.
+    pub walks_frames: Cell<bool>,
 }
 
 /// The name in the object file.
@@ -46,7 +48,12 @@ fn symbol_info(name: Vec<u8>, binding: Binding, flags: ModuleFlags) -> SymbolInf
 
 impl<'m, 's> Scope<'m, 's> {
     pub fn new(items: &'m [Item<'s>], flags: ModuleFlags) -> Result<Self> {
-        let mut scope = Self { items: HashMap::new(), symbols: HashMap::new(), label_numbers: RefCell::default() };
+        let mut scope = Self {
+            items: HashMap::new(),
+            symbols: HashMap::new(),
+            label_numbers: RefCell::default(),
+            walks_frames: Cell::new(false),
+        };
         let twice = |item: &Item| item.span.invalid(format!("`@{}` is defined twice", item.name));
         for item in items {
             if scope.items.insert(&item.name, item).is_some() {

@@ -230,6 +230,7 @@ impl<'s> Translator<'_, 's> {
         if !(0..=MAX_FRAME_DEPTH).contains(&depth) {
             return Err(site.span.limit(format!("this looks more frames up than the limit of {MAX_FRAME_DEPTH}")));
         }
+        self.scope.walks_frames.update(|walks| walks || depth > 0);
         let own = self.out.value(Op::FrameAddress, &[], Type::I64);
         Ok((0..depth).fold(own, |frame, _| self.frame_record(frame, SAVED_FRAME_POINTER)))
     }
