@@ -75,6 +75,7 @@ pub fn run_pass(pass: Pass, function: &mut Function, options: &Options, report: 
 fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mut FunctionReport) -> Result<(), Cause> {
     match (pass, &mut function.body) {
         (Pass::Alloc, Body::Machine(body)) => {
+            eggress_alloc::prepare(body, &options.alloc)?;
             report.instructions = body.insts().count();
             report.selected = Some(body.clone());
             let registers = options.alloc.registers - eggress_emit::reserved_registers(body);
