@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use eggress_ir::target::RegSet;
-use eggress_verify::{Case, Dice, minimise};
+use eggress_verify::{Case, Dice, minimise, reduce};
 use indicatif::ProgressBar;
 use quickcheck::{Arbitrary, Gen};
 use rayon::prelude::*;
@@ -115,15 +115,15 @@ pub fn search<A: Arbitrary>(
         _ => None,
     };
     let case = build(&minimise(generate(number), |smaller| failure(&build(smaller)).is_some()));
+    let case = reduce(case, |smaller| failure(smaller).is_some());
     Err(Box::new(Counterexample { number, failure: failure(&case).unwrap_or(first), case }))
 }
 
 /// The flags of a search that its replay does not repeat.
 const SEARCH_FLAGS: [&str; 4] = ["--cases", "--seed", "--out", "--regs"];
 
-/// This process's command line, without the flags of the search.
-fn command_line() -> Vec<String> {
-    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+/// The command with these arguments, less the flags of the search.
+fn command_line(mut words: impl Iterator<Item = String>) -> Vec<String> {
     let mut kept = vec!["eggress".into()];
     while let Some(word) = words.next() {
         match SEARCH_FLAGS.iter().find(|&&flag| word.split('=').next() == Some(flag)) {
@@ -147,7 +147,8 @@ impl Counterexample {
     /// Writes the program to `path` under the command that replays it, which also needs `flags`.
     pub(super) fn save(&self, path: &Path, flags: &[&str]) -> Error {
         let own = [path.to_string_lossy().into(), "--regs".into(), register_list(self.case.registers)];
-        let words = [&command_line()[..], &own].concat();
+        let given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        let words = [&command_line(given)[..], &own].concat();
         let replay = shlex::try_join(words.iter().map(String::as_str).chain(flags.iter().copied())).unwrap_or_default();
         let message = format!("case {} fails at {}\nTo replay it: {replay}", self.number, self.failure);
         let comment: String = message.lines().map(|line| format!("// {line}\n")).collect();
@@ -155,5 +156,33 @@ impl Counterexample {
             Ok(()) => Error::Failed(format!("{message}\nIt shrank to {} instructions.", self.case.instructions())),
             Err(error) => Error::Failed(format!("{message}\n{error}\n\n{}", self.case.module)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use eggress_verify::TypedProgram;
+
+    use super::*;
+
+    #[test]
+    fn a_replay_keeps_the_options_and_drops_the_search() {
+        let given =
+            "check equivalence --cases 9 --rules r --seed=3 --out x.eir --effort max".split(' ').map(String::from);
+        assert_eq!(command_line(given).join(" "), "eggress check equivalence --rules r --effort max");
+    }
+
+    #[test]
+    fn a_counterexample_is_saved_as_a_module_under_its_replay_command() {
+        let branches = |case: &Case| match case.module.to_string().contains("branch") {
+            true => Verdict::Failed(Failure { stage: "the test".into(), symptom: "it\nbranches".into() }),
+            false => Verdict::Passed(Vec::new()),
+        };
+        let found = search(100, 0, 12, TypedProgram::build, branches).unwrap_err();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        assert!(found.save(file.path(), &["--seed", "5"]).to_string().contains("--seed 5"));
+        let text = std::fs::read_to_string(file.path()).unwrap();
+        assert!(text.contains("// To replay it: eggress") && found.case.instructions() <= 5, "{text}");
+        assert_eq!(eggress_ir::text::parse(text.as_bytes()).unwrap().functions, found.case.module.functions);
     }
 }

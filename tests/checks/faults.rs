@@ -235,13 +235,9 @@ fn a_missing_sign_extension() {
 
 #[test]
 fn an_unsound_rewrite() {
-    assert_equivalence_blames(Pass::Optimize, true, &Options::default(), |body| {
-        let Body::Typed(function) = body else { return };
-        let insts = function.blocks.values_mut().flat_map(|block| &mut block.insts);
-        insts
-            .filter(|inst| inst.op == Op::Calc(typed::Calc::Slt))
-            .for_each(|inst| inst.op = Op::Calc(typed::Calc::Ult));
-    });
+    let mut options = Options::default();
+    options.rewrite.rules = eggress::rewrite::parse_rules("lax: (or ?x ?y) => ?x").unwrap();
+    assert_equivalence_blames(Pass::Optimize, true, &options, |_| ());
 }
 
 #[test]

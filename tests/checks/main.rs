@@ -1,5 +1,6 @@
 //! The properties behind `eggress check`, each on a fixed seed, and the evidence that they can fail.
 
+mod commands;
 mod faults;
 mod properties;
 mod simulator;

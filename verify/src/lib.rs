@@ -16,6 +16,6 @@ mod placement;
 pub use checker::{Fault, Violation, check_allocation};
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
-pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise};
+pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise, reduce};
 pub use meaning::{eval_calc, eval_opcode};
 pub use placement::{Prices, TooLarge, cheapest_placement};

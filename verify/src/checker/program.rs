@@ -124,7 +124,8 @@ fn ends_expansion(before: &Function, old: &Inst, new: &Inst, registers: &Registe
     let is_fresh = |start: Address, sp: Address| {
         let (Base::Dynamic { from, .. }, &Imm::Int(align)) = (start.base, &old.imm) else { return false };
         let outgoing = room(SlotKind::Outgoing);
-        start == sp.plus(outgoing) && from + start.offset <= outgoing && start.is_multiple_of(align)
+        let above_arguments = start.base == sp.base && sp.offset + outgoing <= start.offset;
+        above_arguments && from + start.offset <= outgoing && start.is_multiple_of(align)
     };
     let (ends, right) = match (old.opcode, new.defs().next()) {
         (Opcode::StackRestore, _) => (true, new.opcode == Opcode::Mv && is_sp(0)),

@@ -6,6 +6,7 @@
 mod asm;
 mod machine;
 mod recipe;
+mod reduce;
 mod scope;
 mod typed;
 
@@ -14,6 +15,7 @@ use eggress_ir::{Body, Constant, Global, Module, Placement, Symbol, SymbolInfo, 
 use quickcheck::{Arbitrary, Gen};
 
 pub use machine::{MachineProgram, TinyProgram};
+pub use reduce::reduce;
 pub use typed::TypedProgram;
 
 use crate::Dice;
