@@ -23,8 +23,8 @@ pub struct Class {
     pub(super) rewritten: bool,
     /// Where the source first computes the value. Code comes out in this order where nothing else decides.
     pub origin: Point,
-/// The depth of the innermost loop in which the value changes.
-pub depth: u32,
+    /// The depth of the innermost loop in which the value changes.
+    pub depth: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -43,8 +43,8 @@ pub struct Context {
     /// Whether tests give `i64`, as they do after legalisation.
     pub legal: bool,
     /// The origin of the nodes that are added now, and the loop depth there.
-pub origin: Point,
-pub depth: u32,
+    pub origin: Point,
+    pub depth: u32,
     /// How often each rule has united two classes.
     pub fired: HashMap<&'static str, u64>,
     /// How many nodes the lowering rules have seen, and those among them that wait for an operand.
@@ -63,7 +63,7 @@ impl Context {
             legal: false,
             origin: Point::from_u32(0),
             depth: 0,
-fired: HashMap::new(),
+            fired: HashMap::new(),
             lowered: 0,
             waiting: Vec::new(),
             node_limit: usize::MAX,

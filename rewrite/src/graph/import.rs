@@ -91,7 +91,7 @@ impl Body {
         for &block in flow.dominators.preorder() {
             let data = &function.blocks[block];
             body.block = block;
-body.context().depth = flow.loops.depth(block);
+            body.context().depth = flow.loops.depth(block);
             body.blocks[block].start = Some(body.advance());
             let source = flow.cfg.predecessors(block).next();
             if source.is_none_or(|source| function.blocks[source].terminator().op.defines_successor_params()) {

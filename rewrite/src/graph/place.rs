@@ -17,6 +17,9 @@ const WORTH_MOVING: f64 = 0.95;
 /// What the source computes once becomes two copies only if they run this much less often, and never more copies.
 const WORTH_DUPLICATING: f64 = 0.6;
 
+/// A long chain of branches would otherwise reach 0, at which every choice costs the same.
+const LEAST_WEIGHT: f64 = 1e-9;
+
 pub type BlockList = SmallVec<[Block; 2]>;
 
 pub struct Placer<'f> {
@@ -36,7 +39,10 @@ struct Group {
 
 impl<'f> Placer<'f> {
     pub fn new(flow: &'f Flow, objective: Objective) -> Self {
-        let weight = if objective == Objective::Size { Frequencies::with_default(1.0) } else { flow.frequency.clone() };
+        let mut weight = Frequencies::with_default(1.0);
+        if objective == Objective::Speed {
+            flow.cfg.rpo().iter().for_each(|&block| weight[block] = flow.frequency[block].max(LEAST_WEIGHT));
+        }
         let mut cheaper = SecondaryMap::<Block, Option<Block>>::new();
         for &block in flow.dominators.preorder() {
             let mut above = std::iter::successors(flow.dominators.parent(block), |&above| cheaper[above]);
@@ -54,7 +60,7 @@ impl<'f> Placer<'f> {
     /// What it costs to serve a use in `late` with something that is available from `early` on, beside computing it
     /// in `late`.
     pub fn relative_cost(&self, late: Block, early: Block) -> f32 {
-        (self.weight[self.cheapest(late, early)] / self.weight[late].max(f64::MIN_POSITIVE)) as f32
+        (self.weight[self.cheapest(late, early)] / self.weight[late]) as f32
     }
 
     /// The blocks that serve `uses`, none dominating another. `home` is where the source has the value.

@@ -83,7 +83,7 @@ impl Graph {
         let (mut fresh, mut changed) = (self.len(), false);
         let mut step = |graph: &mut Self, id| {
             let Class { origin, depth, .. } = *graph.class(id);
-(graph.context().origin, graph.context().depth) = (origin, depth);
+            (graph.context().origin, graph.context().depth) = (origin, depth);
             changed |= graph.len() < graph.egraph.analysis.node_limit && visit(graph, id);
         };
         for id in first {

@@ -72,8 +72,12 @@ fn demanded_bits(function: &Function, definitions: &Definitions) -> SecondaryMap
             let constant = args.get(1).and_then(|&arg| definitions.constant(arg));
             match (calc, constant, definitions.get(args[0])) {
                 // A narrow load is zero under either extension, or under neither.
-                (Calc::Eq | Calc::Ne, Some(0), Some(&Inst { op: Op::LoadNarrow { bits, .. }, .. })) => work.push((args[0], mask(bits.into()))),
-                _ => work.extend(args.iter().enumerate().map(|(index, &arg)| (arg, operand_bits(calc, index, constant, bits)))),
+                (Calc::Eq | Calc::Ne, Some(0), Some(&Inst { op: Op::LoadNarrow { bits, .. }, .. })) => {
+                    work.push((args[0], mask(bits.into())))
+                }
+                _ => work.extend(
+                    args.iter().enumerate().map(|(index, &arg)| (arg, operand_bits(calc, index, constant, bits))),
+                ),
             }
         }
     }

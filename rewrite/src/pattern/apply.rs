@@ -151,7 +151,7 @@ fn eval(graph: &Graph, expr: &Expr, bindings: &Bindings) -> Option<i128> {
     expr.eval(&|variable| {
         let id = bindings[variable].expect("the parser admits only bound variables");
         let class = graph.class(id);
-Operand { facts: class.facts, width: class.ty.bits().unwrap_or(0), depth: class.depth }
+        Operand { facts: class.facts, width: class.ty.bits().unwrap_or(0), depth: class.depth }
     })
 }
 

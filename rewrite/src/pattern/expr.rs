@@ -16,9 +16,9 @@ pub enum Expr {
 
 /// What queries can learn about a variable.
 pub struct Operand {
-pub facts: Facts,
-pub width: u32,
-pub depth: u32,
+    pub facts: Facts,
+    pub width: u32,
+    pub depth: u32,
 }
 
 named_enum! {
@@ -175,7 +175,7 @@ impl Query {
     fn answer(self, Operand { facts, width, depth }: Operand) -> Option<i128> {
         Some(match self {
             Query::Width => width.into(),
-Query::Depth => depth.into(),
+            Query::Depth => depth.into(),
             Query::Known => facts.constant().is_some().into(),
             _ if width > 64 => return None,
             Query::Signed => facts.constant()?.into(),

@@ -147,8 +147,10 @@ impl Writer<'_> {
             &Kind::Op(Op::Const(bits)) if node.ty.is_float() => {
                 (if node.ty == Type::F32 { Opcode::Flw } else { Opcode::Fld }, vec![self.scratch()], Imm::Pool(bits))
             }
-            &Kind::Op(Op::Const(bits)) if constant_steps(bits as i64).len() > MAX_CONSTANT_STEPS => (Opcode::Ld, none, Imm::Pool(bits)),
-&Kind::Op(Op::Const(bits)) => (Opcode::Li, none, Imm::Int(bits as i64)),
+            &Kind::Op(Op::Const(bits)) if constant_steps(bits as i64).len() > MAX_CONSTANT_STEPS => {
+                (Opcode::Ld, none, Imm::Pool(bits))
+            }
+            &Kind::Op(Op::Const(bits)) => (Opcode::Li, none, Imm::Int(bits as i64)),
             Kind::Op(Op::Address(symbol)) => (address_opcode(symbol), none, Imm::Symbol(symbol.clone(), 0)),
             Kind::Op(Op::TlsIndex(symbol)) => (Opcode::LaTlsGd, none, Imm::Symbol(symbol.clone(), 0)),
             &Kind::Op(Op::SlotAddress(slot)) => (Opcode::Addi, vec![SP], Imm::Slot(self.slot(slot), 0)),
