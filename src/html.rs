@@ -8,7 +8,7 @@ h1 { font-size: 1.5rem } h2 { font-size: 1.15rem; margin-top: 2rem; overflow-wra
 .scroll { overflow: auto; max-height: 32rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .2rem .7rem; text-align: left; white-space: nowrap; max-width: 44rem; overflow: hidden; text-overflow: ellipsis }
-th { position: sticky; top: 0; background: #e9edf1 } tbody tr:nth-child(even) { background: #f6f7f8 }
+th { white-space: normal; position: sticky; top: 0; background: #e9edf1 } tbody tr:nth-child(even) { background: #f6f7f8 }
 th button { all: unset; cursor: pointer } th button:focus-visible { outline: auto } .number { text-align: right }
 th[aria-sort=ascending]::after { content: " \25b2" } th[aria-sort=descending]::after { content: " \25bc" }
 figure { margin: 1.5rem 0 } figure svg { max-width: 100% } figcaption { font-size: .85rem } summary { cursor: pointer }

@@ -7,8 +7,8 @@ use super::results::{ALLOCATION_COLUMNS, Results};
 use super::summary::{METRICS, allocated, coverage, optimal_share, passed, ratio_text, share_text};
 use crate::html::page;
 
-/// The table of functions shows each configuration's costliest, so that the page stays quick. The CSV has them all.
-const FUNCTIONS_SHOWN: usize = 200;
+/// The table of functions shows only the costliest, so that the page stays quick. The CSV has them all.
+const FUNCTIONS_SHOWN: usize = 1000;
 
 /// A click on a heading sorts its table, and a second one reverses it. Each plot's link saves the plot.
 const SCRIPT: &str = r#"
@@ -79,7 +79,7 @@ pub fn report(results: &Results, plots: &[(String, Markup)]) -> Markup {
         h2 { "Programs" }
         (programs(results))
         h2 { "Functions" }
-        p { "The " (FUNCTIONS_SHOWN) " of each configuration that cost most at run time. results.csv has them all." }
+        p { "Up to " (FUNCTIONS_SHOWN) ", those that cost most at run time. results.csv has them all." }
         (functions(results))
         h2 { "Set-up" }
         dl {
@@ -124,19 +124,16 @@ fn programs(results: &Results) -> Markup {
 }
 
 fn functions(results: &Results) -> Markup {
-    let rows = (0..results.configs.len()).flat_map(|config| {
-        let rows = results.by_program().filter_map(|(rows, _)| Some((&rows[config], rows[config].measured.as_ref()?)));
-        let mut all: Vec<_> = rows.flat_map(|(row, run)| run.functions.iter().map(move |f| (row, f))).collect();
-        all.sort_by_key(|(_, function)| std::cmp::Reverse(function.executed.cost));
-        all.into_iter().take(FUNCTIONS_SHOWN).map(|(row, function)| {
-            let counts =
-                [function.executed.cost, function.executed.stack, function.bytes].map(|count| count.to_string());
-            let allocation = ALLOCATION_COLUMNS.map(|key| match function.allocation.get(key) {
-                Some(value) if value.is_f64() => ratio_text(value.as_f64()),
-                _ => function.allocation_text(key),
-            });
-            [&function.name, &row.program, &row.config].into_iter().cloned().chain(counts).chain(allocation).collect()
-        })
+    let measured = results.rows.iter().filter_map(|row| Some((row, row.measured.as_ref()?)));
+    let mut all: Vec<_> = measured.flat_map(|(row, run)| run.functions.iter().map(move |f| (row, f))).collect();
+    all.sort_by_key(|(_, function)| std::cmp::Reverse(function.executed.cost));
+    let rows = all.into_iter().take(FUNCTIONS_SHOWN).map(|(row, function)| {
+        let counts = [function.executed.cost, function.executed.stack, function.bytes].map(|count| count.to_string());
+        let allocation = ALLOCATION_COLUMNS.map(|key| match function.allocation.get(key) {
+            Some(value) if value.is_f64() => ratio_text(value.as_f64()),
+            _ => function.allocation_text(key),
+        });
+        [&function.name, &row.program, &row.config].into_iter().cloned().chain(counts).chain(allocation).collect()
     });
     let headings = ["function", "program", "configuration", "cost", "stack", "bytes"];
     table(headings.into_iter().chain(ALLOCATION_COLUMNS), 3, rows)

@@ -20,6 +20,9 @@ const COLOURS: [&str; 7] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00
 const SHAPES: [&str; 4] =
     ["m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0", "m-3.5-3.5h7v7h-7z", "m0-5l5 5l-5 5l-5-5z", "m0-4.5l4.5 8h-9z"];
 
+/// Ratios that spread more widely get a logarithmic axis, so that one outlier does not crowd the rest.
+const MAX_LINEAR_SPREAD: f64 = 3.0;
+
 /// The sizes, in instructions, between which functions are grouped.
 const SIZE_CLASSES: [(u64, u64); 5] = [(0, 100), (101, 300), (301, 1000), (1001, 3000), (3001, u64::MAX)];
 
@@ -32,8 +35,7 @@ struct Axis {
 }
 
 impl Axis {
-    fn linear(values: impl Iterator<Item = f64>, from: f64, to: f64) -> Self {
-        let (low, high) = bounds(values);
+    fn linear(low: f64, high: f64, from: f64, to: f64) -> Self {
         let rough = (high - low).max(0.01) / 6.0;
         let unit = 10f64.powf(rough.log10().floor());
         let step =
@@ -43,10 +45,10 @@ impl Axis {
         Self { logarithmic: false, ticks, from, to }
     }
 
-    fn logarithmic(values: impl Iterator<Item = f64>, from: f64, to: f64) -> Self {
+    fn logarithmic(base: f64, values: impl Iterator<Item = f64>, from: f64, to: f64) -> Self {
         let (low, high) = bounds(values);
-        let first = low.log10().floor() as i32;
-        let ticks = (first..=(high.log10().ceil() as i32).max(first + 1)).map(|power| 10f64.powi(power)).collect();
+        let first = low.log(base).floor() as i32;
+        let ticks = (first..=(high.log(base).ceil() as i32).max(first + 1)).map(|power| base.powi(power)).collect();
         Self { logarithmic: true, ticks, from, to }
     }
 
@@ -126,7 +128,12 @@ impl<V: Fn(usize, usize) -> Option<f64>> Dots<V> {
     fn draw(&self, results: &Results, title: &str, unit: &str, anchors: &[f64]) -> Markup {
         let points = |config| (0..self.labels.len()).filter_map(move |line| Some((line, (self.value)(line, config)?)));
         let values = self.series.iter().flat_map(|&config| points(config)).map(|(_, value)| value);
-        let axis = Axis::linear(values.chain(anchors.iter().copied()), LEFT, RIGHT);
+        let axis = match bounds(values.chain(anchors.iter().copied())) {
+            (low, high) if low > 0.0 && high > MAX_LINEAR_SPREAD * low => {
+                Axis::logarithmic(2.0, [low, high].into_iter(), LEFT, RIGHT)
+            }
+            (low, high) => Axis::linear(low, high, LEFT, RIGHT),
+        };
         // Marks step down within a line, so that equal values do not hide each other.
         let pitch = LINE + 2.0 * self.series.len() as f64;
         let middle = |line: usize| TOP + pitch * (line as f64 + 0.5);
@@ -198,8 +205,8 @@ pub fn solve_times(results: &Results) -> Markup {
         allocated(results, config).filter_map(point).filter(|&(size, seconds)| size > 0.0 && seconds > 0.0)
     };
     let all = || series.iter().flat_map(|&config| points(config));
-    let sizes = Axis::logarithmic(all().map(|(size, _)| size), LEFT, RIGHT);
-    let times = Axis::logarithmic(all().map(|(_, seconds)| seconds), BOTTOM, TOP);
+    let sizes = Axis::logarithmic(10.0, all().map(|(size, _)| size), LEFT, RIGHT);
+    let times = Axis::logarithmic(10.0, all().map(|(_, seconds)| seconds), BOTTOM, TOP);
     let content = html! {
         (sizes.across(BOTTOM, "instructions in the function"))
         @for &tick in &times.ticks {
