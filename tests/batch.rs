@@ -68,6 +68,13 @@ fn the_counts_are_exact() {
 }
 
 #[test]
+fn the_kernels_print_what_they_should() {
+    let folder = Folder::with(&[]);
+    let table = stdout(folder.eggress("batch --out out").arg(path("suites/kernels")));
+    assert_eq!(table.matches("6 of 6").count(), 4, "{table}");
+}
+
+#[test]
 fn each_failure_is_a_row() {
     let suite = suite(&[
         ("suite.toml", "timeout = 5\n[[config]]\nname = 'ilp'\n[[config]]\nname = 'typo'\noptions = ['--no-such']"),
@@ -77,14 +84,15 @@ fn each_failure_is_a_row() {
         ("c-endless.c", "int pause(void); int main(void) { pause(); }"),
         ("d-wrong.c", "int main(void) {}"),
         ("d-wrong.expected", "something"),
+        ("e-status.c", "int main(void) { return 3; }"),
     ]);
     let output = suite.eggress("batch . --out out").output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     let results = results(&suite, "out");
     let statuses = column(&results, "status").join(" ");
-    assert_eq!(statuses, "failed failed crashed refused timeout refused wrong refused passed refused");
+    assert_eq!(statuses, "failed failed crashed refused timeout refused wrong refused wrong refused passed refused");
     let table = String::from_utf8_lossy(&output.stdout);
-    assert!(table.contains("1 of 5") && table.contains("0 of 5") && table.contains("a-broken.c:1"), "{table}");
+    assert!(table.contains("1 of 6") && table.contains("0 of 6") && table.contains("a-broken.c:1"), "{table}");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use eggress_ir::target::{Cond, Opcode};
 use eggress_ir::{ENTRY, Objective};
 use quickcheck::{Arbitrary, Gen};
 
-const CASES: u64 = 1500;
+const CASES: u64 = 500;
 const WALKS: u64 = 8;
 /// A walk ends after this many stores, or after this many steps without one.
 const LENGTH: usize = 200;

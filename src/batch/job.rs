@@ -232,9 +232,17 @@ impl Runner<'_> {
         let mut qemu = Tool::Qemu.command()?;
         qemu.env_clear().args(["-seed", "1", "-d", "plugin", "-D"]).arg(&log).arg("-plugin").arg(plugin);
         let input = program.input.as_ref().map(|path| File::open(self.suite.folder.join(path))).transpose()?;
-        let printed = self.step(Step::Run, qemu.arg(executable).args(&program.args), input)?;
-        let profile = Profile::parse(&fs::read_to_string(log)?);
-        Ok((printed, profile.ok_or_else(|| Failure::new(Status::Failed, "QEMU's plugin wrote no counts"))?))
+        let ran = self.step(Step::Run, qemu.arg(executable).args(&program.args), input);
+        let profile = fs::read_to_string(log).ok().and_then(|log| Profile::parse(&log));
+        match (ran, profile) {
+            (Ok(printed), Some(profile)) => Ok((printed, profile)),
+            (Ok(_), None) => Err(Failure::new(Status::Failed, "QEMU's plugin wrote no counts")),
+            // A program that exits leaves counts, whatever its status, so here QEMU itself gave up.
+            (Err(Failure { status: Status::Wrong, cause }), None) => {
+                Err(Failure::new(Status::Failed, format!("counting needs QEMU 7.2 to 8.2, with plugins: {cause}")))
+            }
+            (Err(failure), _) => Err(failure),
+        }
     }
 }
 

@@ -1,10 +1,10 @@
-//! Runs one step of a job, under a time limit.
+//! Runs one step of a job, under limits on its time and its output.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
 
@@ -12,6 +12,12 @@ use super::results::Status;
 
 /// Keeps a row's message to one line of a table.
 const MAX_CAUSE_CHARS: usize = 240;
+
+/// Stops a program that prints in an endless loop before it fills the disk.
+const MAX_OUTPUT_BYTES: u64 = 1 << 30;
+
+/// How often the limits are checked.
+const POLL: Duration = Duration::from_millis(250);
 
 /// Why a job has no measurement.
 #[derive(Clone, Debug)]
@@ -48,10 +54,21 @@ pub fn run(step: Step, command: &mut Command, input: Option<File>, timeout: Dura
     let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(input.map_or(Stdio::null(), Stdio::from)).stdout(output.try_clone()?).stderr(errors.try_clone()?);
     let mut child = command.spawn().map_err(|error| Failure::new(Status::Failed, format!("{tool}: {error}")))?;
-    let Some(exit) = child.wait_timeout(timeout)? else {
+    let start = Instant::now();
+    let exit = loop {
+        if let Some(exit) = child.wait_timeout(POLL)? {
+            break exit;
+        }
+        let failure = if start.elapsed() >= timeout {
+            Failure::new(Status::Timeout, format!("{who} took more than {} s", timeout.as_secs()))
+        } else if output.metadata()?.len() + errors.metadata()?.len() > MAX_OUTPUT_BYTES {
+            Failure::new(Status::Failed, format!("{who} printed more than {} MiB", MAX_OUTPUT_BYTES >> 20))
+        } else {
+            continue;
+        };
         child.kill()?;
         child.wait()?;
-        return Err(Failure::new(Status::Timeout, format!("{who} took more than {} s", timeout.as_secs())));
+        return Err(failure);
     };
     if exit.success() {
         return Ok(contents(output)?);
