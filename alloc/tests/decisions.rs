@@ -2,7 +2,7 @@
 
 mod common;
 
-use eggress_alloc::{Allocator, Counts, Options, Reduction, Report, Solver, Status, Weights};
+use eggress_alloc::{Allocator, Counts, Options, Reduction, Report, Solver, Status, Weights, prepare};
 use eggress_ir::ENTRY;
 use eggress_ir::machine::{Constraint, Function};
 use eggress_ir::target::{Reg, RegSet};
@@ -142,5 +142,25 @@ fn large_functions_get_rougher_models() {
         assert_eq!(report.model, model);
         assert_eq!(report.placement.status == Status::Optimal, model != Reduction::Regions);
         assert!(report.placement.objective <= greedy.placement.objective);
+    }
+}
+
+#[test]
+fn preparing_spares_the_copy_of_a_loop_variable() {
+    let sunk = "%next = addi %i, -1\n branch %i, zero, bne, ^back weight(9), ^exit weight(1)";
+    let rebased = "%next = addi %i, 8\n sd %next, %i, 0\n branch %next, zero, bne, ^back weight(9), ^exit weight(1)";
+    let commuted = "%x = ld %p, 0\n %next = select %x, zero, %i, %p tied(0), beq\n branch %x, zero, bne, ^back, ^exit";
+    for body in [sunk, rebased, commuted] {
+        let mut function = parse(&format!(
+            "%n fixed(a0), %p fixed(a1) = receive
+             j ^loop(%n)
+             ^loop(%i): {body}
+             ^back: j ^loop(%next)
+             ^exit: ret"
+        ));
+        let copies = |function: &Function| common::checked(function, &Options::default()).unwrap().1.counts.copies;
+        assert!(copies(&function) > 0, "{function}");
+        prepare(&mut function, &Options::default()).unwrap();
+        assert_eq!(copies(&function), 0, "{function}");
     }
 }

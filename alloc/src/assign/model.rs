@@ -63,7 +63,7 @@ fn unavoidable(webs: &Webs) -> (f64, Vec<WebId>) {
     let mut known = HashMap::new();
     let mut overlaps = |ends: [End; 2]| {
         let [Some(a), Some(b)] = ends.map(web) else { return false };
-        let (small, large) = if webs.all[a].pieces.len() < webs.all[b].pieces.len() { (a, b) } else { (b, a) };
+        let (small, large) = if webs.all[a].length < webs.all[b].length { (a, b) } else { (b, a) };
         let holds = |point| webs.all[large].reg.and_then(|reg| webs.owner(point, reg)) == Some(large);
         *known.entry((a, b)).or_insert_with(|| webs.extents(small).flatten().take(MAX_OVERLAP_POINTS).any(holds))
     };

@@ -9,6 +9,9 @@ use super::webs::{WebId, Webs};
 /// Moving more webs than this out of one register seldom succeeds.
 const MAX_RIVALS: usize = 6;
 
+/// Longer webs stay where they are. Each attempt to move one takes time in proportion to its length.
+const MAX_LENGTH: usize = 6_000;
+
 /// How many times a displaced web may displace others in turn.
 const DEPTH: usize = 1;
 
@@ -34,7 +37,7 @@ impl Search {
     pub fn relocate(&mut self, webs: &mut Webs, web: WebId, choices: RegSet, limit: f64) -> bool {
         let mut best = (limit, Vec::new());
         for reg in (choices & webs.all[web].allowed).iter() {
-            if self.work_left == 0 {
+            if self.work_left == 0 || webs.all[web].length > MAX_LENGTH {
                 break;
             }
             let release = self.release(webs, web);
@@ -69,7 +72,7 @@ impl Search {
 
     /// Returns the change in cost.
     fn release(&mut self, webs: &mut Webs, web: WebId) -> f64 {
-        self.work_left = self.work_left.saturating_sub(webs.extents(web).map(|points| points.len()).sum());
+        self.work_left = self.work_left.saturating_sub(webs.all[web].length);
         let Some(reg) = webs.all[web].reg else { return 0.0 };
         self.set(webs, web, None);
         -webs.costs(web)(reg)
@@ -105,7 +108,7 @@ impl Search {
         for point in webs.extents(web).flatten() {
             self.work_left = self.work_left.checked_sub(1)?;
             if let Some(rival) = webs.owner(point, reg).filter(|rival| !rivals.contains(rival)) {
-                (rivals.len() < MAX_RIVALS).then(|| rivals.push(rival))?;
+                (rivals.len() < MAX_RIVALS && webs.all[rival].length <= MAX_LENGTH).then(|| rivals.push(rival))?;
             }
         }
         Some(rivals)

@@ -24,6 +24,8 @@ entity_impl!(WebId, "web");
 /// Pieces that do not overlap, and get one register.
 pub struct Web {
     pub pieces: SmallVec<[PieceId; 2]>,
+    /// How many points they cover.
+    pub length: usize,
     pub reg: Option<Reg>,
     /// The registers that no instruction blocks anywhere in the web.
     pub allowed: RegSet,
@@ -94,7 +96,8 @@ impl<'a> Webs<'a> {
             allowed = self.problem.blocked.registers[points].iter().fold(allowed, |allowed, &taken| allowed - taken);
         }
         let narrow_gain = pieces.iter().map(|&piece| narrow_gain(self.problem, &self.pieces.all[piece])).sum();
-        self.all.push(Web { pieces, reg: None, allowed, zone, heat, narrow_gain, rank, is_settled: false })
+        let length = pieces.iter().map(|&piece| self.pieces.all[piece].points.len()).sum();
+        self.all.push(Web { pieces, length, reg: None, allowed, zone, heat, narrow_gain, rank, is_settled: false })
     }
 
     pub fn web_of(&self, piece: PieceId) -> WebId {

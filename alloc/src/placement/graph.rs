@@ -31,6 +31,8 @@ pub struct Span {
     pub domain: Domain,
     /// Nothing here needs the value in a register, or competes for a volatile one.
     pub is_idle: bool,
+    /// The greedy placement does not hold the value here.
+    pub is_spilled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -117,7 +119,8 @@ impl Graph {
                     absent: !is_needed,
                 };
                 let is_idle = !is_needed && !pressure.tight.meets(&points);
-                graph.spans.push(Span { range: id, points, domain, is_idle });
+                let is_spilled = greedy.stays[id].at(points.start).is_none();
+                graph.spans.push(Span { range: id, points, domain, is_idle, is_spilled });
             }
             graph.of_range[id] = first..graph.spans.len();
         }

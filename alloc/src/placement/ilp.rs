@@ -19,7 +19,7 @@ struct Limits {
     region: usize,
 }
 
-const DEFAULT: Limits = Limits { exact_spans: 400, rows: 30_000, region: 3_000 };
+const DEFAULT: Limits = Limits { exact_spans: 400, rows: 36_000, region: 3_000 };
 const MAX: Limits = Limits { exact_spans: 30_000, rows: 300_000, region: 30_000 };
 
 /// microlp falls behind HiGHS quickly as models grow, and has no limit on iterations.

@@ -70,7 +70,7 @@ pub struct Model<'a> {
 
     pub graph: Graph,
     pub states: SecondaryMap<SpanId, State>,
-    stored: SecondaryMap<RangeId, Flag>,
+    pub stored: SecondaryMap<RangeId, Flag>,
 }
 
 impl<'a> Model<'a> {

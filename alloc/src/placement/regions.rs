@@ -1,7 +1,7 @@
 //! Solves a model that is too large, one region of the function at a time.
 //!
-//! It starts from the nearest thing to the greedy placement that the model can express. Each step frees the states of
-//! the spans in one region, and keeps all others. What is stored, and how many registers are saved, is always free.
+//! It starts from the nearest thing to the greedy placement that the model can express. Each step frees the variables of
+//! the spans in one region, and keeps all others. How many registers are saved is always free.
 
 use std::collections::BTreeSet;
 
@@ -13,12 +13,13 @@ use super::model::{Flag, Model};
 use crate::cost::Bank;
 use crate::program::{Solution, Var};
 
-/// `size` is how many states are free at once. The solution's bound is 0.
+/// `size` is how many variables are free at once. The solution's bound is 0.
 pub fn solve(model: &Model, greedy: &Placement, size: usize) -> Option<Solution> {
     let mut fixed = start(model, greedy);
     let mut spans: Vec<_> = model.graph.spans.keys().collect();
     spans.sort_by_key(|&span| model.graph.spans[span].points.start);
-    let mut vars = spans.into_iter().flat_map(|span| variables(model, span)).map(|(var, _)| var);
+    let mut vars =
+        spans.into_iter().flat_map(|span| variables(model, span).map(|(var, _)| var).chain(stored(model, span)));
     let mut best = model.program.solve_part(|var| fixed[var], None)?;
     loop {
         let mut region = BTreeSet::new();
@@ -41,6 +42,10 @@ fn variables(model: &Model, span: SpanId) -> impl Iterator<Item = (Var, Bank)> +
     let state = model.states[span];
     let flags = [(state.volatile, Bank::Volatile), (state.preserved, Bank::Preserved)];
     flags.into_iter().filter_map(|(flag, bank)| if let Flag::Is(var) = flag { Some((var, bank)) } else { None })
+}
+
+fn stored(model: &Model, span: SpanId) -> Option<Var> {
+    if let Flag::Is(var) = model.stored[model.graph.spans[span].range] { Some(var) } else { None }
 }
 
 /// A cluster gets the bank in which greedy holds all of it. Otherwise it is absent, or volatile if it cannot be.
@@ -67,6 +72,13 @@ fn start(model: &Model, greedy: &Placement) -> SecondaryMap<Var, Option<f64>> {
                     fixed[var] = Some(0.0);
                 }
             }
+        }
+    }
+    for (id, span) in model.graph.spans.iter() {
+        let is_held =
+            model.states[id].register == Flag::YES || variables(model, id).any(|(var, _)| fixed[var] == Some(1.0));
+        if let Some(var) = stored(model, id) {
+            fixed[var] = Some(f64::from(!is_held || greedy.stored[span.range] || fixed[var] == Some(1.0)));
         }
     }
     fixed

@@ -15,7 +15,7 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(effort: Effort) -> Self {
-        if effort == Effort::Max { Self { rows: 100_000, nodes: 2_000 } } else { Self { rows: 4_000, nodes: 50 } }
+        if effort == Effort::Max { Self { rows: 100_000, nodes: 2_000 } } else { Self { rows: 18_000, nodes: 50 } }
     }
 }
 
