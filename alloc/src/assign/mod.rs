@@ -14,6 +14,7 @@ mod webs;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use eggress_ir::Objective;
 use eggress_ir::target::Reg;
 
 use self::pieces::{End, Pieces};
@@ -24,12 +25,17 @@ use crate::problem::Problem;
 use crate::write::Allocation;
 use crate::{Error, Report};
 
+/// Rounds of local search for size, where a tie that is met often makes the next one possible.
+const SIZE_ROUNDS: usize = 2;
+
 pub fn assign(problem: &Problem, placement: Placement, report: &mut Report) -> Result<Allocation, Error> {
     let mut webs = Webs::new(problem, Pieces::new(problem, &placement));
     let mut search = Search::new(&webs);
     reserve(&mut webs);
     colour(&mut webs, &mut search)?;
-    search.improve(&mut webs);
+    for _ in 0..if problem.options.objective == Objective::Size { SIZE_ROUNDS } else { 1 } {
+        search.improve(&mut webs);
+    }
     model::improve(&mut webs, report);
     let mut allocation = Allocation::new(problem, placement.stored);
     let mut pieces: Vec<_> = webs.pieces.all.iter().collect();
@@ -47,6 +53,7 @@ fn reserve(webs: &mut Webs) {
     let mut preserved: Vec<WebId> =
         webs.all.keys().filter(|&web| (webs.all[web].allowed & unsaved).is_empty()).collect();
     preserved.sort_by_key(|&web| webs.all[web].rank);
+    preserved.sort_by(|&a, &b| webs.all[b].narrow_gain.total_cmp(&webs.all[a].narrow_gain));
     for web in preserved {
         webs.set(web, webs.best_free(web).map(|(reg, _)| reg));
     }

@@ -4,7 +4,7 @@ use eggress_ir::target::{Reg, RegSet};
 use smallvec::SmallVec;
 
 use super::pieces::End;
-use super::webs::{WebId, Webs};
+use super::webs::{Web, WebId, Webs};
 
 /// Moving more webs than this out of one register seldom succeeds.
 const MAX_RIVALS: usize = 6;
@@ -52,7 +52,7 @@ impl Search {
         !best.1.is_empty()
     }
 
-    /// Tries to get rid of each copy, the heaviest first, and then of each save.
+    /// Tries to get rid of each copy, the heaviest first, then of each uncompressed form, and then of each save.
     pub fn improve(&mut self, webs: &mut Webs) {
         let mut copies: Vec<_> = webs.unmet().map(|affinity| (affinity.weight, affinity.ends)).collect();
         copies.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -62,6 +62,13 @@ impl Search {
             {
                 self.relocate(webs, webs.web_of(piece), RegSet::of(wanted), -MIN_GAIN);
             }
+        }
+        let is_wide =
+            |web: &Web| web.narrow_gain > 0.0 && web.reg.is_some_and(|reg| !RegSet::COMPRESSIBLE.contains(reg));
+        let mut wide: Vec<WebId> = webs.all.keys().filter(|&web| is_wide(&webs.all[web])).collect();
+        wide.sort_by(|&a, &b| webs.all[b].narrow_gain.total_cmp(&webs.all[a].narrow_gain));
+        for web in wide {
+            self.relocate(webs, web, RegSet::COMPRESSIBLE, -MIN_GAIN);
         }
         for web in webs.all.keys().rev() {
             if let Some(reg) = webs.all[web].reg.filter(|_| webs.is_sole_saver(web)) {

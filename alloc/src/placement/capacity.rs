@@ -12,14 +12,18 @@ use cranelift_entity::SecondaryMap;
 use hashbrown::{HashMap, HashSet};
 
 use super::graph::{Graph, SpanId};
-use super::model::{Flag, State};
+use super::model::{Flag, Model, State};
 use super::pressure::Pressure;
+use crate::Reduction;
 use crate::layout::{Point, Zone};
 use crate::problem::Problem;
 use crate::program::{Program, Sum, Var};
 
 /// A row is compared with only so many others, which keeps the search for implied rows linear.
 const MAX_COMPARISONS: usize = 48;
+
+/// With more zones, the coarse model saves at the entry only. Every region would have to carry all their variables.
+const MAX_COARSE_ZONES: usize = 500;
 
 /// `Σ flags ≤ room`, plus the `k` of `zone`.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -55,14 +59,10 @@ impl Row {
     }
 }
 
-pub fn add(
-    problem: &Problem,
-    pressure: &Pressure,
-    graph: &Graph,
-    states: &SecondaryMap<SpanId, State>,
-    program: &mut Program,
-) {
-    let mut rows = rows(problem, pressure, graph, states);
+pub fn add(problem: &Problem, pressure: &Pressure, model: &mut Model, reduction: Reduction) {
+    let Model { graph, states, program, .. } = model;
+    let has_zones = reduction <= Reduction::Merged || problem.layout.zones.len() <= MAX_COARSE_ZONES;
+    let mut rows = rows(problem, pressure, graph, states, has_zones);
     rows.sort_by_key(|row| (row.room - row.flags.len() as isize, row.zone));
     let mut with_flag = HashMap::<Flag, Vec<&Row>>::new();
     let mut saves = SecondaryMap::<Zone, Option<Var>>::new();
@@ -92,7 +92,13 @@ fn saves_in(problem: &Problem, zone: Zone, saves: &mut SecondaryMap<Zone, Option
 }
 
 /// The distinct rows that can bind, from a sweep over the points.
-fn rows(problem: &Problem, pressure: &Pressure, graph: &Graph, states: &SecondaryMap<SpanId, State>) -> Vec<Row> {
+fn rows(
+    problem: &Problem,
+    pressure: &Pressure,
+    graph: &Graph,
+    states: &SecondaryMap<SpanId, State>,
+    has_zones: bool,
+) -> Vec<Row> {
     let spans = graph.spans.iter().filter(|&(id, _)| states[id].register != Flag::NO);
     let mut spans: Vec<_> = spans.map(|(id, span)| (span.points.clone(), states[id])).collect();
     spans.sort_by_key(|(points, _)| points.start);
@@ -112,7 +118,8 @@ fn rows(problem: &Problem, pressure: &Pressure, graph: &Graph, states: &Secondar
             has_grown |= state.preserved != Flag::NO;
             live.push((points.end, state));
         }
-        let (zone, forced) = (Some(problem.layout.zone_at(point)), problem.forced_saves(point) as isize);
+        let zone = Some(if has_zones { problem.layout.zone_at(point) } else { Zone::default() });
+        let forced = problem.forced_saves(point) as isize;
         let shrinks = || live.iter().any(|&(end, state)| end == point + 1 && state.preserved != Flag::NO);
         if forced > 0 || (has_grown && shrinks()) {
             keep(Row::new(live.iter().map(|(_, state)| state.preserved), -forced, zone));

@@ -76,7 +76,7 @@ pub struct Model<'a> {
 impl<'a> Model<'a> {
     pub fn new(problem: &Problem<'a>, pressure: &Pressure, graph: Graph, reduction: Reduction) -> Self {
         let mut model = Self::uncapped(problem, graph, reduction);
-        capacity::add(problem, pressure, &model.graph, &model.states, &mut model.program);
+        capacity::add(problem, pressure, &mut model, reduction);
         model
     }
 
