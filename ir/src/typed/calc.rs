@@ -1,6 +1,6 @@
 //! The pure operations that carry no data of their own. Rewrite rules use the same names.
 
-use crate::Type;
+use crate::{Float, Type};
 
 /// How an operation's types relate. The first seven shapes also work lane by lane on vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -212,6 +212,41 @@ impl Calc {
             (_, Calc::MemberAddress) => Type::I64,
             _ => operand.clone(),
         })
+    }
+
+    /// Whether this conversion exists between two types.
+    pub fn converts(self, from: &Type, to: &Type) -> bool {
+        use Calc::*;
+        let hard_float = matches!(from, Type::Float(Float::Single | Float::Double));
+        match self {
+            Bitcast => from.bits().is_some() && from.bits() == to.bits(),
+            FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW => hard_float && *to == Type::I64,
+            SingleToWord => (from, to) == (&Type::F32, &Type::I64),
+            WordToSingle => (from, to) == (&Type::I64, &Type::F32),
+            _ if from.with_lane(to.lane().clone()) != *to => false,
+            _ => match (self, from.lane(), to.lane()) {
+                (Trunc, Type::Int(from), Type::Int(to)) => from > to,
+                (ZExt | SExt, Type::Int(from), Type::Int(to)) => from < to,
+                (FConvert, Type::Float(from), Type::Float(to)) => from != to,
+                (FToS | FToU, Type::Float(_), Type::Int(_)) | (SToF | UToF, Type::Int(_), Type::Float(_)) => true,
+                _ => false,
+            },
+        }
+    }
+
+    /// Whether the operation may remain after legalisation.
+    pub fn is_legal(self) -> bool {
+        use Calc::*;
+        match self.shape() {
+            Shape::Int => matches!(
+                self,
+                Add | Sub | Mul | MulHs | MulHu | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr
+            ),
+            Shape::Float => !matches!(self, FRem | Floor | Ceil | FTrunc | Round | Rint),
+            Shape::IntTest => matches!(self, Eq | Ne | Slt | Sle | Ult | Ule),
+            Shape::Same | Shape::Member => false,
+            Shape::FloatTest | Shape::Convert | Shape::Select | Shape::Word => true,
+        }
     }
 
     pub fn is_test(self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Calc, Call};
-use crate::{InlineAsm, Landing, Slot, Symbol};
+use crate::{InlineAsm, Landing, Slot, Symbol, TlsModel};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Op {
@@ -192,6 +192,29 @@ impl Op {
                 | Join
                 | Limb(_)
         )
+    }
+
+    /// Whether the operation may remain after legalisation, given legal types.
+    pub fn is_legal(&self) -> bool {
+        use Op::*;
+        match self {
+            Calc(calc) => calc.is_legal(),
+            Address(symbol) => symbol.tls != Some(TlsModel::GeneralDynamic),
+            AtomicRmw { op, .. } => !matches!(op, Rmw::Sub | Rmw::Nand | Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax),
+            _ => !matches!(
+                self,
+                Zero | Undef
+                    | Pack
+                    | Extract(_)
+                    | Insert(_)
+                    | Join
+                    | Limb(_)
+                    | MemCopy { .. }
+                    | MemSet(_)
+                    | CallMethod(_)
+                    | Switch(_)
+            ),
+        }
     }
 
     pub fn is_terminator(&self) -> bool {

@@ -1,8 +1,8 @@
 //! The types of the pure operations.
 
 use super::{Check, count};
+use crate::Type;
 use crate::typed::{Calc, Shape};
-use crate::{Float, Type};
 
 /// Checks a list of types against those expected. `what` is "operand", "result" or the like.
 pub(super) fn types(what: &str, found: &[&Type], expected: &[&Type]) -> Check {
@@ -25,7 +25,7 @@ pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, legalized: bool) 
     let all = |ty: &Type| types("operand", args, &[ty; 3][..args.len()]);
     match calc.shape() {
         Shape::Convert => {
-            ensure!(converts(calc, first, result), "`{calc}` does not convert {first} to {result}");
+            ensure!(calc.converts(first, result), "`{calc}` does not convert {first} to {result}");
             return Ok(());
         }
         Shape::Select => {
@@ -60,23 +60,4 @@ pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, legalized: bool) 
     }
     let expected = if legalized && calc.is_test() { Some(Type::I64) } else { calc.result(first) };
     types("result", &[result], &[&expected.expect("only a conversion has no type of its own")])
-}
-
-fn converts(calc: Calc, from: &Type, to: &Type) -> bool {
-    use Calc::*;
-    let hard_float = matches!(from, Type::Float(Float::Single | Float::Double));
-    match calc {
-        Bitcast => from.bits().is_some() && from.bits() == to.bits(),
-        FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW => hard_float && *to == Type::I64,
-        SingleToWord => (from, to) == (&Type::F32, &Type::I64),
-        WordToSingle => (from, to) == (&Type::I64, &Type::F32),
-        _ if from.with_lane(to.lane().clone()) != *to => false,
-        _ => match (calc, from.lane(), to.lane()) {
-            (Trunc, Type::Int(from), Type::Int(to)) => from > to,
-            (ZExt | SExt, Type::Int(from), Type::Int(to)) => from < to,
-            (FConvert, Type::Float(from), Type::Float(to)) => from != to,
-            (FToS | FToU, Type::Float(_), Type::Int(_)) | (SToF | UToF, Type::Int(_), Type::Float(_)) => true,
-            _ => false,
-        },
-    }
 }

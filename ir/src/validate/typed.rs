@@ -42,6 +42,7 @@ pub(super) fn check(header: &Header, function: &Function) -> Located {
     }
     flow::each_inst(&function.blocks, |block, _, inst| {
         checker.value_types(&inst.results)?;
+        ensure!(!checker.legalized || inst.op.is_legal(), "this operation does not exist after `legalize`");
         if inst.op.is_terminator() {
             checker.terminator(inst, &function.blocks[block].edges)
         } else if inst.op.is_pure() {

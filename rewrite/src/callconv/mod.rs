@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
-use eggress_ir::typed::{Access, Calc, Call, Extension, Function, Inst, Op, SlotData, Tail};
+use eggress_ir::typed::{Access, Calc, Call, Extension, Function, Inst, Op, Signature, SlotData, Tail};
 use eggress_ir::{Block, ENTRY, Type};
 
 use crate::Error;
@@ -82,6 +82,11 @@ impl Lowering for CallConv<'_> {
             op => body.inst(op.clone(), args, results),
         })
     }
+}
+
+/// The lowered signature of a function that takes `count` words and returns nothing.
+pub fn place_words(count: usize) -> Signature {
+    Classification::new(&Signature::new(vec![Type::I64; count], None)).lowered
 }
 
 /// Appends a call. `args` starts with the callee.

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use eggress_ir::typed::{Access, Builder, Calc, Function, Inst, Op, Ordering, Rmw, SlotData};
-use eggress_ir::{Edge, Type, Value};
+use eggress_ir::typed::{Access, Builder, Calc, Call, Function, Inst, Op, Ordering, Rmw, SlotData};
+use eggress_ir::{Edge, Symbol, Type, Value};
 
-use super::libcall::library_call;
+use crate::callconv::place_words;
 use crate::flow::expand;
 
 pub fn expand_atomics(function: &mut Function) {
@@ -146,9 +146,9 @@ fn libatomic(builder: &mut Builder, name: &str, address: Value, values: &[Value]
         builder.store(args[args.len() - 1], value, access);
     }
     // C's numbering, in which 1 is `memory_order_consume`.
-    args.extend(orderings.iter().map(|&ordering| builder.int(Type::I32, [0, 2, 3, 4, 5][ordering as usize])));
-    let (callee, call) = library_call(name, args.iter().map(|&arg| builder.ty(arg).clone()), None);
-    let callee = builder.value(callee, &[], Type::I64);
+    args.extend(orderings.iter().map(|&ordering| builder.word([0, 2, 3, 4, 5][ordering as usize])));
+    let call = Call::from(place_words(args.len()));
+    let callee = builder.value(Op::Address(Symbol::external(name)), &[], Type::I64);
     builder.effect(Op::Call(Arc::new(call)), &[&[callee], &args[..]].concat());
     builder.load(ty, args[2], access)
 }

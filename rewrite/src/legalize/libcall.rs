@@ -11,17 +11,13 @@ use crate::callconv::lower_call;
 use crate::graph::{Body, Ids};
 
 /// A call to a C function whose integers are `int` or wider.
-pub fn library_call(name: &str, params: impl IntoIterator<Item = Type>, result: Option<Type>) -> (Op, Call) {
+pub fn call(body: &mut Body, name: &str, args: &[Id], result: Option<Type>, effects: Effects) -> Result<Ids, Error> {
+    let params = args.iter().map(|&arg| body.ty(arg).clone());
     let mut signature = Signature { convention: Convention::Llvm, ..Signature::new(params, result) };
     let words = signature.params.iter_mut().chain(&mut signature.results).filter(|param| param.ty == Type::I32);
     words.for_each(|param| param.extension = Extension::Sign);
-    (Op::Address(Symbol::external(name)), signature.into())
-}
-
-pub fn call(body: &mut Body, name: &str, args: &[Id], result: Option<Type>, effects: Effects) -> Result<Ids, Error> {
-    let (address, call) = library_call(name, args.iter().map(|&arg| body.ty(arg).clone()), result);
-    let callee = body.op(address, Type::I64, &[]);
-    lower_call(body, &Call { effects, ..call }, &[&[callee], args].concat())
+    let callee = body.op(Op::Address(Symbol::external(name)), Type::I64, &[]);
+    lower_call(body, &Call { effects, ..signature.into() }, &[&[callee], args].concat())
 }
 
 /// The result of a pure operation, if it takes a call.

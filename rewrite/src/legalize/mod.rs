@@ -13,7 +13,7 @@ mod switch;
 mod wide;
 
 use egg::Id;
-use eggress_ir::typed::{Calc, Function, Inst, Op, Shape};
+use eggress_ir::typed::{Calc, Function, Inst, Op};
 use eggress_ir::{Header, Objective, Type};
 
 use crate::Error;
@@ -102,22 +102,9 @@ pub fn lower_illegal(graph: &mut Graph, node: &Node) -> Lowered {
 }
 
 fn is_legal(graph: &Graph, node: &Node) -> bool {
-    use Calc::*;
-    let has_instruction = match node.kind {
-        Kind::Op(Op::Calc(calc)) => match calc.shape() {
-            Shape::Int => matches!(
-                calc,
-                Add | Sub | Mul | MulHs | MulHu | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr
-            ),
-            Shape::Float => !matches!(calc, FRem | Floor | Ceil | FTrunc | Round | Rint),
-            Shape::IntTest => matches!(calc, Eq | Ne | Slt | Sle | Ult | Ule),
-            Shape::Same | Shape::Member => false,
-            _ => true,
-        },
-        Kind::Op(Op::Const(_) | Op::Address(_) | Op::TlsIndex(_) | Op::SlotAddress(_))
-        | Kind::Def(..)
-        | Kind::Phi(_) => true,
-        _ => false,
+    let has_instruction = match &node.kind {
+        Kind::Op(op) => op.is_legal(),
+        kind => matches!(kind, Kind::Def(..) | Kind::Phi(_)),
     };
     has_instruction && node.ty.is_legal() && node.args.iter().all(|&arg| graph.ty(arg).is_legal())
 }

@@ -119,20 +119,8 @@ impl Inference {
 
 /// Whether a conversion exists between two scalar types. Other operations are well typed by unification.
 pub fn converts(calc: Calc, from: &Type, to: &Type) -> bool {
-    use Calc::*;
-    match calc {
-        Trunc => from.is_int() && to.is_int() && from.bits() > to.bits(),
-        ZExt | SExt => from.is_int() && to.is_int() && from.bits() < to.bits(),
-        FConvert => from.is_float() && to.is_float() && from != to,
-        FToS | FToU => from.is_float() && to.is_int(),
-        SToF | UToF => from.is_int() && to.is_float(),
-        Bitcast => from.bits() == to.bits() && from != to,
-        FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW => {
-            from.is_float() && from.is_legal() && *to == Type::I64
-        }
-        SingleToWord => (from, to) == (&Type::F32, &Type::I64),
-        WordToSingle => (from, to) == (&Type::I64, &Type::F32),
-        ByteSwap => to.bits().is_some_and(|bits| bits % 8 == 0),
-        _ => true,
+    match calc.shape() {
+        Shape::Convert => from != to && calc.converts(from, to),
+        _ => calc != Calc::ByteSwap || to.bits().is_some_and(|bits| bits % 8 == 0),
     }
 }
