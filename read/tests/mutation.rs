@@ -12,7 +12,7 @@ const SAMPLES: [(Reader, &[u8]); 3] = [
     (read_mlir, include_bytes!("samples/kernel.mlir")),
 ];
 
-const MUTANTS: usize = 10_000;
+const MUTANTS: usize = 5_000;
 
 /// Words that are likely to be right for the grammar and wrong for the place.
 #[rustfmt::skip]

@@ -11,7 +11,7 @@ short shift_saturating(short, short);
 const char *relative(void);
 long gather(long *, long), pass_twice(long *);
 unsigned char count_round(unsigned char *, unsigned char *);
-__int128 third_unnamed(int, ...);
+__int128 third_unnamed(int, ...), double_atomically(__int128 *, __int128);
 _Bool quietly_less(double, double);
 
 int main(void) {
@@ -32,6 +32,8 @@ int main(void) {
   assert(count_round(&up, &down) == 1 && up == 2 && down == 0 && count_round(&up, &down) == 2 && up == 0 && down == 2);
   _Alignas(8) char bytes[16] = {[6] = 1, [8] = 1};
   assert(add_misaligned(bytes + 6) == 0x10006);
+  __int128 wide;
+  assert(double_atomically(&wide, 1UL << 63) == (__int128)1 << 64 && wide == (__int128)1 << 64);
 
   assert(rounding_gap() == 0x1p-54 && fegetround() == FE_TONEAREST);
   feclearexcept(FE_ALL_EXCEPT);

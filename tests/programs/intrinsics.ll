@@ -70,6 +70,14 @@ define i32 @add_misaligned(ptr %p) {
   ret i32 %result
 }
 
+define i128 @double_atomically(ptr %p, i128 %x) {
+  store atomic i128 %x, ptr %p release, align 16
+  atomicrmw add ptr %p, i128 %x seq_cst, align 16
+  %failed = cmpxchg ptr %p, i128 %x, i128 0 seq_cst seq_cst, align 16
+  %result = extractvalue { i128, i1 } %failed, 0
+  ret i128 %result
+}
+
 define i64 @change_copy(ptr byval([2 x i64]) %pair) noinline {
   %old = load i64, ptr %pair
   store volatile i64 0, ptr %pair

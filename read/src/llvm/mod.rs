@@ -21,8 +21,8 @@ mod types;
 
 use eggress_ir::Module;
 
-use crate::Result;
 use crate::span::{Span, text_start};
+use crate::{Result, on_own_stack};
 
 /// How to get input that this reader takes.
 const CLANG_COMMAND: &str = "clang --target=riscv64-linux-gnu -march=rv64gc -mabi=lp64d -S -emit-llvm";
@@ -41,7 +41,9 @@ pub fn read_llvm(source: &[u8]) -> Result<Module> {
         let help = format!("turn it into text with `llvm-dis`, or compile with `{CLANG_COMMAND}`");
         return Err(Span::default().unsupported("LLVM bitcode").with_help(help));
     }
-    let mut parser = parser::Parser::new(source, text_start(source)?);
-    let entities = parser.outline()?;
-    module::read(&mut parser, &entities)
+    on_own_stack(|| {
+        let mut parser = parser::Parser::new(source, text_start(source)?);
+        let entities = parser.outline()?;
+        module::read(&mut parser, &entities)
+    })
 }

@@ -14,8 +14,8 @@ use hashbrown::HashMap;
 
 pub use self::dialects::XdslInstruction;
 use self::syntax::Operation;
-use crate::Result;
 use crate::span::text_start;
+use crate::{Result, on_own_stack};
 
 /// The functions and data labels that a module defines.
 type Symbols = HashMap<Vec<u8>, Symbol>;
@@ -32,11 +32,13 @@ type Symbols = HashMap<Vec<u8>, Symbol>;
 /// assert_eq!(module.functions[0].header.symbol.name, b"same");
 /// ```
 pub fn read_mlir(source: &[u8]) -> Result<Module> {
-    let operations = syntax::parse(source, text_start(source)?)?;
-    let mut contents = Contents::default();
-    contents.collect(&operations)?;
-    let functions = contents.functions.iter().map(|(symbol, body)| function::read(symbol, body, &contents.symbols));
-    Ok(Module { functions: functions.collect::<Result<_>>()?, asm: contents.data, ..Module::default() })
+    on_own_stack(|| {
+        let operations = syntax::parse(source, text_start(source)?)?;
+        let mut contents = Contents::default();
+        contents.collect(&operations)?;
+        let functions = contents.functions.iter().map(|(symbol, body)| function::read(symbol, body, &contents.symbols));
+        Ok(Module { functions: functions.collect::<Result<_>>()?, asm: contents.data, ..Module::default() })
+    })
 }
 
 #[derive(Default)]

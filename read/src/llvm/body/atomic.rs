@@ -1,5 +1,5 @@
-//! Atomic operations. Those that typed SSA lacks become a compare-and-exchange loop, and those on misaligned or very
-//! large objects call libatomic's generic functions, as in LLVM.
+//! Atomic operations. Those that typed SSA lacks become a compare-and-exchange loop, and those on objects that are
+//! misaligned or wider than a register call libatomic's generic functions.
 
 use eggress_ir::typed::{Access, Calc, Effects, Op, Ordering, Rmw};
 use eggress_ir::{Edge, Type, Value};
@@ -43,9 +43,9 @@ fn update(word: &str) -> Option<(Update, Option<Rmw>)> {
     })
 }
 
-/// Whether typed SSA's atomic operations apply.
+/// Whether the machine can access the object atomically.
 fn is_natural(ty: &Type, align: u64) -> bool {
-    ty.size() <= align.min(16)
+    ty.size() <= align.min(8)
 }
 
 impl Translator<'_, '_> {
