@@ -181,13 +181,15 @@ impl Writer<'_> {
         if opcode.info().effect == Effect::Store {
             uses.reverse();
         }
+        // xDSL prints byte and halfword accesses as `lb a0, a1, 0`, which no assembler takes.
+        let misprinted = matches!(opcode.access_bytes(), Some(1 | 2));
         match (opcode.info().syntax, &inst.imm) {
             _ if opcode == Opcode::Receive => {}
             (Syntax::Regs, _) | (_, Imm::Rounding(Rounding::Dynamic)) => {
                 self.instruction(opcode.name(), &defs, &uses, None);
             }
             (_, Imm::Rounding(mode)) => self.verbatim(&format!("{opcode} {operands}, {mode}"), &defs),
-            (_, &Imm::Int(value)) if self.instruction(opcode.name(), &defs, &uses, Some(value)) => {}
+            (_, &Imm::Int(value)) if !misprinted && self.instruction(opcode.name(), &defs, &uses, Some(value)) => {}
             (Syntax::Imm, Imm::Int(value)) => self.verbatim(&format!("{opcode} {operands}, {value}"), &defs),
             (Syntax::Memory, Imm::Int(offset)) => {
                 self.verbatim(&format!("{opcode} {}, {offset}({})", all[0], all[1]), &defs);
