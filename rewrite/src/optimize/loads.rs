@@ -52,11 +52,11 @@ pub fn forward_loads(function: &mut Function) -> bool {
             memory.forget(inst, &mut known);
             let Some((area, value)) = memory.access(inst) else { continue };
             match known.iter().find(|entry| entry.0 == area && function.values[entry.1] == function.values[value]) {
-                Some(&(_, earlier)) => {
+                Some(&(_, earlier)) if matches!(inst.op, Op::Load(_)) => {
                     memory.aliases.set(value, earlier);
                     changed = true;
                 }
-                None => known.push((area, value)),
+                _ => known.push((area, value)),
             }
             known.drain(..known.len().saturating_sub(MAX_KNOWN));
         }
