@@ -137,10 +137,6 @@ impl Liveness {
         self.of_value[value].clone().map(RangeId::new)
     }
 
-    pub fn is_live(&self, value: Value, point: Point) -> bool {
-        self.ranges_of(value).any(|range| self.ranges[range].points.contains(&point))
-    }
-
     /// The range that holds a value's birth.
     pub fn birth_of(&self, value: Value) -> &LiveRange {
         &self.ranges[RangeId::new(self.of_value[value].start)]

@@ -164,3 +164,16 @@ fn preparing_spares_the_copy_of_a_loop_variable() {
         assert_eq!(copies(&function), 0, "{function}");
     }
 }
+
+#[test]
+fn preparing_keeps_fewer_values_across_a_call() {
+    let sunk = format!("%x = addi %a, 1\n {CALL}\n sd %x, %a, 0");
+    let hoisted = format!("{CALL}\n %x = add %a, %b\n sd %x, %x, 0");
+    for body in [sunk, hoisted] {
+        let mut function = parse(&format!("%a fixed(a0), %b fixed(a1) = receive\n {body}\n ret"));
+        let cost = |function: &Function| common::checked(function, &Options::default()).unwrap().1.placement.objective;
+        assert_eq!(cost(&function), 8.0);
+        prepare(&mut function, &Options::default()).unwrap();
+        assert_eq!(cost(&function), 4.0);
+    }
+}

@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Value;
-use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, Role};
-use eggress_ir::target::{Effect, Opcode, fits_imm12};
+use eggress_ir::machine::{Function, Imm, Inst, Operand};
+use eggress_ir::target::{Opcode, fits_imm12};
 
-use super::{Survey, passed};
+use super::{Survey, is_movable, passed};
 use crate::layout::Point;
 
 /// Values with more uses are left alone, so that comparing their uses pairwise stays cheap.
@@ -61,16 +61,10 @@ pub fn separate(function: &mut Function, survey: &Survey) -> bool {
 }
 
 fn step(survey: &Survey, read: Point, inst: &Inst) -> Option<Step> {
-    let (result, inputs) = inst.operands.split_first()?;
-    let next = result.value.filter(|_| result.role == Role::Def && inst.opcode.info().effect == Effect::Pure)?;
-    let is_plain = |input: &Operand| input.role == Role::Use && input.constraint == Constraint::Any;
+    let next = inst.defs().next().filter(|_| is_movable(inst))?;
     let old = inst.uses().find(|&used| survey.family[used] == survey.family[next])?;
     let is_small = [old, next].iter().all(|&value| survey.uses[value].len() <= MAX_USES);
-    (inputs.len() <= 2 && inputs.iter().all(is_plain) && is_small && survey.is_live_after(old, read)).then_some(Step {
-        read,
-        old,
-        next,
-    })
+    (inst.uses().count() <= 2 && is_small && survey.is_live_after(old, read)).then_some(Step { read, old, next })
 }
 
 impl Editor<'_> {
