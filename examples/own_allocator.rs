@@ -1,8 +1,8 @@
 //! Plugs another register allocator into eggress, has it checked, and measures it.
 //!
 //! Run it with `cargo run --release --example own_allocator`. The allocator is the simplest there is: every value
-//! lives in a spill slot, and is in a register only for the instruction that names it. Break it (say, leave out the
-//! line for tied operands) to see a counterexample.
+//! lives in a spill slot, and is in a register only for the instruction that names it. Break it (say, ignore early
+//! definitions) to see a counterexample.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -49,7 +49,8 @@ fn choose_registers(inst: &mut Inst, function: &Function, registers: RegSet) -> 
     let clobbered = if matches!(inst.imm, Imm::Asm(_)) { inst.clobbers } else { RegSet::EMPTY };
     let free = registers - clobbered - inst.operands.iter().filter_map(fixed).collect();
     let (mut for_defs, mut for_uses) = (free, free);
-    for index in 0..inst.operands.len() {
+    let (defs, uses): (Vec<_>, Vec<_>) = (0..inst.operands.len()).partition(|&index| inst.operands[index].is_def());
+    for index in defs.into_iter().chain(uses) {
         let operand = inst.operands[index];
         let Some(class) = operand.value.map(|value| function.values[value]) else { continue };
         let pool = if operand.is_def() { &mut for_defs } else { &mut for_uses };

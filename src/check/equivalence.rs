@@ -33,9 +33,14 @@ struct Reach {
 const FULL_REACH: Reach = Reach { highs: usize::MAX, microlp: 300 };
 
 /// With so few registers, solving a typical program takes ten times as long as all the rest of its check. So most
-/// generated cases have this reach, and one in `FULL_REACH_ODDS` has the full one.
-const SHORT_REACH: Reach = Reach { highs: 48, microlp: 32 };
-const FULL_REACH_ODDS: u64 = 32;
+/// generated cases try one solver, and only on a small function.
+fn sampled_reach(seed: u64) -> Reach {
+    match Dice::keyed((seed, "reach")).below(128) {
+        0 => FULL_REACH,
+        1..64 => Reach { highs: 36, microlp: 0 },
+        _ => Reach { highs: 0, microlp: 32 },
+    }
+}
 
 #[derive(Args)]
 #[command(
@@ -149,8 +154,7 @@ pub fn check(case: &Case, options: &Options, run: &RunPass) -> Verdict {
     let mut options = options.clone();
     options.alloc.registers = case.registers;
     let inputs = (0..INPUTS).map(|offset| Inputs { seed: case.seed.wrapping_add(offset), pointers: false });
-    let reach = if Dice::keyed((case.seed, "reach")).below(FULL_REACH_ODDS) == 0 { FULL_REACH } else { SHORT_REACH };
-    match Stages::new(&case.module, &options, reach, run) {
+    match Stages::new(&case.module, &options, sampled_reach(case.seed), run) {
         Ok(compiled) => compiled.compare(&case.module, case.module.functions.len() - 1, inputs),
         Err((stage, error)) if error.is_internal() => Verdict::Failed(Failure { stage, symptom: error.to_string() }),
         Err((_, Error::Pass { cause, .. })) => Verdict::Discarded(cause.to_string()),

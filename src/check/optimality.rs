@@ -110,7 +110,9 @@ fn claims(function: &Function, options: &Options) -> Result<Verdict, Verdict> {
     })?;
     ensure(cost <= greedy_cost + slack(cost), "the lead over greedy", || format!("{cost} is above {greedy_cost}"))?;
 
-    let (body, Weights { copy, load, store }) = (code(function)?, options.alloc.weights);
+    // The placement is that of the instructions as `prepare` orders them.
+    let (body, Weights { copy, load, store }) = (&mut code(function)?.clone(), options.alloc.weights);
+    eggress_alloc::prepare(body, &options.alloc).map_err(|error| Verdict::Discarded(error.to_string()))?;
     let registers = options.alloc.registers - eggress_emit::reserved_registers(body);
     let cheapest = cheapest_placement(body, registers, Prices { copy, load, store }, cost + slack(cost));
     let cheapest = cheapest.map_err(|too_large| Verdict::Discarded(too_large.to_string()))?;

@@ -12,7 +12,7 @@ fn equivalent(case: &Case) -> eggress::check::Verdict {
 
 #[test]
 fn every_stage_keeps_the_meaning_of_random_programs() {
-    let tally = passed(search(3000, 1, equivalence::PROGRAM_SIZE, AnyProgram::build, equivalent));
+    let tally = passed(search(4000, 1, equivalence::PROGRAM_SIZE, AnyProgram::build, equivalent));
     for (feature, share) in [
         ("spilled", 0.3),
         ("tied", 0.1),

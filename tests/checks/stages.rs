@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use eggress::alloc::Allocator;
 use eggress::check::{equivalence, search};
 use eggress::ir::{Module, Pass, text};
 use eggress::verify::{AnyProgram, Case};
@@ -16,6 +17,8 @@ fn after_every_pass(cases: u64, property: impl Fn(&Case, &[Pass], &Module, &Opti
     let test = |case: &Case| -> Outcome {
         let mut options = equivalence::varied(&Options::default(), case.seed).0;
         options.alloc.registers = case.registers;
+        // Solving is most of the time, so it is sampled.
+        options.alloc.allocator = if case.instructions() < 30 { Allocator::Ilp } else { Allocator::Greedy };
         let mut module = case.module.clone();
         (0..=Pass::ALL.len()).map(|count| &Pass::ALL[..count]).try_for_each(|passes| {
             run_passes(&mut module, passes, &options)?;
