@@ -75,10 +75,17 @@ pub struct TinyProgram(MachineProgram);
 
 const TINY_REGISTERS: usize = 3;
 const TINY_AMOUNT: u8 = 2;
+/// The search gives up on many functions that are longer.
+const TINY_INSTRUCTIONS: usize = 18;
 
 impl Arbitrary for TinyProgram {
     fn arbitrary(source: &mut Gen) -> Self {
-        Self(MachineProgram::arbitrary(source))
+        loop {
+            let program = Self(MachineProgram::arbitrary(source));
+            if program.build().instructions() <= TINY_INSTRUCTIONS {
+                return program;
+            }
+        }
     }
 
     fn shrink(&self) -> Box<dyn Iterator<Item = Self>> {
