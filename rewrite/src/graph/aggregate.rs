@@ -75,17 +75,24 @@ fn extent(ty: &Type) -> u64 {
     ty.bits().map_or_else(|| ty.size() * 8, u64::from)
 }
 
+fn has_padding(ty: &Type) -> bool {
+    ty.is_aggregate()
+        && (ty.members().map(|(member, _)| extent(&member)).sum::<u64>() < extent(ty)
+            || ty.members().any(|(member, _)| has_padding(&member)))
+}
+
 fn slice(graph: &mut Graph, value: Id, bit: u64, ty: &Type) -> (&'static str, Id) {
     let whole = graph.ty(value).clone();
     if !whole.is_aggregate() {
         return ("slice-scalar", read(graph, &[(value, 0)], bit, ty));
     }
     // What arrives in a register and leaves in a register of the same shape need not be unpacked in between.
+    // Not so with padding: the value does not determine such a register, so equal values would equate unequal ones.
     let same_piece = graph.nodes(value).iter().find_map(|node| {
         let Kind::Assemble(bits) = &node.kind else { return None };
         Some(node.args[bits.binary_search(&bit).ok()?]).filter(|&piece| graph.ty(piece) == ty)
     });
-    if let Some(piece) = same_piece.filter(|_| matches!(graph.definition(value).kind, Kind::Op(Op::Pack))) {
+    if let Some(piece) = same_piece.filter(|_| bit + extent(ty) <= extent(&whole) && !has_padding(&whole)) {
         return ("slice-assemble", piece);
     }
     // Members lie in order, so the first that matters is found by bisection.
