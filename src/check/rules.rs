@@ -241,7 +241,7 @@ mod tests {
         for (rule, symptom) in [
             ("r: (sdiv ?x 2) => (ashr ?x 1)", "the left side is"),
             ("r: (add ?x ?y) => (add_nsw ?x ?y)", "poison"),
-            ("r: (fadd:f64 ?x 0) => ?x", "?x = f64 0x8000000000000000"),
+            ("r: (fadd:f64 ?x 0) => ?x", "fails at f64, ?x = f64 0x"),
             ("r: (add ?x #c) => (rv.addi ?x #c)", "#c = i64 0x"),
             ("r: (add:i64 ?x ?y) => (rv.addw ?x ?y)", "the left side is"),
             ("r: (and ?x #c) => ?x if #c > #c", "never applied"),
