@@ -21,6 +21,7 @@ fn printing_then_parsing_gives_the_same_module() {
 #[test]
 fn line_endings_and_a_byte_order_mark_do_not_matter() {
     assert_eq!(module(&format!("\u{feff}{}", EVERY_FORM.replace('\n', "\r\n"))), module(EVERY_FORM));
+    assert_eq!(module(&EVERY_FORM.replace('\n', "\r")), module(EVERY_FORM));
     assert_eq!(module("// Größe\n"), Module::default());
 }
 

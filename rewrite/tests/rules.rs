@@ -24,8 +24,10 @@ fn errors_name_their_place_and_cause() {
 }
 
 #[test]
-fn files_from_windows_editors_read_the_same() {
-    let rules = parse_rules("\u{feff}; Two rules.\r\na: (add ?x 0) => ?x\r\nb: (or ?x 0)\r\n\t=> ?x").unwrap();
+fn line_ends_and_a_byte_order_mark_do_not_matter() {
+    let rules =
+        parse_rules("\u{feff}; Two rules.\r\na: (add ?x 0) => ?x\r\n; An old Mac's line end.\rb: (or ?x 0)\r\n\t=> ?x")
+            .unwrap();
     assert_eq!(rules.iter().map(|rule| rule.name()).collect::<Vec<_>>(), ["a", "b"]);
 }
 

@@ -33,13 +33,9 @@ struct Reach {
 const FULL_REACH: Reach = Reach { highs: usize::MAX, microlp: 300 };
 
 /// With so few registers, solving a typical program takes ten times as long as all the rest of its check. So most
-/// generated cases try one solver, and only on a small function.
+/// generated cases try them only on small functions.
 fn sampled_reach(seed: u64) -> Reach {
-    match Dice::keyed((seed, "reach")).below(128) {
-        0 => FULL_REACH,
-        1..64 => Reach { highs: 36, microlp: 0 },
-        _ => Reach { highs: 0, microlp: 32 },
-    }
+    if Dice::keyed((seed, "reach")).below(32) == 0 { FULL_REACH } else { Reach { highs: 48, microlp: 32 } }
 }
 
 #[derive(Args)]

@@ -17,7 +17,7 @@ use crate::graph::Kind;
 const MAX_TOKENS_PER_RULE: usize = 1000;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
-#[logos(skip r"[ \t\r\n\u{feff}]+", skip(r";[^\n]*", allow_greedy = true))]
+#[logos(skip r"[ \t\r\n\u{feff}]+", skip(r";[^\r\n]*", allow_greedy = true))]
 enum Token {
     #[regex(r"[?#][a-zA-Z0-9_]+")]
     Variable,

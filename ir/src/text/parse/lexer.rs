@@ -8,7 +8,7 @@ use crate::{Diagnostic, limits};
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false)]
 #[logos(skip r"[ \t\r]+")]
-#[logos(skip(br"//[^\n]*", allow_greedy = true))]
+#[logos(skip(br"//[^\r\n]*", allow_greedy = true))]
 pub enum Kind {
     #[token("\n")]
     Newline,
