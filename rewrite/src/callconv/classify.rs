@@ -212,6 +212,12 @@ fn flatten(ty: &Type, bit: u64, fields: &mut Vec<(u64, Type)>) -> Option<()> {
 fn is_empty(ty: &Type) -> bool {
     match ty {
         Type::Record(record) => record.spec.fields.iter().all(|field| field.width == Some(0) || is_empty(&field.ty)),
-        _ => ty.size() == 0,
+        Type::Array(items) => match &items.element {
+            _ if items.len == 0 => true,
+            // Only a direct member is ignored in C++, even if a zero-length array in it leaves it without a size.
+            Type::Record(record) if record.spec.language != Language::C => false,
+            element => is_empty(element),
+        },
+        _ => false,
     }
 }
