@@ -177,7 +177,10 @@ impl Case {
         let (named, unnamed) = self.params.split_at(self.named_count());
         // Clang's `va_arg` skips no cell for an empty class, though its callers fill one.
         let misread = peer == Peer::Clang && self.cxx && unnamed.iter().any(Shape::is_empty);
-        !misread && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(peer))
+        // GCC aligns the stack for an argument that has no size, and so no place.
+        let padded = peer == Peer::Gcc
+            && self.params.iter().map(|shape| shape.ty(self.cxx)).any(|ty| ty.size() == 0 && ty.align() > 8);
+        !misread && !padded && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(peer))
     }
 
     pub fn named_count(&self) -> usize {

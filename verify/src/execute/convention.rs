@@ -159,8 +159,12 @@ fn flatten(ty: &Type, at: u64, fields: &mut Vec<(Class, u64, u32)>) -> Option<()
         Type::Float(float) if float.bits() <= 64 => fields.push((Class::Float, at, float.bits())),
         Type::Complex(_) => ty.members().try_for_each(|(part, offset)| flatten(&part, at + offset, fields))?,
         Type::Array(items) => {
+            let before = fields.len();
             (0..items.len)
                 .try_for_each(|index| flatten(&items.element, at + index * items.element.size() * 8, fields))?;
+            // C++ ignores an empty member, but not an array of them.
+            let of_classes = matches!(&items.element, Type::Record(record) if record.spec.language != Language::C);
+            (items.len == 0 || !of_classes || fields.len() > before).then_some(())?;
         }
         Type::Record(record) => {
             let before = fields.len();
