@@ -21,7 +21,9 @@ pub struct Entry {
     /// Where the first unnamed argument lies.
     varargs: Option<(Slot, i64)>,
     return_address: Option<Value>,
-    returns_twice: bool,
+    /// The frame must outlive each call, though the source may not say so: clang marks a call `tail` even if it gets a
+    /// `va_list` or the frame's address.
+    keeps_frame: bool,
     incoming: Option<Slot>,
     outgoing: Option<Slot>,
 }
@@ -60,7 +62,8 @@ impl Writer<'_> {
             self.entry.unnamed =
                 (named..8).map(|n| (Reg::argument(Class::Int, n), self.function.values.push(Class::Int))).collect();
         }
-        self.entry.returns_twice = has(|op| op.call().is_some_and(|call| call.returns_twice));
+        self.entry.keeps_frame =
+            starts_varargs || has(|op| *op == Op::FrameAddress || op.call().is_some_and(|call| call.returns_twice));
         self.entry.return_address = has(|op| *op == Op::ReturnAddress).then(|| self.function.values.push(Class::Int));
         received
             .extend(self.entry.unnamed.iter().copied().chain(self.entry.return_address.map(|value| (Reg::RA, value))));
@@ -176,7 +179,7 @@ impl Writer<'_> {
             effect.results.get(index).is_some_and(|&result| self.body.find(result) == self.body.find(value))
                 && call.signature.results[index].place == own.results[index].place
         };
-        let allowed = call.tail == Tail::May && fits && !self.entry.returns_twice;
+        let allowed = call.tail == Tail::May && fits && !self.entry.keeps_frame;
         Ok(allowed && returned.is_some_and(|values| values.iter().enumerate().all(passes_on)))
     }
 
