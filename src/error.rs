@@ -50,6 +50,10 @@ pub enum Cause {
     /// The checker rejects an allocation that came with the input.
     #[error("the input's allocation is wrong: {0}")]
     GivenAllocation(eggress_verify::Violation),
+    #[error("the checker rejects the code: {0}")]
+    HiddenClobber(eggress_verify::HiddenClobber),
+    #[error("the input's allocation is wrong: {0}")]
+    GivenClobbers(eggress_verify::HiddenClobber),
     #[error("its output is ill-formed: {0}")]
     IllFormed(#[from] validate::Error),
     #[error("it panicked")]
@@ -70,6 +74,7 @@ impl Error {
             Cause::Rewrite(eggress_rewrite::Error::Internal(_))
                 | Cause::Alloc(eggress_alloc::Error::Internal(_))
                 | Cause::Checker(_)
+                | Cause::HiddenClobber(_)
                 | Cause::IllFormed(_)
                 | Cause::Panic
         )

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use super::{Failure, Tally, Verdict, search};
 use crate::cli::options::CompileOptions;
 use crate::input::Source;
+use crate::pipeline::callees_first;
 use crate::{Error, FunctionReport, Options, Result, run_pass};
 
 /// The most statements in a generated program. Each is a handful of instructions.
@@ -178,7 +179,7 @@ impl Stages {
         let mut stages = Self { modules: Vec::new(), reports, solvers: Vec::new() };
         let mut module = source.clone();
         for &pass in &Pass::ALL[..Pass::Alloc as usize] {
-            stages.advance(&mut module, pass, format!("`{pass}`"), |_| &options, run)?;
+            stages.advance(&mut module, pass, format!("`{pass}`"), &options, |_| &options, run)?;
         }
 
         let with = |allocator, solver| Options {
@@ -204,7 +205,7 @@ impl Stages {
             stages.reports.clone_from(&reports);
             let mut module = module.clone();
             for pass in [Pass::Alloc, Pass::Frame] {
-                stages.advance(&mut module, pass, format!("`{pass}` ({name})"), options, run)?;
+                stages.advance(&mut module, pass, format!("`{pass}` ({name})"), &greedy, options, run)?;
             }
         }
         Ok(stages)
@@ -215,6 +216,7 @@ impl Stages {
         module: &mut Module,
         pass: Pass,
         name: String,
+        common: &Options,
         options: impl Fn(&Function) -> &'o Options,
         run: &RunPass,
     ) -> Result<(), (String, Error)> {
@@ -224,10 +226,18 @@ impl Stages {
         if pass == Pass::Abi {
             module.globals.iter_mut().for_each(crate::rewrite::lower_global);
         }
-        for (function, report) in module.functions.iter_mut().zip(&mut self.reports) {
-            let options = options(function);
-            run(pass, function, options, report).map_err(|error| (name.clone(), error))?;
-        }
+        let mut run_on = |module: &mut Module, round: &[usize]| {
+            round.iter().try_for_each(|&index| {
+                let function = &mut module.functions[index];
+                let options = options(function);
+                run(pass, function, options, &mut self.reports[index])
+            })
+        };
+        let outcome = match pass {
+            Pass::Alloc => callees_first(module, common, run_on),
+            _ => run_on(module, &Vec::from_iter(0..module.functions.len())),
+        };
+        outcome.map_err(|error| (name.clone(), error))?;
         self.modules.push((name, module.clone()));
         Ok(())
     }

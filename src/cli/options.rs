@@ -72,6 +72,8 @@ enum Optimisation {
     Promote,
     /// The optional algebraic rewrites
     Algebra,
+    /// Keeping values across a call in the registers that a local callee spares
+    Clobbers,
 }
 
 impl CompileOptions {
@@ -89,6 +91,7 @@ impl CompileOptions {
         options.alloc.weights = self.weights.unwrap_or_default();
         options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
+        options.callee_clobbers = !self.disable.contains(&Optimisation::Clobbers);
         for path in &self.rules {
             let rules = read_rules(path)?;
             let refuse = |unsound: Unsound| Error::Failed(format!("{}: {}", path.display(), unsound.message));

@@ -1,5 +1,6 @@
 //! The pipeline. It is the only place where the stages meet.
 
+mod callees;
 mod options;
 mod report;
 
@@ -10,6 +11,7 @@ use std::time::Instant;
 use eggress_ir::{Body, Function, Module, Pass, machine, validate};
 use rayon::prelude::*;
 
+pub(crate) use callees::callees_first;
 pub use options::{Allocate, Options};
 pub use report::{FunctionReport, Report};
 
@@ -31,21 +33,51 @@ pub fn compile(mut module: Module, options: &Options) -> Result<Compiled> {
     Ok(Compiled { assembly: assembly(&module, options)?, module, report })
 }
 
-/// Runs passes over a whole module. Of several failures, it reports the first in the module.
+/// Runs passes over a whole module. It fails in the same way for any number of threads.
 pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Result<Report> {
     if passes.contains(&Pass::Abi) {
         module.globals.iter_mut().for_each(eggress_rewrite::lower_global);
     }
-    // The largest functions start first, so that none is left to run alone at the end.
-    let mut queue: Vec<_> = module.functions.iter_mut().enumerate().collect();
-    queue.sort_by_cached_key(|(_, function)| Reverse(instruction_count(function)));
-    let run = |(index, function)| (index, run_function(function, passes, options));
-    let mut done: Vec<_> = queue.into_iter().par_bridge().map(run).collect();
-    done.sort_unstable_by_key(|&(index, _)| index);
-    Ok(Report { functions: done.into_iter().map(|(_, report)| report).collect::<Result<_>>()? })
+    let mut reports: Vec<_> = module.functions.iter().map(FunctionReport::new).collect();
+    let (early, late) = passes.split_at(passes.iter().position(|&pass| pass == Pass::Alloc).unwrap_or(passes.len()));
+    run_in_parallel(module.functions.iter_mut().zip(&mut reports), early, options)?;
+    if !late.is_empty() {
+        callees_first(module, options, |module, round| {
+            let all = module.functions.iter_mut().zip(&mut reports).enumerate();
+            run_in_parallel(all.filter(|job| round.binary_search(&job.0).is_ok()).map(|job| job.1), late, options)
+        })?;
+    }
+    if passes.contains(&Pass::Frame) {
+        check_calls(module, &reports)?;
+    }
+    Ok(Report { functions: reports })
 }
 
-/// Runs passes over one function.
+/// Of several failures, it reports that of the first function.
+fn run_in_parallel<'m>(
+    jobs: impl Iterator<Item = (&'m mut Function, &'m mut FunctionReport)>,
+    passes: &[Pass],
+    options: &Options,
+) -> Result<()> {
+    // The largest functions start first, so that none is left to run alone at the end.
+    let mut queue: Vec<_> = jobs.enumerate().collect();
+    queue.sort_by_cached_key(|(_, (function, _))| Reverse(instruction_count(function)));
+    let failures = queue.into_iter().par_bridge().filter_map(|(index, (function, report))| {
+        Some((index, passes.iter().try_for_each(|&pass| run_pass(pass, function, options, report)).err()?))
+    });
+    failures.min_by_key(|failure| failure.0).map_or(Ok(()), |failure| Err(failure.1))
+}
+
+fn check_calls(module: &Module, reports: &[FunctionReport]) -> Result<()> {
+    eggress_verify::check_calls(module).map_err(|hidden| {
+        let function = hidden.caller.clone();
+        let is_ours = reports.iter().any(|report| report.name == function && report.allocation.is_some());
+        let blame = if is_ours { Cause::HiddenClobber } else { Cause::GivenClobbers };
+        Error::Pass { function, pass: Pass::Frame, cause: Box::new(blame(hidden)) }
+    })
+}
+
+/// Runs passes over one function, knowing nothing of its callees.
 pub fn run_function(function: &mut Function, passes: &[Pass], options: &Options) -> Result<FunctionReport> {
     let mut report = FunctionReport::new(function);
     passes.iter().try_for_each(|&pass| run_pass(pass, function, options, &mut report))?;

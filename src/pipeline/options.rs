@@ -16,6 +16,8 @@ pub struct Options {
     pub emit: eggress_emit::Options,
     /// [`eggress_alloc::allocate`], unless you plug in your own.
     pub allocate: Arc<Allocate>,
+    /// A call to a function that is local to the module clobbers only what that really writes.
+    pub callee_clobbers: bool,
     /// Runs [`eggress_ir::validate`] after each pass.
     pub validate: bool,
 }
@@ -28,6 +30,7 @@ impl Options {
             alloc: eggress_alloc::Options { objective, effort, ..Default::default() },
             emit: eggress_emit::Options { objective },
             allocate: Arc::new(eggress_alloc::allocate),
+            callee_clobbers: true,
             validate: false,
         }
     }

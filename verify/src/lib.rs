@@ -1,6 +1,6 @@
 //! What shows that eggress keeps a program's meaning.
 //!
-//! - [`check_allocation`] proves each allocation and frame right, and runs on every compile.
+//! - [`check_allocation`] and [`check_calls`] prove each allocation and frame right, and run on every compile.
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
 //! - [`cheapest_placement`] searches all of a tiny function's placements.
@@ -13,7 +13,7 @@ mod generate;
 mod meaning;
 mod placement;
 
-pub use checker::{Fault, Violation, check_allocation};
+pub use checker::{Fault, HiddenClobber, Violation, check_allocation, check_calls};
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
 pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise, reduce};

@@ -23,8 +23,8 @@ mod sharing;
 mod shrink_wrap;
 
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
-use eggress_ir::machine::Function;
-use eggress_ir::target::{Reg, RegSet};
+use eggress_ir::machine::{Function, Inst};
+use eggress_ir::target::{Opcode, Reg, RegSet};
 
 use crate::registers::writes;
 use crate::{Error, Options, assembly};
@@ -40,8 +40,17 @@ pub struct FrameReport {
 
 /// The registers that allocation must leave to the frame and to far jumps.
 pub fn reserved_registers(function: &Function) -> RegSet {
-    let far_jumps = if assembly::may_need_far_jumps(function) { RegSet::of(Reg::T6) } else { RegSet::EMPTY };
-    Shape::of(function).pointers() | far_jumps
+    Shape::of(function).pointers() | far_jump_register(function)
+}
+
+fn far_jump_register(function: &Function) -> RegSet {
+    if assembly::may_need_far_jumps(function) { RegSet::of(Reg::T6) } else { RegSet::EMPTY }
+}
+
+/// The caller-saved registers that a framed function changes, apart from what the callee of a `tail` does.
+pub fn clobbered_registers(function: &Function) -> RegSet {
+    let changes = |inst: &Inst| if inst.opcode == Opcode::Tail { RegSet::of(Reg::T1) } else { writes(inst) };
+    function.insts().fold(far_jump_register(function), |set, inst| set | changes(inst)) & RegSet::CALLER_SAVED
 }
 
 /// Resolves the parallel moves, places the slots, and adds the prologue and the epilogues.

@@ -7,8 +7,11 @@
 //!    [`program`] compares it with the function before allocation, and [`constraints`] checks its operands.
 //! 3. [`layout`] checks that the cells and the slots lie apart, inside the frame.
 //! 4. [`flow`] puts the registers and cells into SSA form, and shows that each expectation holds on every path.
+//!
+//! It believes each call's clobber set, which [`calls`] checks for a whole module.
 
 mod address;
+mod calls;
 mod constraints;
 mod dominance;
 mod flow;
@@ -20,6 +23,7 @@ use eggress_ir::machine::Function;
 use eggress_ir::target::Reg;
 use eggress_ir::{Block, Slot, Value};
 
+pub use calls::{HiddenClobber, check_calls};
 use dominance::Graph;
 
 /// A fault, and the instruction of the checked function at which it shows.
