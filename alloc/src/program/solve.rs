@@ -6,6 +6,9 @@ use eggress_ir::Effort;
 use super::backend::Mode;
 use super::{Program, TOLERANCE, Var};
 
+/// A solution within this factor of the bound is usually proved at the root node, so a larger model may try.
+const NEAR: f64 = 1.005;
+
 /// Limits on branch and bound. Its root node alone can take long, so size limits it as well.
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -60,8 +63,9 @@ impl Program<'_> {
         if is_open(&best, bound) {
             best = self.better(best, self.round(&relaxed));
         }
-        if is_open(&best, bound)
-            && self.rows.len() <= self.budget.rows
+        let is_near = |best: &Option<Vec<f64>>| best.as_ref().is_some_and(|best| self.objective(best) <= bound * NEAR);
+if is_open(&best, bound)
+ && self.rows.len() <= self.budget.rows * if is_near(&best) { 2 } else { 1 }
             && let Some(answer) = self.run(Mode::Integer { nodes: self.budget.nodes, start: best.as_deref() })
         {
             bound = bound.max(self.objective(&answer.values) - answer.gap);
