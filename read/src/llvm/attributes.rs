@@ -24,6 +24,18 @@ pub struct Attributes {
     pub returns_twice: bool,
     pub fast_unaligned: bool,
     pub no_tail_calls: bool,
+    /// Calls of the C library stay as they are.
+    pub keeps_calls: bool,
+    pub protection: Protection,
+}
+
+/// Which functions get a stack canary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Protection {
+    #[default]
+    None,
+    WithArrays,
+    Always,
 }
 
 impl Attributes {
@@ -34,6 +46,8 @@ impl Attributes {
         self.returns_twice |= other.returns_twice;
         self.fast_unaligned |= other.fast_unaligned;
         self.no_tail_calls |= other.no_tail_calls;
+        self.keeps_calls |= other.keeps_calls;
+        self.protection = self.protection.max(other.protection);
     }
 
     pub fn param(&self, ty: &Type) -> Param {
@@ -56,12 +70,12 @@ fn is_harmless(word: &str) -> bool {
         | "ccc" | "fastcc" | "coldcc"
         | "nounwind" | "noreturn" | "willreturn" | "mustprogress" | "norecurse" | "nosync" | "nofree" | "nocallback"
         | "argmemonly" | "inaccessiblememonly" | "inaccessiblemem_or_argmemonly" | "speculatable" | "convergent"
-        | "allocsize" | "allockind" | "builtin" | "nobuiltin" | "nocreateundeforpoison" | "nodivergencesource"
-        | "alwaysinline" | "inlinehint" | "noinline" | "noduplicate" | "nomerge" | "nooutline" | "hot" | "minsize"
-        | "optsize" | "optnone" | "optdebug" | "optforfuzzing" | "uwtable" | "nonlazybind" | "noredzone" | "naked"
-        | "noimplicitfloat" | "null_pointer_is_valid" | "strictfp" | "vscale_range" | "nocf_check" | "jumptable"
+        | "allocsize" | "allockind" | "builtin" | "nocreateundeforpoison" | "nodivergencesource"
+        | "alwaysinline" | "inlinehint" | "noinline" | "noduplicate" | "nomerge" | "nooutline" | "hot"
+        | "optnone" | "optdebug" | "optforfuzzing" | "uwtable" | "nonlazybind" | "noredzone" | "naked"
+        | "noimplicitfloat" | "null_pointer_is_valid" | "vscale_range" | "nocf_check" | "jumptable"
         | "noprofile" | "skipprofile" | "nosanitize_bounds" | "nosanitize_coverage"
-        | "disable_sanitizer_instrumentation" | "ssp" | "sspstrong" | "sspreq" | "nossp"
+        | "disable_sanitizer_instrumentation" | "nossp"
         | "coro_only_destroy_when_complete" | "coro_elide_safe")
 }
 
@@ -142,6 +156,9 @@ impl Parser<'_> {
             "memory" => attributes.effects = self.memory_effects()?,
             "cold" => attributes.cold = true,
             "returns_twice" => attributes.returns_twice = true,
+            "nobuiltin" | "strictfp" | "optsize" | "minsize" => attributes.keeps_calls = true,
+            "ssp" | "sspstrong" => attributes.protection = Protection::WithArrays,
+            "sspreq" => attributes.protection = Protection::Always,
             _ if is_harmless(word) => self.skip_group(Token::OpenParen),
             _ if word.ends_with("cc") => return Err(span.unsupported(format!("the calling convention `{word}`"))),
             _ => {
@@ -177,6 +194,7 @@ impl Parser<'_> {
                     .split(',')
                     .any(|feature| matches!(feature, "+unaligned-scalar-mem" | "+fast-unaligned-access"));
             }
+            (key, _) if key.starts_with("no-builtin") => attributes.keeps_calls = true,
             ("disable-tail-calls", "true") => attributes.no_tail_calls = true,
             ("patchable-function-entry" | "patchable-function-prefix", "0") => {}
             (key, _) if REFUSED_KEYS.contains(&key) => return Err(span.unsupported(format!("the attribute `{key}`"))),

@@ -145,7 +145,11 @@ impl<'a, 's> Translator<'a, 's> {
             Callee::Asm(syntax) => self.asm(syntax, site)?,
             Callee::Function(callee) => {
                 let (call, args) = self.prepare_call(callee, site, tail)?;
-                self.out.inst(Op::Call(call), &args, site.result.iter().map(Type::as_value)).first().copied()
+                if call.tail != Tail::Must && self.is_square_root(callee, site) {
+                    Some(self.square_root(call, &args))
+                } else {
+                    self.out.inst(Op::Call(call), &args, site.result.iter().map(Type::as_value)).first().copied()
+                }
             }
         };
         Ok(site.result.clone().zip(value).map(|(ty, value)| self.outcome(ty, value)))
@@ -161,6 +165,20 @@ impl<'a, 's> Translator<'a, 's> {
         let Term::Global(name) = &callee.term else { return None };
         let item = self.scope.item(name, callee.span).ok()?;
         if let Content::Function(prototype) = &item.content { Some((&item.name.text, prototype)) } else { None }
+    }
+
+    /// Whether this calls the C library's `sqrt` or `sqrtf`, and may be replaced.
+    fn is_square_root(&self, callee: &Operand<'s>, site: &CallSite<'s>) -> bool {
+        let Some((name, declared)) = self.declaration(callee) else { return false };
+        let float = match name {
+            b"sqrt" => Type::F64,
+            b"sqrtf" => Type::F32,
+            _ => return false,
+        };
+        declared.body.is_none()
+            && [&site.attributes, &declared.attributes, &self.prototype.attributes].iter().all(|it| !it.keeps_calls)
+            && matches!(&site.args[..], [only] if only.operand.ty == float)
+            && site.result == Some(float)
     }
 
     /// The description of a call and its operands, the callee first.

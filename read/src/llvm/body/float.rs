@@ -1,7 +1,9 @@
 //! Expands the floating-point intrinsics that typed SSA has no operation for.
 
-use eggress_ir::typed::{Access, Calc, Effects};
-use eggress_ir::{Float, Type, Value};
+use std::sync::Arc;
+
+use eggress_ir::typed::{Access, Calc, Call, Effects, Op};
+use eggress_ir::{Edge, Float, Type, Value};
 
 use super::Translator;
 
@@ -62,6 +64,19 @@ impl Translator<'_, '_> {
         }
         let product = self.out.calc(Calc::FMul, &args[..2]);
         self.out.calc(Calc::FAdd, &[product, args[2]])
+    }
+
+    /// A call of `sqrt` is needed only where the result is no number, to set `errno`.
+    pub fn square_root(&mut self, call: Arc<Call>, args: &[Value]) -> Value {
+        let (root, ty) = (self.out.calc(Calc::FSqrt, &args[1..]), self.ty(args[1]));
+        let is_number = self.ordered(root, root);
+        let (library, done) = (self.out.function.add_block([]), self.out.function.add_block([ty.clone()]));
+        self.out.branch(is_number, Edge::new(done, vec![root]), Edge::new(library, Vec::new()));
+        self.out.block = library;
+        let result = self.out.value(Op::Call(Arc::new(Call { cold: true, ..Arc::unwrap_or_clone(call) })), args, ty);
+        self.out.jump(done, &[result]);
+        self.out.block = done;
+        self.out.function.blocks[done].params[0]
     }
 
     /// A minimum or maximum that is NaN if either operand is.

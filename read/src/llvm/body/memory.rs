@@ -4,8 +4,10 @@ use eggress_ir::limits::TYPE_BYTES;
 use eggress_ir::typed::{Access, Calc, Op, SlotData};
 use eggress_ir::{ENTRY, Slot, Type, Value};
 
+use super::canary::contains_array;
 use super::{Outcome, Translator};
 use crate::Result;
+use crate::llvm::attributes::Protection;
 use crate::llvm::lexer::Token;
 use crate::llvm::literal::zero_extend;
 
@@ -61,7 +63,11 @@ impl Translator<'_, '_> {
         };
         let fixed_size = fixed_count.and_then(|count| count.checked_mul(ty.size()));
         let address = if let Some(size @ ..=TYPE_BYTES) = fixed_size.filter(|_| self.current == ENTRY) {
-            self.temporary(size, align)
+            let slot = self.slot(size, align);
+            if self.prototype.attributes.protection != Protection::None && (count.is_some() || contains_array(&ty)) {
+                self.arrays.push(slot);
+            }
+            self.slot_address(slot)
         } else {
             let mut size = self.out.word(ty.size() as i64);
             if let Some(count) = &count {

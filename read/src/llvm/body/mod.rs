@@ -8,6 +8,7 @@ mod asm;
 mod asm_template;
 mod atomic;
 mod call;
+mod canary;
 mod control;
 mod exceptions;
 mod float;
@@ -25,7 +26,7 @@ use std::collections::BinaryHeap;
 use cranelift_entity::PrimaryMap;
 use eggress_ir::analysis::{Cfg, Dominators};
 use eggress_ir::typed::{self, Builder, Convention, Signature};
-use eggress_ir::{Block, Body, ENTRY, Function, Header, Type, Value};
+use eggress_ir::{Block, Body, ENTRY, Function, Header, Slot, Type, Value};
 use hashbrown::{HashMap, HashSet};
 
 use self::exceptions::Exceptions;
@@ -92,6 +93,8 @@ struct Translator<'a, 's> {
     /// What `llvm.expect` says that values are likely to be.
     expected: HashMap<Value, i64>,
     exceptions: Exceptions,
+    /// The slots of the source's objects that hold an array.
+    arrays: Vec<Slot>,
 }
 
 pub fn read<'a, 's>(
@@ -126,6 +129,7 @@ pub fn read<'a, 's>(
         uses: Vec::new(),
         expected: HashMap::new(),
         exceptions: Exceptions::default(),
+        arrays: Vec::new(),
     };
     let entry_name = translator.name_parameters(types)?;
     translator.name_blocks(entry_name, &entity.labels)?;
@@ -133,6 +137,7 @@ pub fn read<'a, 's>(
     translator.pass_phi_arguments()?;
     translator.check_dominance()?;
     let unwinding = translator.finish_invokes()?;
+    translator.add_canaries();
     function.compact();
     let fast_unaligned = prototype.attributes.fast_unaligned;
     let header = Header { unwinding, fast_unaligned, ..Header::new(scope.symbol_of(item)) };

@@ -16,6 +16,12 @@ impl<'s> Translator<'_, 's> {
             Kind::Calc(calc) => self.out.value(Op::Calc(*calc), &args, ty),
             Kind::Resize if *self.out.ty(args[0]) == ty => args[0],
             Kind::Resize => self.resize(args[0], ty.lane().bits().expect("a scalar has a width"), false),
+            // Clang writes `isfinite` as `fcmp one` with infinity, and a NaN must not raise a flag there, as it does in `<`.
+            Kind::Compare(predicate) if predicate.test == Test::Apart && last.is_some() => {
+                let (ordered, equal) = (self.ordered(args[0], args[1]), self.out.calc(Calc::FEq, &args));
+                let apart = self.out.calc(Calc::Xor, &[ordered, equal]);
+                if predicate.negated { self.not(apart) } else { apart }
+            }
             Kind::Compare(predicate) => {
                 // Zero is no NaN, so `fcmp uno %x, 0.0` needs to test only `%x`.
                 let itself = predicate.test == Test::Ordered && last == Some(0) && operands[1].ty != Type::F128;
