@@ -140,6 +140,22 @@ fn only_the_named_registers_are_allocated() {
 }
 
 #[test]
+fn a_local_callee_spares_its_callers_registers() {
+    let module = "func internal @next(%n: i64) -> i64 {\n%m = add %n, 1\nreturn %m\n}
+        func @f(%a: i64, %b: i64) -> i64 {\n%c = call @next(%a) -> i64\n%d = mul %b, %c\nreturn %d\n}";
+    let folder = Folder::with(&[("a.eir", module), ("open.eir", &module.replace("internal", ""))]);
+    let saves = |arguments| stdout(&mut folder.eggress(arguments)).matches("\tsd\t").count();
+    assert_eq!(["compile a.eir", "compile a.eir --disable clobbers", "compile open.eir"].map(saves), [1, 2, 2]);
+
+    // The callee is edited after allocation, to write a register that its caller relies on.
+    let allocated = stdout(&mut folder.eggress("compile a.eir --stop-after alloc"));
+    let edited = allocated.replacen("values(2)", "values(3)", 1).replacen("  ret ", "  %2:a1 = li 0\n  ret ", 1);
+    fs::write(folder.at("edited.eir"), edited).unwrap();
+    let (status, message) = failure(&mut folder.eggress("compile edited.eir"));
+    assert!(status == 1 && message.contains("a call to @next does not list a1"), "{status}: {message}");
+}
+
+#[test]
 fn a_pass_that_has_run_changes_nothing() {
     let folder = Folder::with(&[("a.eir", &pressure())]);
     for pass in eggress::ir::Pass::ALL {

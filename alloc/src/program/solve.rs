@@ -64,8 +64,8 @@ impl Program<'_> {
             best = self.better(best, self.round(&relaxed));
         }
         let is_near = |best: &Option<Vec<f64>>| best.as_ref().is_some_and(|best| self.objective(best) <= bound * NEAR);
-if is_open(&best, bound)
- && self.rows.len() <= self.budget.rows * if is_near(&best) { 2 } else { 1 }
+        if is_open(&best, bound)
+            && self.rows.len() <= self.budget.rows * if is_near(&best) { 2 } else { 1 }
             && let Some(answer) = self.run(Mode::Integer { nodes: self.budget.nodes, start: best.as_deref() })
         {
             bound = bound.max(self.objective(&answer.values) - answer.gap);
