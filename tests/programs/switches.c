@@ -27,6 +27,8 @@ static volatile int effect;
 #define MIXED(F) TABLE(F) F(200, 9) F(201, 9) F(202, 9) F(1000, 1) F(1002, 2) F(1003, 3) F(1005, 4) F(1006, 5) F(1008, 6)
 #define BYTES(F) F(0, 1) F(1, 2) F(127, 3) F(128, 4) F(250, 5) F(251, 6) F(252, 7) F(253, 8) F(254, 9) F(255, 10)
 #define HIGH(F) F(0x7fffffffu, 1) F(0x80000000u, 2) F(0x80000001u, 3) F(0xfffffffeu, 4) F(0xffffffffu, 5) F(0, 6)
+#define FROM_TWO(F) F(2, 1) F(3, 2) F(4, 3) F(6, 4) F(7, 5) F(8, 6) F(9, 7)
+#define BITS_FROM_ONE(F) F(1, 1) F(5, 1) F(9, 1) F(64, 1) F(-900, 2)
 
 DEFINE(table, int, TABLE)
 DEFINE(small_table, signed char, TABLE)
@@ -36,7 +38,11 @@ DEFINE(ends, long, ENDS)
 DEFINE(mixed, short, MIXED)
 DEFINE(bytes, unsigned char, BYTES)
 DEFINE(high, unsigned, HIGH)
+DEFINE(from_two, int, FROM_TWO)
+DEFINE(unsigned_from_two, unsigned char, FROM_TWO)
+DEFINE(bits_from_one, long, BITS_FROM_ONE)
 
 int main(void) {
-    return !(table() && small_table() && bits() && sparse() && ends() && mixed() && bytes() && high());
+    return !(table() && small_table() && bits() && sparse() && ends() && mixed() && bytes() && high())
+        || !(from_two() && unsigned_from_two() && bits_from_one());
 }

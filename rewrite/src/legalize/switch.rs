@@ -12,6 +12,8 @@ const MIN_TABLE_RANGES: usize = 6;
 /// A table may have this many entries per range. An entry takes four bytes, and a comparison about eight.
 const ENTRIES_PER_RANGE_FOR_SPEED: u64 = 12;
 const ENTRIES_PER_RANGE_FOR_SIZE: u64 = 3;
+/// A table may have this many unused entries at its start.
+const MAX_PADDING: i64 = 4;
 /// This many clusters are tested in turn, the likeliest first.
 const MAX_CHAIN: usize = 3;
 
@@ -132,15 +134,21 @@ impl Search<'_, '_> {
         let mut chain = clusters.to_vec();
         chain.sort_by(|a, b| weight(&[b]).total_cmp(&weight(&[a])));
         for (index, &cluster) in chain.iter().enumerate() {
-            let (low, high, rest) = (cluster[0].low, cluster[cluster.len() - 1].high, &chain[index + 1..]);
+            let (high, rest) = (cluster[cluster.len() - 1].high, &chain[index + 1..]);
+            // Starting a table at zero spares the subtraction, if no later cluster has the values in between.
+            let pads = cluster.len() > 1
+                && (1..=MAX_PADDING).contains(&cluster[0].low)
+                && (high < 64 || !is_bit_test(cluster))
+                && rest.iter().all(|other| other[0].low > high || other[other.len() - 1].high < 0);
+            let low = if pads { 0 } else { cluster[0].low };
             let offset = self.builder.offset(self.value, low.wrapping_neg());
-            if (low, high) == bounds || (self.exhaustive && rest.is_empty()) {
-                return self.dispatch(cluster, offset, default_weight);
+            if (low <= bounds.0 && high == bounds.1) || (self.exhaustive && rest.is_empty()) {
+                return self.dispatch(cluster, low, offset, default_weight);
             }
             let inside = match (low, high) {
                 _ if low == high => self.compare(Calc::Eq, self.value, low),
-                _ if low == bounds.0 => self.compare(Calc::Sle, self.value, high),
-                _ => self.compare(Calc::Ule, offset, span(cluster) as i64),
+                _ if low <= bounds.0 => self.compare(Calc::Sle, self.value, high),
+                _ => self.compare(Calc::Ule, offset, high.wrapping_sub(low)),
             };
             let next = if rest.is_empty() { self.edges[0].clone() } else { self.new_edge() };
             let hit = if let [range] = cluster { self.edges[range.edge as usize].clone() } else { self.new_edge() };
@@ -148,22 +156,22 @@ impl Search<'_, '_> {
             self.branch(inside, (hit, weight(&[cluster])), (next, weight(rest) + default_weight), cluster.len() > 1);
             if cluster.len() > 1 {
                 self.builder.block = targets[0];
-                self.dispatch(cluster, offset, default_weight);
+                self.dispatch(cluster, low, offset, default_weight);
             }
             if rest.is_empty() {
                 return;
             }
             self.builder.block = targets[1];
-            if low == bounds.0 {
+            if low <= bounds.0 {
                 bounds.0 = high + 1;
             }
         }
         self.builder.terminate(Op::Jump, &[], vec![Edge { weight: 0, ..self.edges[0].clone() }]);
     }
 
-    /// Terminates the current block, for a value that lies `offset` into a cluster.
-    fn dispatch(&mut self, cluster: Cluster, offset: Value, default_weight: f64) {
-        let (first, low) = (self.edges[cluster[0].edge as usize].clone(), cluster[0].low);
+    /// Terminates the current block, for a value up to the end of a cluster that lies `offset` above `low`.
+    fn dispatch(&mut self, cluster: Cluster, low: i64, offset: Value, default_weight: f64) {
+        let first = self.edges[cluster[0].edge as usize].clone();
         let entries =
             cluster.iter().flat_map(|range| (range.low..=range.high).map(|value| (value.abs_diff(low), range.edge)));
         if cluster.len() == 1 {
@@ -174,7 +182,7 @@ impl Search<'_, '_> {
             let member = self.builder.convert(Calc::Trunc, shifted, Type::I1);
             self.branch(member, (first, weight(&[cluster])), (self.edges[0].clone(), default_weight), false);
         } else {
-            let mut table = vec![0; span(cluster) as usize + 1];
+            let mut table = vec![0; cluster[cluster.len() - 1].high.abs_diff(low) as usize + 1];
             entries.for_each(|(index, edge)| table[index as usize] = edge);
             let mut used = table.clone();
             used.sort_unstable();

@@ -15,6 +15,7 @@ use eggress_ir::{Block, Type, Value};
 use hashbrown::{HashMap, HashSet};
 
 use super::affine::{Evolution, Linear, Source, Sources};
+use super::exit::{Exit, find_exit};
 use crate::facts::{Facts, function_facts};
 use crate::flow::{Aliases, Flow, add_preheaders, use_counts};
 
@@ -30,19 +31,6 @@ struct Root {
     otherwise: f64,
     /// It serves as an address on every trip.
     always_accessed: bool,
-}
-
-/// An exit that is taken on the first trip on which `counter` equals `bound`, or would be but for `clamp`.
-struct Exit {
-    block: Block,
-    counter: Value,
-    bound: Linear,
-    /// The test is `<`, so the bound counts only if it is not below the start.
-    clamp: Option<Calc>,
-    /// The test that gives the branch's condition.
-    test: Calc,
-    /// The counter's start and the bound are too small for a scaled difference to wrap.
-    small: bool,
 }
 
 struct Family {
@@ -109,6 +97,7 @@ impl<'a> Loop<'a> {
             .find_map(|&block| find_exit(&mut evolution, block, counts, facts));
         let (function, forms) = (&*evolution.function, &evolution.forms);
         let exit_test = exit.as_ref().map(|exit| function.blocks[exit.block].terminator().args[0]);
+        let truncated = exit.as_ref().and_then(|exit| exit.truncated);
         let mut uses: HashMap<Value, (u32, Root)> = HashMap::new();
         let mut note = |value: Value, weight: f64, address: Option<Block>| {
             let blank = Root { value, as_address: 0.0, otherwise: 0.0, always_accessed: false };
@@ -123,6 +112,7 @@ impl<'a> Loop<'a> {
                 let absorbed = inst.results.first().is_some_and(|result| {
                     forms.contains_key(result)
                         || Some(*result) == exit_test
+                        || Some(*result) == truncated
                         || (counts[*result] == 1 && evolution.steps.contains(result))
                 });
                 for (index, &arg) in inst.args.iter().enumerate().filter(|(_, arg)| forms.contains_key(*arg)) {
@@ -234,6 +224,7 @@ impl<'a> Loop<'a> {
             self.roots.iter().filter(|root| root.otherwise == 0.0).map(|root| root.value).collect();
         if !chosen.iter().any(|family| self.exit_ratio(family).is_some()) {
             live.extend(self.exit.as_ref().map(|exit| exit.counter));
+            cost += f64::from(u8::from(self.exit.as_ref().is_some_and(|exit| exit.truncated.is_some())));
         }
         let mut invariants = HashSet::new();
         for value in self.evolution.order.iter().rev().copied() {
@@ -287,14 +278,10 @@ impl<'a> Loop<'a> {
             evolution.function.blocks[source].edges[edge as usize].args.push(arg);
         }
         if let Some((ratio, exit)) = ratio.and_then(|ratio| Some((ratio, self.exit.take()?))) {
-            let (from, mut bound) = (evolution.forms[&exit.counter].base.clone(), exit.bound);
-            if let Some(clamp) = exit.clamp {
-                let ends = [evolution.materialize(&from), evolution.materialize(&bound)];
-                bound = Linear::of(evolution.make(clamp, &ends));
-            }
+            let distance = exit.distance(evolution);
             // At the bottom of the loop it is the next value that is at hand.
             let ahead = i64::from(evolution.function.blocks[exit.block].successors().any(|next| next == header));
-            let end = evolution.materialize(&start.plus(ahead, &family.stride).plus(ratio, &bound.plus(-1, &from)));
+            let end = evolution.materialize(&start.plus(ahead, &family.stride).plus(ratio, &distance));
             let condition = evolution.at_end(exit.block, |builder| {
                 let current = if ahead == 1 { builder.calc(Calc::Add, &[leader, stride]) } else { leader };
                 builder.calc(exit.test, &[current, end])
@@ -325,45 +312,4 @@ impl<'a> Loop<'a> {
         }
         evolution.function.blocks[header].insts.extend(rest);
     }
-}
-
-/// The test that ends `block`, if it leaves the loop when a counter reaches an invariant.
-fn find_exit(
-    evolution: &mut Evolution,
-    block: Block,
-    counts: &SecondaryMap<Value, u32>,
-    facts: &SecondaryMap<Value, Facts>,
-) -> Option<Exit> {
-    let data = &evolution.function.blocks[block];
-    let condition = Some(data.terminator()).filter(|inst| inst.op == Op::Branch)?.args[0];
-    let stays = [0, 1].map(|edge| evolution.flow.loops.contains(evolution.header, data.edges[edge].target));
-    let (calc, &[a, b]) = evolution.calc(condition).filter(|_| counts[condition] == 1 && stays[0] != stays[1])? else {
-        return None;
-    };
-    let (counter, other) = if evolution.forms.contains_key(&a) { (a, b) } else { (b, a) };
-    let (form, narrow) = (evolution.forms.get(&counter)?.clone(), evolution.width(counter)? < 64);
-    let mut bound = evolution.invariant(other, form.unsigned)?;
-    let (test, clamp) = match calc {
-        Calc::Eq | Calc::Ne => (calc, None),
-        Calc::Slt | Calc::Sle | Calc::Ult | Calc::Ule => {
-            let signed = matches!(calc, Calc::Slt | Calc::Sle);
-            // As the condition for going on: is the counter below the bound or above it, and may it equal it?
-            let (below, inclusive) = ((counter == a) == stays[0], matches!(calc, Calc::Sle | Calc::Ule) == stays[0]);
-            let step = if below { 1 } else { -1 };
-            if form.stride != Linear::constant(step) || (narrow && signed == form.unsigned) || (inclusive && !narrow) {
-                return None;
-            }
-            bound = bound.plus(i64::from(inclusive), &form.stride);
-            let clamp =
-                [[Calc::UMin, Calc::UMax], [Calc::SMin, Calc::SMax]][usize::from(signed || narrow)][usize::from(below)];
-            (if stays[0] { Calc::Ne } else { Calc::Eq }, Some(clamp))
-        }
-        _ => return None,
-    };
-    let is_small = |linear: &Linear| {
-        linear.constant.unsigned_abs() < 1 << 34
-            && linear.terms.iter().all(|&(value, times)| facts[value].signs >= 30 && times.unsigned_abs() <= 16)
-    };
-    let small = evolution.width(counter)? <= 32 || (is_small(&form.base) && is_small(&bound));
-    Some(Exit { block, counter, bound, clamp, test, small })
 }

@@ -4,6 +4,7 @@
 mod affine;
 mod branches;
 mod demanded;
+mod exit;
 mod induction;
 mod loads;
 

@@ -57,7 +57,11 @@ impl Maker<'_> {
     }
 
     fn goes_on(&mut self, counter: &Counter, value: Value) -> Value {
-        self.calc(counter.test, &if counter.step > 0 { [value, counter.end] } else { [counter.end, value] })
+        let mut ends = if counter.step > 0 { [value, counter.end] } else { [counter.end, value] };
+        if counter.test == Calc::Ne && self.ty(value) == Type::I64 && self.dice.percent(50) {
+            ends = ends.map(|end| self.build().resize(end, 32, false));
+        }
+        self.calc(counter.test, &ends)
     }
 
     /// The header's parameters are the counter, maybe a pointer that walks along an array, and the carried values.
