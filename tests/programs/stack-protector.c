@@ -7,7 +7,8 @@
 static jmp_buf caught;
 void __stack_chk_fail(void) { longjmp(caught, 1); }
 
-KEEP static void fill(void *area, int bytes) { memset(area, 'x', bytes); }
+static void *volatile escaped;
+KEEP static void fill(void *area, int bytes) { memset(escaped = area, 'x', bytes); }
 
 KEEP static int two_arrays(int first, int second) {
     char a[16];
@@ -18,8 +19,7 @@ KEEP static int two_arrays(int first, int second) {
 }
 
 KEEP static int variable_length(int length, int bytes) {
-    char items[length];
-    fill(items, bytes);
+    fill(__builtin_alloca(length), bytes);
     return 'x';
 }
 
@@ -39,6 +39,6 @@ static int is_caught(int (*function)(int, int), int first, int second) {
 int main(void) {
     if (is_caught(two_arrays, 16, 24) || is_caught(variable_length, 32, 32) || is_caught(leaves_by_a_jump, 8, 0)) return 1;
     if (is_caught(two_arrays, 20, 24) != 1 || is_caught(two_arrays, 16, 28) != 1) return 2;
-    if (is_caught(variable_length, 32, 48) != 1) return 3;
+    if (is_caught(variable_length, 32, 64) != 1) return 3;
     return is_caught(leaves_by_a_jump, 12, 0) == 1 ? 0 : 4;
 }
