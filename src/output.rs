@@ -26,6 +26,16 @@ pub fn write_all(files: &[(&Path, &[u8])]) -> Result<()> {
     Ok(())
 }
 
+/// Refuses an output that is one of these files, under any name.
+pub fn protect<'a>(files: impl IntoIterator<Item = &'a Path>, output: &Path) -> Result<()> {
+    let place = |path: &Path| fs::canonicalize(path).ok().filter(|path| path.is_file());
+    let replaced =
+        place(output).and_then(|output| files.into_iter().find(|file| place(file).as_ref() == Some(&output)));
+    replaced.map_or(Ok(()), |file| {
+        Err(Error::Usage(format!("writing {} would destroy the input {}", output.display(), file.display())))
+    })
+}
+
 /// A temporary file and the place to which to rename it, or `None` for a device or a pipe, which must stay.
 fn stage(path: &Path, contents: &[u8]) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
     let existing = fs::metadata(path).ok();

@@ -104,6 +104,13 @@ fn without_an_expected_output_the_baseline_decides() {
 }
 
 #[test]
+fn results_stay_out_of_the_suites_own_folder() {
+    let suite = suite(&[]);
+    let output = suite.eggress("batch . --out .").output().unwrap();
+    assert!(output.status.code() == Some(2) && !suite.at("jobs").exists(), "{}", messages(&output));
+}
+
+#[test]
 fn a_run_that_is_killed_or_sharded_gives_the_same_results() {
     let suite = suite(&[("queens.c", &fs::read_to_string(path("suites/kernels/queens.c")).unwrap())]);
     let sweep = ["--sweep", "regs=8,all"];

@@ -72,6 +72,18 @@ fn a_failure_leaves_no_object() {
 }
 
 #[test]
+fn an_output_never_replaces_a_source() {
+    let folder = Folder::with(PROJECT);
+    let source = folder.read("root.c");
+    for arguments in
+        ["-c root.c -o root.c", "-S root.c -o ./root.c", "-E root.c -oroot.c", "main.c root.c -lm -o root.c"]
+    {
+        let output = folder.eggress(&format!("cc -DSCALE=1 {arguments}")).output().unwrap();
+        assert!(output.status.code() == Some(2) && folder.read("root.c") == source, "{arguments}");
+    }
+}
+
+#[test]
 fn make_builds_a_project() {
     let makefile = [("Makefile", "CFLAGS = -O2 -DSCALE=4\nLDLIBS = -lm\nmain: main.o root.o\n")];
     let folder = Folder::with(&[PROJECT, &makefile].concat());

@@ -72,6 +72,7 @@ fn wrong_usage_is_status_two() {
         "compile a.ll --function absent",
         "compile a.ll -o ./a.ll",
         "compile a.ll --report a.ll",
+        "compile a.ll -o a.s --report a.s",
     ] {
         assert_eq!(failure(&mut folder.eggress(arguments)).0, 2, "{arguments}");
     }

@@ -21,9 +21,7 @@ fn printing_then_parsing_gives_the_same_module() {
 #[test]
 fn line_endings_and_a_byte_order_mark_do_not_matter() {
     assert_eq!(module(&format!("\u{feff}{}", EVERY_FORM.replace('\n', "\r\n"))), module(EVERY_FORM));
-    // A lone carriage return ends no line, but the first comment must not swallow the file in silence.
-    let error = parse(EVERY_FORM.replace('\n', "\r").as_bytes()).unwrap_err();
-    assert!(error.message.contains("expected the end of the line"), "{error}");
+    assert_eq!(module(&EVERY_FORM.replace('\n', "\r")), module(EVERY_FORM));
     assert_eq!(module("// Größe\n"), Module::default());
 }
 

@@ -97,6 +97,11 @@ impl BatchArgs {
         let eggress = env::current_exe().map_err(Error::io("find", Path::new("eggress")))?;
         let versions = versions(&eggress, &configs)?;
         let out = std::path::absolute(&self.out).map_err(Error::io("create", &self.out))?;
+        if fs::canonicalize(&out).is_ok_and(|out| fs::canonicalize(&suite.folder).is_ok_and(|folder| folder == out)) {
+            return Err(Error::Usage(
+                "`--out` is the suite's own folder, where results would pass for programs".into(),
+            ));
+        }
         let _lock = claim(&out)?;
         set_up(&suite)?;
 

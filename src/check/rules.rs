@@ -68,7 +68,8 @@ impl RulesArgs {
             &self.seed.to_string(),
         ];
         let message = format!("{}\nTo replay it: {}", failure.message, shlex::try_join(words).unwrap_or_default());
-        if self.file.as_ref() != Some(&path) {
+        // A replay names its own counterexample, which stays as it is.
+        if output::protect(self.file.as_deref(), &path).is_ok() {
             let comment: String = message.lines().map(|line| format!("; {line}\n")).collect();
             output::write(&path, format!("{comment}\n{}\n", failure.rule.text()).as_bytes())?;
         }
@@ -101,8 +102,9 @@ impl Coverage {
 
     fn summary(self, rules: usize) -> String {
         let Self { instances, exhaustive, held } = self;
+        let plural = if rules == 1 { "" } else { "s" };
         format!(
-            "{rules} rules, no counterexample\n{instances:>9}  typings\n{exhaustive:>9}    tried on every value\n{held:>9}  cases in which a rule applied\n"
+            "{rules} rule{plural}, no counterexample\n{instances:>9}  typings\n{exhaustive:>9}    tried on every value\n{held:>9}  cases in which a rule applied\n"
         )
     }
 }

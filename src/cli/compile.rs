@@ -161,12 +161,13 @@ impl Files {
 
     /// Refuses to replace the input, unless the output may take its place.
     fn protect_input(&self, in_place: bool) -> Result<()> {
-        let Some(input) = fs::canonicalize(&self.input).ok().filter(|input| input.is_file()) else { return Ok(()) };
-        let mut outputs = (!in_place).then_some(&self.output).into_iter().chain(&self.report);
-        match outputs.find(|output| fs::canonicalize(output).is_ok_and(|output| output == input)) {
-            Some(output) => Err(Error::Usage(format!("writing {} would destroy the input", output.display()))),
-            None => Ok(()),
+        if let Some(report) = &self.report {
+            output::protect([&*self.input], report)?;
+            if report == &self.output && report != Path::new("/dev/null") && report != Path::new("-") {
+                return Err(Error::Usage(format!("`--report` and `-o` both name {}", report.display())));
+            }
         }
+        if in_place { Ok(()) } else { output::protect([&*self.input], &self.output) }
     }
 
     fn select_function(&self, module: &mut Module) -> Result<()> {

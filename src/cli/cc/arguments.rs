@@ -88,6 +88,12 @@ impl Arguments {
             .filter_map(|argument| if let Argument::Flag(words) = argument { Some(&words[..]) } else { None })
     }
 
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.list
+            .iter()
+            .filter_map(|argument| if let Argument::Input(path, _) = argument { Some(&**path) } else { None })
+    }
+
     pub fn has(&self, flag: &str) -> bool {
         self.flags().any(|words| words[0] == flag)
     }

@@ -48,11 +48,14 @@ struct OwnFlags {
 impl CcArgs {
     pub fn run(self, driver: Tool) -> Result<()> {
         let mut arguments = Arguments::parse(self.arguments)?;
+        if let Some(output) = &arguments.output {
+            output::protect(arguments.inputs(), output)?;
+        }
         if !arguments.needs_back_end() {
             return finish(driver.command()?, &arguments);
         }
-        let inputs = arguments.list.iter().filter(|argument| matches!(argument, Argument::Input(..))).count();
-        if inputs > 1 && arguments.output.is_some() && (arguments.has("-c") || arguments.has("-S")) {
+        if arguments.inputs().count() > 1 && arguments.output.is_some() && (arguments.has("-c") || arguments.has("-S"))
+        {
             return Err(Error::Usage("`-o` with `-c` or `-S` takes a single input".into()));
         }
         let options = own_options(&arguments)?;

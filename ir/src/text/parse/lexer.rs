@@ -7,10 +7,10 @@ use crate::{Diagnostic, limits};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(utf8 = false)]
-#[logos(skip r"[ \t\r]+")]
+#[logos(skip r"[ \t]+")]
 #[logos(skip(br"//[^\r\n]*", allow_greedy = true))]
 pub enum Kind {
-    #[token("\n")]
+    #[regex(r"[\r\n]")]
     Newline,
     #[regex(r"[a-zA-Z_][a-zA-Z0-9_]*(\.[a-zA-Z0-9_]+)*")]
     Word,
