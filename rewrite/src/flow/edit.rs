@@ -1,9 +1,11 @@
-//! Replacing instructions by sequences that may have control flow of their own.
+//! Edits that add blocks: instructions become sequences with control flow, and edges get a place for code.
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::analysis::Cfg;
+use eggress_ir::analysis::{Cfg, edge_probabilities};
 use eggress_ir::typed::{Builder, Function, Inst, Op};
 use eggress_ir::{Edge, Value};
+
+use super::Flow;
 
 /// Values that stand for other values until the uses are updated.
 #[derive(Default)]
@@ -86,5 +88,24 @@ pub fn add_preheaders(function: &mut Function) {
             args.clone_from(&function.blocks[preheader].params);
         }
         Builder::new(function, preheader).jump(header, &args);
+    }
+}
+
+/// Computing an argument on its edge adds a jump there, which pays if the edge is taken less than half of the time.
+const RARE_EDGE: f64 = 0.45;
+
+/// Gives each rare edge with arguments a block of its own, into which placement can sink them.
+pub fn split_rare_edges(function: &mut Function) {
+    let flow = Flow::new(function);
+    for &block in flow.cfg.rpo() {
+        for (index, probability) in edge_probabilities(&flow.weighted[block].edges).enumerate() {
+            let edge = &function.blocks[block].edges[index];
+            if probability < RARE_EDGE && !edge.args.is_empty() {
+                let own = Edge { weight: edge.weight, ..Edge::new(function.add_block([]), Vec::new()) };
+                let source = own.target;
+                let Edge { target, args, .. } = std::mem::replace(&mut function.blocks[block].edges[index], own);
+                Builder::new(function, source).jump(target, &args);
+            }
+        }
     }
 }

@@ -11,7 +11,7 @@ use eggress_ir::typed::{Calc, Function, Inst, Op};
 use eggress_ir::{Block, Blocks, Value};
 use smallvec::SmallVec;
 
-pub use edit::{Aliases, add_preheaders, expand};
+pub use edit::{Aliases, add_preheaders, expand, split_rare_edges};
 pub use simplify::simplify_cfg;
 
 pub struct Flow {

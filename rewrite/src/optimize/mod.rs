@@ -12,7 +12,7 @@ use eggress_ir::Objective;
 use eggress_ir::typed::Function;
 
 use crate::Error;
-use crate::flow::{add_preheaders, simplify_cfg};
+use crate::flow::{add_preheaders, simplify_cfg, split_rare_edges};
 use crate::passes::Passes;
 
 /// How often a decided branch or a forwarded load may send the function through the e-graph again.
@@ -44,6 +44,7 @@ pub fn before_selection(function: &mut Function, objective: Objective) {
     branches::split_conditions(function);
     if objective == Objective::Speed {
         add_preheaders(function);
+        split_rare_edges(function);
     }
     function.compact();
 }
