@@ -128,7 +128,7 @@ fn check_rule(rule: &Rule, cases: u64, seed: u64) -> Result<Coverage, Unsound> {
     let types: Vec<Type> =
         WIDTHS.map(Type::Int).into_iter().chain(Float::ALL.iter().map(|&float| Type::Float(float))).collect();
     let fail = |why: String| Unsound { rule: rule.clone(), message: format!("the rule `{}` {why}", rule.name()) };
-    let mut coverage = Coverage::default();
+    let (mut coverage, mentioned) = (Coverage::default(), mentioned_numbers(rule));
     for (number, instance) in rule.instances(&types).iter().enumerate() {
         let mut dice = Dice::keyed((seed, rule.name(), number));
         let types: Vec<Type> = instance.variables().into_iter().map(|variable| variable.ty).collect();
@@ -138,7 +138,8 @@ fn check_rule(rule: &Rule, cases: u64, seed: u64) -> Result<Coverage, Unsound> {
         for case in 0..if exhaustive { 1 << bits } else { cases } {
             let mut rest = u128::from(case);
             for (value, ty) in values.iter_mut().zip(&types) {
-                *value = if exhaustive { rest } else { sample(&mut dice, ty) } & u128::MAX >> (128 - width(ty));
+                *value =
+                    if exhaustive { rest } else { sample(&mut dice, ty, &mentioned) } & u128::MAX >> (128 - width(ty));
                 rest >>= width(ty).min(127);
             }
             // With all bits known every guard has its best chance; with some hidden, the analysis is tried too.
@@ -160,10 +161,19 @@ fn width(ty: &Type) -> u32 {
     ty.bits().expect("a rule's types are scalars")
 }
 
-/// Often a shift amount or a run of ones, since those are what guards ask for.
-fn sample(dice: &mut Dice, ty: &Type) -> u128 {
+/// The numbers in a rule's text, with their neighbours and negations. Chance would not find the `1000` in a guard.
+fn mentioned_numbers(rule: &Rule) -> Vec<u128> {
+    let parse = |word: &str| word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u128::from_str_radix(hex, 16));
+    let text = rule.text();
+    let numbers = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| parse(word).ok());
+    numbers.flat_map(|n| [n, n.wrapping_sub(1), n.wrapping_add(1), n.wrapping_neg()]).collect()
+}
+
+/// Often a mentioned number, a shift amount or a run of ones, since those are what guards ask for.
+fn sample(dice: &mut Dice, ty: &Type, mentioned: &[u128]) -> u128 {
     let bits = width(ty);
     match (ty, dice.below(8)) {
+        (_, 3) if !mentioned.is_empty() => dice.choose(mentioned),
         (&Type::Float(float), _) => dice.float(float),
         (_, 0) => dice.below(u64::from(bits) + 1).into(),
         (_, 1) => (u128::MAX >> (127 - dice.below(bits.into()))) << dice.below(bits.into()),
@@ -239,6 +249,11 @@ mod tests {
     }
 
     #[test]
+    fn a_guard_may_ask_for_one_number() {
+        verdict("r: (mul:i64 ?x #c) => (sub (shl ?x 10) (mul ?x 24)) if #c == 1000").unwrap();
+    }
+
+    #[test]
     fn unsound_rules_are_caught() {
         for (rule, symptom) in [
             ("r: (sdiv ?x 2) => (ashr ?x 1)", "the left side is"),
@@ -246,6 +261,7 @@ mod tests {
             ("r: (fadd:f64 ?x 0) => ?x", "fails at f64, ?x = f64 0x"),
             ("r: (add ?x #c) => (rv.addi ?x #c)", "#c = i64 0x"),
             ("r: (add:i64 ?x ?y) => (rv.addw ?x ?y)", "the left side is"),
+            ("r: (udiv:i64 ?x #c) => 0 if #c == 1000003", "the left side is"),
             ("r: (and ?x #c) => ?x if #c > #c", "never applied"),
         ] {
             let message = verdict(rule).unwrap_err();
