@@ -75,6 +75,8 @@ pub struct Operation<'s> {
 
 pub enum Kind {
     Calc(Calc),
+    /// A sum, a difference or a product of floats that may be fused with another.
+    Contractible(Calc),
     /// Truncates or zero-extends, if the widths differ.
     Resize,
     Compare(Predicate),
@@ -142,6 +144,7 @@ struct Flags {
     exact: bool,
     disjoint: bool,
     non_negative: bool,
+    contract: bool,
 }
 
 /// Whether both are scalars, or vectors of one length.
@@ -224,6 +227,7 @@ impl<'s> Parser<'s> {
                 "exact" => flags.exact = true,
                 "disjoint" => flags.disjoint = true,
                 "nneg" => flags.non_negative = true,
+                "contract" | "fast" => flags.contract = true,
                 "inrange" => {
                     self.advance();
                     self.skip_group(Token::OpenParen);
@@ -268,7 +272,8 @@ impl<'s> Parser<'s> {
             Calc::Or if flags.disjoint && ty.bits() >= Some(32) && operands[1].literal().is_some() => Calc::AddNsw,
             _ => calc,
         };
-        Ok(Operation { kind: Kind::Calc(calc), operands, ty })
+        let contracts = flags.contract && matches!(calc, Calc::FAdd | Calc::FSub | Calc::FMul) && ty.lane().is_legal();
+        Ok(Operation { kind: if contracts { Kind::Contractible(calc) } else { Kind::Calc(calc) }, operands, ty })
     }
 
     fn cast(&mut self, cast: Cast, flags: Flags, start: Span) -> Result<Operation<'s>> {

@@ -9,6 +9,7 @@ mod asm_template;
 mod atomic;
 mod call;
 mod canary;
+mod contract;
 mod control;
 mod exceptions;
 mod float;
@@ -95,6 +96,7 @@ struct Translator<'a, 's> {
     exceptions: Exceptions,
     /// The slots of the source's objects that hold an array.
     arrays: Vec<Slot>,
+    contractible: HashSet<Value>,
 }
 
 pub fn read<'a, 's>(
@@ -130,6 +132,7 @@ pub fn read<'a, 's>(
         expected: HashMap::new(),
         exceptions: Exceptions::default(),
         arrays: Vec::new(),
+        contractible: HashSet::new(),
     };
     let entry_name = translator.name_parameters(types)?;
     translator.name_blocks(entry_name, &entity.labels)?;
@@ -138,6 +141,7 @@ pub fn read<'a, 's>(
     translator.check_dominance()?;
     let unwinding = translator.finish_invokes()?;
     translator.add_canaries();
+    contract::contract(translator.out.function, &translator.contractible);
     function.compact();
     let fast_unaligned = prototype.attributes.fast_unaligned;
     let header = Header { unwinding, fast_unaligned, ..Header::new(scope.symbol_of(item)) };

@@ -14,6 +14,11 @@ impl<'s> Translator<'_, 's> {
         let last = operands.last().and_then(|operand| operand.literal());
         Ok(match kind {
             Kind::Calc(calc) => self.out.value(Op::Calc(*calc), &args, ty),
+            Kind::Contractible(calc) => {
+                let result = self.out.calc(*calc, &args);
+                self.contractible.insert(result);
+                result
+            }
             Kind::Resize if *self.out.ty(args[0]) == ty => args[0],
             Kind::Resize => self.resize(args[0], ty.lane().bits().expect("a scalar has a width"), false),
             // Clang writes `isfinite` as `fcmp one` with infinity, and a NaN must not raise a flag there, as it does in `<`.
