@@ -27,9 +27,7 @@ mod view;
 
 pub use error::{Cause, Error, Result};
 pub use mlir::mlir;
-pub use pipeline::{
-    Allocate, Compiled, FunctionReport, Options, Report, assembly, compile, run_function, run_pass, run_passes,
-};
+pub use pipeline::{Allocate, Compiled, FunctionReport, Options, Report, assembly, compile, run_pass, run_passes};
 pub use {
     eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_rewrite as rewrite,
     eggress_verify as verify,

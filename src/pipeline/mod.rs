@@ -77,16 +77,9 @@ fn check_calls(module: &Module, reports: &[FunctionReport]) -> Result<()> {
     })
 }
 
-/// Runs passes over one function, knowing nothing of its callees.
-pub fn run_function(function: &mut Function, passes: &[Pass], options: &Options) -> Result<FunctionReport> {
-    let mut report = FunctionReport::new(function);
-    passes.iter().try_for_each(|&pass| run_pass(pass, function, options, &mut report))?;
-    Ok(report)
-}
-
 /// Runs one pass, unless the function has been through it. Use one `report` for all the passes of a function.
 ///
-/// After an error the function is in no particular state.
+/// It sees only this function, so calls keep their clobber sets. After an error the function is in no particular state.
 pub fn run_pass(pass: Pass, function: &mut Function, options: &Options, report: &mut FunctionReport) -> Result<()> {
     if function.header.passes.covers(pass) {
         return Ok(());
