@@ -80,3 +80,14 @@ impl Error {
         )
     }
 }
+
+impl From<eggress_host::Error> for Error {
+    fn from(error: eggress_host::Error) -> Self {
+        match error {
+            eggress_host::Error::Io { action, path, source } => Error::Io { action, path, source },
+            eggress_host::Error::Tool(error) => Error::Tool(error),
+            eggress_host::Error::Usage(message) => Error::Usage(message),
+            eggress_host::Error::Failed(message) => Error::Failed(message),
+        }
+    }
+}

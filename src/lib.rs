@@ -12,21 +12,16 @@
 //!
 //! Each stage is a crate of its own, re-exported here. They share only [`ir`].
 
-mod batch;
 pub mod check;
 pub mod cli;
 mod error;
-mod html;
 pub mod input;
-mod mlir;
-mod output;
 mod pipeline;
-mod run;
-pub mod toolchain;
-mod view;
 
+pub use eggress_emit::mlir;
+use eggress_host::output;
+pub use eggress_host::toolchain;
 pub use error::{Cause, Error, Result};
-pub use mlir::mlir;
 pub use pipeline::{Allocate, Compiled, FunctionReport, Options, Report, assembly, compile, run_pass, run_passes};
 pub use {
     eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_rewrite as rewrite,

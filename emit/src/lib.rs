@@ -2,16 +2,18 @@
 //!
 //! [`frame`] turns an allocation into code: it adds the spills, reloads and saves, and lays out the stack.
 //! [`function_assembly`] and [`module_assembly`] then write position-independent assembly, which GNU as and clang both
-//! accept.
+//! accept. [`mlir()`] writes the same code in xDSL's dialects.
 
 mod assembly;
 mod frame;
+mod mlir;
 mod registers;
 
 use eggress_ir::Objective;
 
 pub use assembly::{function_assembly, module_assembly};
 pub use frame::{FrameReport, clobbered_registers, frame, reserved_registers};
+pub use mlir::mlir;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {

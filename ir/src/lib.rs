@@ -13,12 +13,14 @@ pub mod limits;
 pub mod machine;
 mod module;
 mod pass;
+pub mod rule;
 mod symbol;
 pub mod target;
 pub mod text;
 pub mod typed;
 mod types;
 pub mod validate;
+mod xdsl;
 
 pub use asm::{AsmInput, AsmOutput, AsmPiece, InlineAsm};
 pub use block::{Block, BlockData, Blocks, ENTRY, Edge, Slot, Value, remove_unreachable_blocks};
@@ -30,6 +32,7 @@ pub use module::{
 pub use pass::{Pass, PassSet};
 pub use symbol::{Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
 pub use types::{Field, Float, Language, Record, RecordSpec, Sequence, Type};
+pub use xdsl::XdslInstruction;
 
 /// Declares a field-less enum together with the name that each variant has in text.
 #[macro_export]

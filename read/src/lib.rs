@@ -12,7 +12,7 @@ use std::thread;
 use eggress_ir::Diagnostic;
 
 pub use llvm::read_llvm;
-pub use mlir::{XdslInstruction, read_mlir};
+pub use mlir::read_mlir;
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 

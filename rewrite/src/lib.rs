@@ -19,7 +19,7 @@ use eggress_ir::{Body, Effort, Function, Objective, Pass};
 
 pub use abi::lower_global;
 use passes::Passes;
-pub use pattern::{Instance, Operation, Outcome, Rule, Semantics, Variable, builtin_rules, parse_rules};
+pub use pattern::{Instance, Rule, builtin_rules, parse_rules};
 
 #[derive(Clone, Debug)]
 pub struct Options {

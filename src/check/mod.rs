@@ -1,36 +1,9 @@
-//! `eggress check`: properties of the compiler, tried on random cases. `docs/checks.md` says what each establishes.
+//! The checks of [`eggress_verify::check`], applied to this pipeline. `docs/checks.md` says what each establishes.
 
-mod abi;
 pub mod equivalence;
 pub mod optimality;
 pub mod rules;
-mod search;
+mod subject;
 
-use clap::Subcommand;
-
-pub use search::{Counterexample, Failure, Tally, Verdict, search};
-
-use crate::Result;
-
-#[derive(Subcommand)]
-pub(crate) enum Property {
-    /// Every stage keeps the meaning of random programs, or of the functions in a file
-    Equivalence(equivalence::EquivalenceArgs),
-    /// Each rewrite rule is sound by itself
-    Rules(rules::RulesArgs),
-    /// No placement of a tiny function is cheaper than the one that is called optimal
-    Optimality(optimality::OptimalityArgs),
-    /// Calls with random signatures agree with GCC and clang, in both directions
-    Abi(abi::AbiArgs),
-}
-
-impl Property {
-    pub fn run(self) -> Result<()> {
-        match self {
-            Property::Equivalence(args) => args.run(),
-            Property::Rules(args) => args.run(),
-            Property::Optimality(args) => args.run(),
-            Property::Abi(args) => args.run(),
-        }
-    }
-}
+pub use eggress_verify::check::{Counterexample, Failure, Tally, Verdict, search};
+pub use subject::RunPass;

@@ -1,113 +1,11 @@
-//! `eggress check rules`: each pattern rule by itself, against the reference semantics.
+//! Each rewrite rule is sound by itself.
 
-use std::fmt::Write;
-use std::path::{Path, PathBuf};
-
-use clap::Args;
-use eggress_ir::machine::Imm;
-use eggress_ir::target::{Opcode, Rounding, Syntax, fits_imm12};
-use eggress_ir::{Float, Type};
-use eggress_rewrite::{Instance, Operation, Outcome, Rule, builtin_rules, parse_rules};
-use eggress_verify::{Dice, eval_calc, eval_opcode};
-use indicatif::ProgressBar;
+use eggress_ir::Type;
+use eggress_ir::rule::{Outcome, Semantics, Variable};
+use eggress_rewrite::{Instance, Rule};
+use eggress_verify::check::rules;
+pub use eggress_verify::check::rules::{Coverage, DEFAULT_CASES};
 use rayon::prelude::*;
-
-use crate::input::Source;
-use crate::{Error, Result, output};
-
-/// An instance whose variables have at most this many bits in all is tried on every value.
-const EXHAUSTIVE_BITS: u32 = 17;
-
-/// Enough that the narrowest guard of the built-in rules holds many times.
-pub const DEFAULT_CASES: u64 = 50_000;
-
-/// 4 bits make rules of three and four variables exhaustive; 24 and 100 stand for the odd widths.
-const WIDTHS: [u32; 9] = [1, 4, 8, 16, 24, 32, 64, 100, 128];
-
-/// The upper half of a register that holds an `f32`.
-const NAN_BOX: u64 = 0xffff_ffff << 32;
-
-#[derive(Args)]
-#[command(after_help = "\
-Examples:
-  eggress check rules --seed 7
-  eggress check rules mine.rules")]
-pub(crate) struct RulesArgs {
-    /// Rules to check, in place of the built-in ones
-    file: Option<PathBuf>,
-
-    /// How many random values to try at each type that is too wide to exhaust
-    #[arg(long, default_value_t = DEFAULT_CASES, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    cases: u64,
-
-    /// The same seed gives the same cases
-    #[arg(long, default_value_t = 0, value_name = "S")]
-    seed: u64,
-
-    /// Where to write a rule that fails [default: rules-S.rules]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
-}
-
-impl RulesArgs {
-    pub fn run(self) -> Result<()> {
-        let rules = self.file.as_deref().map_or_else(|| Ok(builtin_rules()), read_rules)?;
-        let failure = match check_rules(&rules, self.cases, self.seed) {
-            Ok(coverage) => return output::write(Path::new("-"), coverage.summary(rules.len()).as_bytes()),
-            Err(failure) => failure,
-        };
-        let path = self.out.unwrap_or_else(|| format!("rules-{}.rules", self.seed).into());
-        let words = [
-            "eggress",
-            "check",
-            "rules",
-            &path.to_string_lossy(),
-            "--cases",
-            &self.cases.to_string(),
-            "--seed",
-            &self.seed.to_string(),
-        ];
-        let message = format!("{}\nTo replay it: {}", failure.message, shlex::try_join(words).unwrap_or_default());
-        // A replay names its own counterexample, which stays as it is.
-        if output::protect(self.file.as_deref(), &path).is_ok() {
-            let comment: String = message.lines().map(|line| format!("; {line}\n")).collect();
-            output::write(&path, format!("{comment}\n{}\n", failure.rule.text()).as_bytes())?;
-        }
-        Err(Error::Failed(message))
-    }
-}
-
-pub(crate) fn read_rules(path: &Path) -> Result<Vec<Rule>> {
-    let source = Source::open(path)?;
-    parse_rules(&String::from_utf8_lossy(&source.text)).map_err(|diagnostic| source.refusal(diagnostic))
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Coverage {
-    /// Rules at particular types.
-    pub instances: u64,
-    pub exhaustive: u64,
-    /// The cases in which a rule applied and both sides agreed.
-    pub held: u64,
-}
-
-impl Coverage {
-    fn plus(self, other: Self) -> Self {
-        Self {
-            instances: self.instances + other.instances,
-            exhaustive: self.exhaustive + other.exhaustive,
-            held: self.held + other.held,
-        }
-    }
-
-    fn summary(self, rules: usize) -> String {
-        let Self { instances, exhaustive, held } = self;
-        let plural = if rules == 1 { "" } else { "s" };
-        format!(
-            "{rules} rule{plural}, no counterexample\n{instances:>9}  typings\n{exhaustive:>9}    tried on every value\n{held:>9}  cases in which a rule applied\n"
-        )
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Unsound {
@@ -115,136 +13,59 @@ pub struct Unsound {
     pub message: String,
 }
 
-/// Checks rules, and gives the first that is unsound or that never applied.
-pub fn check_rules(rules: &[Rule], cases: u64, seed: u64) -> Result<Coverage, Unsound> {
-    let progress = ProgressBar::new(rules.len() as u64);
-    let results: Vec<_> =
-        rules.par_iter().map(|rule| check_rule(rule, cases, seed)).inspect(|_| progress.inc(1)).collect();
-    progress.finish_and_clear();
+/// Checks rules, and gives the first that is unsound or that never applied. `tick` is called after each.
+pub fn check(all: &[Rule], cases: u64, seed: u64, tick: impl Fn() + Sync) -> Result<Coverage, Unsound> {
+    let check = |rule: &Rule| {
+        rules::check_rule(&Tested(rule), cases, seed).map_err(|message| Unsound { rule: rule.clone(), message })
+    };
+    let results: Vec<_> = all.par_iter().map(check).inspect(|_| tick()).collect();
     results.into_iter().try_fold(Coverage::default(), |sum, coverage| Ok(sum.plus(coverage?)))
 }
 
-fn check_rule(rule: &Rule, cases: u64, seed: u64) -> Result<Coverage, Unsound> {
-    let types: Vec<Type> =
-        WIDTHS.map(Type::Int).into_iter().chain(Float::ALL.iter().map(|&float| Type::Float(float))).collect();
-    let fail = |why: String| Unsound { rule: rule.clone(), message: format!("the rule `{}` {why}", rule.name()) };
-    let (mut coverage, mentioned) = (Coverage::default(), mentioned_numbers(rule));
-    for (number, instance) in rule.instances(&types).iter().enumerate() {
-        let mut dice = Dice::keyed((seed, rule.name(), number));
-        let types: Vec<Type> = instance.variables().into_iter().map(|variable| variable.ty).collect();
-        let bits: u32 = types.iter().map(width).sum();
-        let exhaustive = bits <= EXHAUSTIVE_BITS;
-        let mut values = vec![0; types.len()];
-        for case in 0..if exhaustive { 1 << bits } else { cases } {
-            let mut rest = u128::from(case);
-            for (value, ty) in values.iter_mut().zip(&types) {
-                *value =
-                    if exhaustive { rest } else { sample(&mut dice, ty, &mentioned) } & u128::MAX >> (128 - width(ty));
-                rest >>= width(ty).min(127);
-            }
-            // With all bits known every guard has its best chance; with some hidden, the analysis is tried too.
-            let hidden = dice.integer(64) & dice.word();
-            for forget in [0, hidden].into_iter().take(1 + usize::from(case % 2 == 0)) {
-                match instance.test(&values, forget, &meaning) {
-                    Outcome::Holds => coverage.held += 1,
-                    Outcome::Vacuous => {}
-                    _ => return Err(fail(describe(instance, values, forget))),
-                }
-            }
-        }
-        coverage = coverage.plus(Coverage { instances: 1, exhaustive: exhaustive.into(), held: 0 });
+/// A type of the rewriter's, under the check's trait for it.
+struct Tested<T>(T);
+
+impl rules::Rule for Tested<&Rule> {
+    fn name(&self) -> &str {
+        self.0.name()
     }
-    if coverage.held == 0 { Err(fail("never applied, so nothing shows that it is sound".into())) } else { Ok(coverage) }
-}
 
-fn width(ty: &Type) -> u32 {
-    ty.bits().expect("a rule's types are scalars")
-}
+    fn text(&self) -> &str {
+        self.0.text()
+    }
 
-/// The numbers in a rule's text, with their neighbours and negations. Chance would not find the `1000` in a guard.
-fn mentioned_numbers(rule: &Rule) -> Vec<u128> {
-    let parse = |word: &str| word.strip_prefix("0x").map_or_else(|| word.parse(), |hex| u128::from_str_radix(hex, 16));
-    let text = rule.text();
-    let numbers = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(|word| parse(word).ok());
-    numbers.flat_map(|n| [n, n.wrapping_sub(1), n.wrapping_add(1), n.wrapping_neg()]).collect()
-}
-
-/// Often a mentioned number, a shift amount or a run of ones, since those are what guards ask for.
-fn sample(dice: &mut Dice, ty: &Type, mentioned: &[u128]) -> u128 {
-    let bits = width(ty);
-    match (ty, dice.below(8)) {
-        (_, 3) if !mentioned.is_empty() => dice.choose(mentioned),
-        (&Type::Float(float), _) => dice.float(float),
-        (_, 0) => dice.below(u64::from(bits) + 1).into(),
-        (_, 1) => (u128::MAX >> (127 - dice.below(bits.into()))) << dice.below(bits.into()),
-        (_, 2) => u128::MAX >> (127 - dice.below(bits.into())),
-        _ if bits > 64 => u128::from(dice.integer(64)) << 64 | u128::from(dice.integer(64)),
-        _ => dice.integer(bits).into(),
+    fn instances(&self, candidates: &[Type]) -> Vec<impl rules::Instance> {
+        self.0.instances(candidates).into_iter().map(Tested).collect()
     }
 }
 
-/// Clears as many of a counterexample's bits as it can spare, and says what goes wrong.
-fn describe(instance: &Instance, mut values: Vec<u128>, forget: u64) -> String {
-    let fails = |values: &[u128]| !matches!(instance.test(values, forget, &meaning), Outcome::Holds | Outcome::Vacuous);
-    for (index, bit) in (0..values.len()).flat_map(|index| (0..128).rev().map(move |bit| (index, bit))) {
-        let before = values[index];
-        values[index] &= !(1 << bit);
-        if !fails(&values) {
-            values[index] = before;
-        }
+impl rules::Instance for Tested<Instance> {
+    fn variables(&self) -> Vec<Variable> {
+        self.0.variables()
     }
-    let mut text = format!("fails at {}", instance.result());
-    for (variable, value) in instance.variables().iter().zip(&values) {
-        let _ = write!(text, ", {} = {} {value:#x}", variable.name, variable.ty);
-    }
-    match instance.test(&values, forget, &meaning) {
-        Outcome::Differs { left, right: Some(right) } => {
-            format!("{text}: the left side is {left:#x} and the right {right:#x}")
-        }
-        Outcome::WrongFacts(calc) => format!("{text}: the known bits of `{calc}` are wrong"),
-        _ => format!("{text}: only the right side is poison, or no instruction"),
-    }
-}
 
-fn meaning(operation: Operation, args: &[(u128, &Type)], result: &Type) -> Option<u128> {
-    let opcode = match operation {
-        Operation::Calc(calc) => {
-            let values = [0, 1, 2].map(|index| args.get(index).map_or(0, |arg| arg.0));
-            return eval_calc(calc, args[0].1, result, &values[..args.len()]);
-        }
-        Operation::Machine(opcode) => opcode,
-    };
-    let register = |&(value, ty): &(u128, &Type)| value as u64 | if *ty == Type::F32 { NAN_BOX } else { 0 };
-    let (registers, last) = (args.iter().map(register).collect::<Vec<_>>(), args[args.len() - 1].0 as i64);
-    let imm = match opcode.info().syntax {
-        Syntax::Imm => Imm::Int(Some(last).filter(|&imm| encodes(opcode, imm))?),
-        Syntax::Rounded => Imm::Rounding(*Rounding::ALL.get(last as usize)?),
-        _ => Imm::None,
-    };
-    let value = eval_opcode(opcode, &imm, &registers[..opcode.info().uses.len()])?;
-    if *result == Type::F32 { (value >= NAN_BOX).then_some((value & !NAN_BOX).into()) } else { Some(value.into()) }
-}
+    fn result(&self) -> &Type {
+        self.0.result()
+    }
 
-fn encodes(opcode: Opcode, imm: i64) -> bool {
-    match opcode {
-        Opcode::Slli | Opcode::Srli | Opcode::Srai => (0..64).contains(&imm),
-        Opcode::Slliw | Opcode::Srliw | Opcode::Sraiw => (0..32).contains(&imm),
-        Opcode::Lui => (0..1 << 20).contains(&imm),
-        _ => fits_imm12(imm),
+    fn test(&self, values: &[u128], forget: u64, semantics: Semantics) -> Outcome {
+        self.0.test(values, forget, semantics)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use eggress_rewrite::{builtin_rules, parse_rules};
+
     use super::*;
 
     fn verdict(text: &str) -> Result<Coverage, String> {
-        check_rules(&parse_rules(text).unwrap(), 2000, 1).map_err(|unsound| unsound.message)
+        check(&parse_rules(text).unwrap(), 2000, 1, || ()).map_err(|unsound| unsound.message)
     }
 
     #[test]
     fn every_built_in_rule_is_sound() {
-        let coverage = check_rules(&builtin_rules(), 8000, 1).unwrap();
+        let coverage = check(&builtin_rules(), 8000, 1, || ()).unwrap();
         assert!(coverage.exhaustive > 100, "{coverage:?}");
     }
 

@@ -142,7 +142,7 @@ impl Files {
             Emit::Eir => vec![(self.output.clone(), module.to_string().into())],
             Emit::Mlir => vec![(self.output.clone(), crate::mlir(&module)?.into())],
             Emit::Dot => vec![(self.output.clone(), dot(only_function(&module)?, drawn[0], options)?.into())],
-            Emit::Html => vec![(self.output.clone(), crate::view::allocation_page(&module)?.into())],
+            Emit::Html => vec![(self.output.clone(), eggress_bench::allocation_page(&module)?.into())],
             Emit::Lp => models(&report, &self.output)?,
         };
         if let Some(path) = &self.report {
@@ -167,7 +167,7 @@ impl Files {
                 return Err(Error::Usage(format!("`--report` and `-o` both name {}", report.display())));
             }
         }
-        if in_place { Ok(()) } else { output::protect([&*self.input], &self.output) }
+        if in_place { Ok(()) } else { Ok(output::protect([&*self.input], &self.output)?) }
     }
 
     fn select_function(&self, module: &mut Module) -> Result<()> {

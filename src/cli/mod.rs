@@ -1,10 +1,13 @@
 //! The command line.
 
+mod batch;
 mod cc;
+mod check;
 mod compile;
-pub(crate) mod options;
+mod options;
 mod registers;
-pub(crate) mod tables;
+mod run;
+mod tables;
 
 use std::io::{self, IsTerminal, Write};
 use std::num::NonZeroUsize;
@@ -53,19 +56,19 @@ enum Command {
     /// Run chosen passes over a module, and write it as .eir
     Opt(compile::OptArgs),
     /// Compile a self-contained module, and execute it on the built-in simulator
-    Run(crate::run::RunArgs),
+    Run(run::RunArgs),
     /// Test a property of the compiler on random cases
     #[command(subcommand)]
-    Check(crate::check::Property),
+    Check(check::Property),
     /// Stand in for a C cross compiler
     Cc(cc::CcArgs),
     /// Stand in for a C++ cross compiler
     #[command(name = "c++")]
     Cxx(cc::CcArgs),
     /// Compile, run and compare a suite of programs in several configurations
-    Batch(crate::batch::BatchArgs),
+    Batch(batch::BatchArgs),
     /// Join the results of a batch run's shards
-    Merge(crate::batch::MergeArgs),
+    Merge(batch::MergeArgs),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -84,7 +87,7 @@ impl Command {
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "eggress", &mut script);
-                output::write(Path::new("-"), &script)
+                Ok(output::write(Path::new("-"), &script)?)
             }
         }
     }

@@ -9,8 +9,9 @@ use eggress_alloc::{Allocator, Model, Solver, Weights};
 use eggress_ir::target::RegSet;
 use eggress_ir::{Effort, Objective};
 
+use super::check::rules::{check_rules, read_rules};
 use super::registers;
-use crate::check::rules::{DEFAULT_CASES, Unsound, check_rules, read_rules};
+use crate::check::rules::{DEFAULT_CASES, Unsound};
 use crate::{Error, Options, Result};
 
 /// A parser that takes the name of one of these choices, and shows them all in the help.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use eggress_bench::aligned;
+
 use crate::{FunctionReport, Report};
 
 /// One line for each function.
@@ -41,17 +43,4 @@ pub fn stats(report: &Report) -> String {
 
 fn table(header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
     aligned(&std::iter::once(header.split(' ').map(String::from).collect()).chain(rows).collect::<Vec<_>>())
-}
-
-/// Lines up one or more rows of equal length: the first column to the left, and the others to the right.
-pub fn aligned(rows: &[Vec<String>]) -> String {
-    /// Past this a name pushes its own row out, so that one mangled name does not widen them all.
-    const WIDEST: usize = 40;
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST);
-    let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-    let line = |row: &Vec<String>| {
-        let rest: String = row.iter().zip(&widths).skip(1).map(|(cell, &width)| format!("  {cell:>width$}")).collect();
-        format!("{:<1$}{rest}\n", row[0], widths[0])
-    };
-    rows.iter().map(line).collect()
 }

@@ -5,7 +5,9 @@
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
 //! - [`cheapest_placement`] searches all of a tiny function's placements.
 //! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck.
+//! - [`check`] holds the properties that `eggress check` tries on such cases.
 
+pub mod check;
 mod checker;
 mod dice;
 mod execute;

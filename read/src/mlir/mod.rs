@@ -3,16 +3,14 @@
 //! The [`syntax`] is parsed without regard to dialects. Each [`function`] then becomes machine IR as it stands after
 //! `select`, with its structured [`loops`] flattened and its [`instructions`] kept as they are.
 
-mod dialects;
 mod function;
 mod instructions;
 mod loops;
 mod syntax;
 
-use eggress_ir::{Diagnostic, Linkage, Module, Symbol, SymbolInfo};
+use eggress_ir::{Diagnostic, Linkage, Module, Symbol, SymbolInfo, XdslInstruction};
 use hashbrown::HashMap;
 
-pub use self::dialects::XdslInstruction;
 use self::syntax::Operation;
 use crate::span::text_start;
 use crate::{Result, on_own_stack};

@@ -1,6 +1,7 @@
 //! A rule on concrete types and values, so that it can be tested by itself against outside semantics.
 
 use eggress_ir::Type;
+use eggress_ir::rule::{Operation, Outcome, Semantics, Variable};
 use eggress_ir::target::{Cond, Opcode};
 use eggress_ir::typed::{Calc, Op};
 use smallvec::SmallVec;
@@ -10,38 +11,6 @@ use super::types::converts;
 use super::{Form, Rule, Term};
 use crate::facts::{Facts, sign_extend, transfer};
 use crate::graph::Kind;
-
-/// An operation in a rule.
-#[derive(Clone, Copy, Debug)]
-pub enum Operation {
-    Calc(Calc),
-    /// Its immediate, if it has one, is the last operand; a rounding mode is an index into `Rounding::ALL`.
-    Machine(Opcode),
-}
-
-/// The meaning of operations on zero-extended bits: given the operands with their types and the result type, the
-/// result, or `None` for poison.
-pub type Semantics<'a> = &'a dyn Fn(Operation, &[(u128, &Type)], &Type) -> Option<u128>;
-
-#[derive(Clone, Debug)]
-pub struct Variable {
-    pub name: String,
-    pub ty: Type,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// The guard fails, or the left side is poison.
-    Vacuous,
-    Holds,
-    /// The right side is another value, or poison.
-    Differs {
-        left: u128,
-        right: Option<u128>,
-    },
-    /// The known-bits analysis claims something false about this operation's result.
-    WrongFacts(Calc),
-}
 
 /// A rule with a type for each of its terms.
 #[derive(Clone, Debug)]

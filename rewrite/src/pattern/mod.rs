@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub use apply::Table;
 use expr::Expr;
-pub use instance::{Instance, Operation, Outcome, Semantics, Variable};
+pub use instance::Instance;
 pub use parse::parse_rules;
 pub use tables::{TABLES, builtin_rules};
 use types::TypeVar;

@@ -10,6 +10,8 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use eggress_host::output;
+use eggress_host::toolchain::Tool;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -18,8 +20,6 @@ use super::count::{Code, PLUGIN, Profile};
 use super::process::{self, Failure, Step};
 use super::results::{Function, Measured, Row, Status};
 use super::suite::{Compiler, Config, Language, Program, Suite};
-use crate::output;
-use crate::toolchain::Tool;
 
 const ROW: &str = "row.json";
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use eggress_host::Error;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -11,7 +12,6 @@ use super::count::Counts;
 use super::invalid;
 use super::process::Failure;
 use super::suite::{Config, Program};
-use crate::Error;
 
 pub const JSON: &str = "results.json";
 

@@ -13,7 +13,7 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<()> {
     write_all(&[(path, contents)])
 }
 
-/// As [`write`], and replaces no file until each has been written beside its place.
+/// As [`write()`], and replaces no file until each has been written beside its place.
 pub fn write_all(files: &[(&Path, &[u8])]) -> Result<()> {
     let staged = files.iter().map(|&(path, contents)| stage(path, contents).map_err(Error::io("write", path)));
     for (staged, &(path, contents)) in staged.collect::<Result<Vec<_>>>()?.into_iter().zip(files) {

@@ -65,7 +65,7 @@ impl RunArgs {
         }
         let finished = eggress_verify::run(&module, &module.functions[entry], &signature, &args, self.steps);
         let finished = finished.map_err(|stop| Error::Failed(format!("`{name}` did not return: {stop}")))?;
-        output::write(Path::new("-"), summary(&signature.results, &finished).as_bytes())
+        Ok(output::write(Path::new("-"), summary(&signature.results, &finished).as_bytes())?)
     }
 }
 

@@ -5,6 +5,7 @@ mod ranges;
 use std::collections::BTreeSet;
 
 use cranelift_entity::EntityRef;
+use eggress_host::{Error, Result};
 use eggress_ir::analysis::{Cfg, Frequencies, Loops, frequencies};
 use eggress_ir::machine::{Constraint, Function, Inst, Location, Move, Source};
 use eggress_ir::target::{Effect, Opcode, RegSet};
@@ -12,7 +13,6 @@ use eggress_ir::{Body, Module, Pass, Value};
 use maud::{Markup, PreEscaped, html};
 
 use crate::html::page;
-use crate::{Error, Result};
 use ranges::{Line, Listing, Stay};
 
 /// In pixels, as in [`STYLE`].

@@ -11,91 +11,51 @@ mod summary;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use std::{env, io};
 
-use clap::Args;
+use eggress_host::toolchain::{Tool, capture};
+use eggress_host::{Error, Result, output};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use crate::toolchain::{Tool, capture};
-use crate::{Error, Result, output};
 use job::Runner;
 use results::{Results, Row, Status};
-use suite::{Compiler, Config, Suite, Sweep};
+pub use suite::Sweep;
+use suite::{Compiler, Config, Suite};
 
-const EXAMPLES: &str = "\
-Examples:
-  eggress batch my-programs/ --out results                       ILP and greedy against llc
-  eggress batch suites/kernels --sweep regs=8,16,all --out sweep
-  parallel eggress batch suite.toml --shard {}/4 --out part{} ::: 1 2 3 4; eggress merge part? --out results
-
-The exit status is 1 if some job did not pass. The results are written all the same.";
-
-#[derive(Args)]
-#[command(after_help = EXAMPLES)]
-pub struct BatchArgs {
-    /// A manifest (.toml), or a folder with a suite.toml or with one source file for each program
-    suite: PathBuf,
-
-    /// The folder for the results; a second run keeps the jobs there that are finished and unchanged
-    #[arg(short, long, value_name = "DIR")]
-    out: PathBuf,
-
-    /// Run each configuration of eggress with each of these values of an option
-    #[arg(long, value_name = "OPTION=VALUE,...", value_parser = sweep)]
-    sweep: Vec<Sweep>,
-
-    /// Run only these programs
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
-    only: Vec<String>,
-
-    /// Run only the I-th of N parts of the jobs, counting from 1
-    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
-    shard: (usize, usize),
-}
-
-#[derive(Args)]
-pub struct MergeArgs {
-    /// The output folders of the shards, or their results.json
-    #[arg(required = true)]
-    shards: Vec<PathBuf>,
-
-    /// The folder for the joined results
-    #[arg(short, long, value_name = "DIR")]
-    out: PathBuf,
-}
-
-fn sweep(text: &str) -> Result<Sweep, &'static str> {
-    let (option, values) = text.split_once('=').ok_or("write it as in `regs=8,16,all`")?;
-    Ok((option.trim_start_matches('-').into(), values.split(',').map(String::from).collect()))
-}
-
-fn shard(text: &str) -> Result<(usize, usize), &'static str> {
-    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
-    numbers.filter(|&(index, count)| (1..=count).contains(&index)).ok_or("write it as in `2/4`, from 1/4 to 4/4")
+/// One run of a suite.
+pub struct Batch {
+    /// A manifest, or a folder.
+    pub suite: PathBuf,
+    pub out: PathBuf,
+    pub sweeps: Vec<Sweep>,
+    /// The programs to run. None means all.
+    pub only: Vec<String>,
+    /// Which part of the jobs to run, counting from 1, and of how many.
+    pub shard: (usize, usize),
 }
 
 fn invalid(path: &Path, why: impl std::fmt::Display) -> Error {
     Error::Failed(format!("{}: {why}", path.display()))
 }
 
-impl BatchArgs {
-    pub fn run(self) -> Result<()> {
+impl Batch {
+    /// Runs the jobs with the `eggress` command at this path, and writes and prints the results.
+    pub fn run(self, eggress: &Path) -> Result<()> {
         let mut suite = Suite::load(&self.suite)?;
         if let Some(name) = self.only.iter().find(|&name| suite.programs.iter().all(|program| program.name != *name)) {
             return Err(Error::Usage(format!("{} has no program `{name}`", self.suite.display())));
         }
         suite.programs.retain(|program| self.only.is_empty() || self.only.contains(&program.name));
-        let configs = suite.configs(&self.sweep).map_err(|why| invalid(&self.suite, why))?;
+        let configs = suite.configs(&self.sweeps).map_err(|why| invalid(&self.suite, why))?;
         let baseline = suite.baseline.clone().unwrap_or_else(|| configs[0].name.clone());
         if configs.iter().all(|config| config.name != baseline) {
             return Err(invalid(&self.suite, format!("the baseline `{baseline}` is not among the configurations")));
         }
-        let eggress = env::current_exe().map_err(Error::io("find", Path::new("eggress")))?;
-        let versions = versions(&eggress, &configs)?;
+        let versions = versions(eggress, &configs)?;
         let out = std::path::absolute(&self.out).map_err(Error::io("create", &self.out))?;
         if fs::canonicalize(&out).is_ok_and(|out| fs::canonicalize(&suite.folder).is_ok_and(|folder| folder == out)) {
             return Err(Error::Usage(
@@ -105,8 +65,7 @@ impl BatchArgs {
         let _lock = claim(&out)?;
         set_up(&suite)?;
 
-        let rows =
-            self.run_jobs(&Runner { suite: &suite, out: &out, eggress: &eggress, versions: &versions }, &configs);
+        let rows = self.run_jobs(&Runner { suite: &suite, out: &out, eggress, versions: &versions }, &configs);
         let programs = suite.programs.into_iter().map(|program| program.name).collect();
         finish(Results { versions, baseline, programs, configs, rows }, &self.out, self.shard.1 > 1)
     }
@@ -140,17 +99,15 @@ impl BatchArgs {
     }
 }
 
-impl MergeArgs {
-    pub fn run(self) -> Result<()> {
-        let mut results = Results::load(&self.shards[0])?;
-        for path in &self.shards[1..] {
-            let misfit =
-                |why| invalid(path, format!("not part of the same run as {}: {why}", self.shards[0].display()));
-            results.absorb(Results::load(path)?).map_err(misfit)?;
-        }
-        fs::create_dir_all(&self.out).map_err(Error::io("create", &self.out))?;
-        finish(results, &self.out, false)
+/// Joins the results of shards in the folder `out`, and prints them.
+pub fn merge(first: &Path, others: &[PathBuf], out: &Path) -> Result<()> {
+    let mut results = Results::load(first)?;
+    for path in others {
+        let misfit = |why| invalid(path, format!("not part of the same run as {}: {why}", first.display()));
+        results.absorb(Results::load(path)?).map_err(misfit)?;
     }
+    fs::create_dir_all(out).map_err(Error::io("create", out))?;
+    finish(results, out, false)
 }
 
 /// Of every tool that the suite needs, so that a missing one shows before any work is done.

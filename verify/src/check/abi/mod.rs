@@ -1,4 +1,4 @@
-//! `eggress check abi`: calls between `.eir` and C or C++, in both directions, against GCC and clang.
+//! The calling convention: calls between `.eir` and C or C++, in both directions, against GCC and clang.
 //!
 //! Starting compilers and QEMU costs far more than a case does, so cases go in batches: one module, one C file for
 //! each peer, and one run, which stops at the first mismatch.
@@ -10,73 +10,63 @@ mod generate;
 
 use std::fmt;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use clap::Args;
-use indicatif::ProgressBar;
+use eggress_host::toolchain::{Tool, ToolError, capture};
+use eggress_host::{Error, Result, output, scratch_folder};
+use eggress_ir::Symbol;
 use quickcheck::Gen;
 use rayon::prelude::*;
 
 use self::case::{Case, Peer};
-use crate::cli::options::CompileOptions;
-use crate::input::{Format, Source};
-use crate::toolchain::{Tool, ToolError, capture};
-use crate::{Error, Options, Result, output};
 
 const BATCH: usize = 100;
 
 /// Smaller, because one of the first candidates usually fails, and compiling the rest is then wasted.
 const SHRINKING_BATCH: usize = 16;
 
-#[derive(Args)]
-pub(crate) struct AbiArgs {
-    /// How many signatures to try
-    #[arg(long, default_value_t = 400, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    cases: u32,
+/// Compiles the text of a module in `.eir` to assembly.
+pub type Compile<'a> = dyn Fn(&str) -> Result<Vec<u8>, Refusal> + Sync + 'a;
 
-    /// The same seed gives the same cases
-    #[arg(long, default_value_t = 0, value_name = "S")]
-    seed: u64,
-
-    /// Where to write both sides of a mismatch [default: abi-mismatch-S]
-    #[arg(long, value_name = "FOLDER")]
-    out: Option<PathBuf>,
-
-    #[command(flatten)]
-    options: CompileOptions,
+/// Why a module was not compiled.
+pub struct Refusal {
+    /// The function at fault, if there is one.
+    pub function: Option<Symbol>,
+    pub message: String,
 }
 
-struct Mismatch {
+pub enum Finding {
+    /// With a summary of what the cases covered.
+    Agreement(String),
+    Mismatch(Box<Mismatch>),
+}
+
+/// The smallest signature on which the two sides disagree.
+pub struct Mismatch {
     case: Case,
     /// `None` if eggress failed to compile the case.
     peer: Option<Peer>,
     symptom: String,
 }
 
-impl AbiArgs {
-    pub fn run(self) -> Result<()> {
-        let options = Options { validate: true, ..self.options.resolve()? };
-        let batches = batches(self.cases as usize, self.seed);
-        let progress = ProgressBar::new(self.cases.into());
-        let run = |batch: &Vec<Case>| first_mismatch(batch, &options).inspect(|_| progress.inc(batch.len() as u64));
-        let found = batches.par_iter().find_map_first(|batch| run(batch).transpose()).transpose();
-        progress.finish_and_clear();
-        let Some(mut mismatch) = found? else {
-            return output::write(Path::new("-"), coverage(&batches.concat()).as_bytes());
-        };
-        while let Some(smaller) = shrink(&mismatch.case, &options)? {
-            mismatch = smaller;
-        }
-        let folder = self.out.unwrap_or_else(|| format!("abi-mismatch-{}", self.seed).into());
-        Err(Error::Failed(format!("{mismatch}\n\n{}", keep(&mismatch, &folder)?)))
+/// Tries `cases` signatures. `tick` is told how many more are done.
+pub fn check(cases: usize, seed: u64, compile: &Compile, tick: impl Fn(usize) + Sync) -> Result<Finding> {
+    let batches = batches(cases, seed);
+    let run = |batch: &Vec<Case>| first_mismatch(batch, compile).inspect(|_| tick(batch.len()));
+    let Some(mut mismatch) = batches.par_iter().find_map_first(|batch| run(batch).transpose()).transpose()? else {
+        return Ok(Finding::Agreement(coverage(&batches.concat())));
+    };
+    while let Some(smaller) = shrink(&mismatch.case, compile)? {
+        mismatch = smaller;
     }
+    Ok(Finding::Mismatch(Box::new(mismatch)))
 }
 
 /// The first smaller case that fails too.
-fn shrink(case: &Case, options: &Options) -> Result<Option<Mismatch>> {
+fn shrink(case: &Case, compile: &Compile) -> Result<Option<Mismatch>> {
     generate::shrink(case)
         .chunks(SHRINKING_BATCH)
-        .find_map(|batch| first_mismatch(batch, options).transpose())
+        .find_map(|batch| first_mismatch(batch, compile).transpose())
         .transpose()
 }
 
@@ -105,19 +95,18 @@ fn coverage(cases: &[Case]) -> String {
 }
 
 /// The cases are all in one language.
-fn first_mismatch(cases: &[Case], options: &Options) -> Result<Option<Mismatch>> {
+fn first_mismatch(cases: &[Case], compile: &Compile) -> Result<Option<Mismatch>> {
     let Some(first) = cases.first() else { return Ok(None) };
-    let source = Source { name: "<generated>".into(), text: eir::module(cases).into(), format: Format::Eir };
-    let assembly = match crate::compile(source.parse()?, options) {
-        Ok(compiled) => compiled.assembly,
-        Err(ref error @ Error::Pass { ref function, .. }) => {
+    let assembly = match compile(&eir::module(cases)) {
+        Ok(assembly) => assembly,
+        Err(Refusal { function: Some(function), message }) => {
             let number = function.to_string().rsplit('_').next().and_then(|number| number.parse::<usize>().ok());
             let case = cases[number.expect("each function's name ends in its case's number")].clone();
-            return Ok(Some(Mismatch { case, peer: None, symptom: error.to_string() }));
+            return Ok(Some(Mismatch { case, peer: None, symptom: message }));
         }
-        Err(error) => return Err(error),
+        Err(Refusal { function: None, message }) => return Err(Error::Failed(message)),
     };
-    let scratch = tempfile::tempdir().map_err(Error::io("create a folder in", &std::env::temp_dir()))?;
+    let scratch = scratch_folder()?;
     let [ours, theirs, program] = ["ours.s", source_name(first), "program"].map(|name| scratch.path().join(name));
     output::write(&ours, &assembly)?;
     for peer in [Peer::Gcc, Peer::Clang] {
@@ -174,7 +163,7 @@ impl fmt::Display for Mismatch {
 }
 
 /// Writes both sides, and says how to run them again.
-fn keep(Mismatch { case, peer, .. }: &Mismatch, folder: &Path) -> Result<String> {
+pub fn keep(Mismatch { case, peer, .. }: &Mismatch, folder: &Path) -> Result<String> {
     let (cases, peer, theirs) = (std::slice::from_ref(case), peer.unwrap_or(Peer::Gcc), source_name(case));
     fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
     output::write(&folder.join("ours.eir"), eir::module(cases).as_bytes())?;

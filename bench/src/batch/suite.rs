@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use eggress_host::Error;
 use serde::{Deserialize, Serialize};
 
 use super::invalid;
-use crate::Error;
 
 const MANIFEST: &str = "suite.toml";
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::results::{Function, Measured, Results, Row, Status};
-use crate::cli::tables::aligned;
+use crate::table::aligned;
 
 pub struct Metric {
     pub name: &'static str,

@@ -8,7 +8,9 @@ use std::fmt::Write;
 
 use eggress_ir::{Body, Module, Pass};
 
-use crate::{Error, Result};
+use crate::Error;
+
+type Result<T> = std::result::Result<T, Error>;
 
 /// The MLIR of a module that has been through [`Pass::Frame`].
 pub fn mlir(module: &Module) -> Result<String> {
@@ -31,7 +33,7 @@ pub fn mlir(module: &Module) -> Result<String> {
 }
 
 fn inexpressible(what: &str) -> Error {
-    eggress_emit::Error::Unsupported(format!("xDSL's dialects cannot express {what}; write assembly instead")).into()
+    Error::Unsupported(format!("xDSL's dialects cannot express {what}; write assembly instead"))
 }
 
 fn quoted(text: &str) -> String {

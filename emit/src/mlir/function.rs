@@ -3,12 +3,10 @@
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Constraint, Function, Imm, Inst};
 use eggress_ir::target::{Class, Effect, Opcode, Reg, RegSet, Rounding, Syntax};
-use eggress_ir::{AsmPiece, Block, ENTRY, Header, InlineAsm, Linkage, Symbol};
-use eggress_read::XdslInstruction;
+use eggress_ir::{AsmPiece, Block, ENTRY, Header, InlineAsm, Linkage, Symbol, XdslInstruction};
 use hashbrown::HashMap;
 
-use super::{directive, inexpressible, quoted};
-use crate::Result;
+use super::{Result, directive, inexpressible, quoted};
 
 /// xDSL's `riscv_func.call` has no more operands and results than these.
 const CALL_ARGUMENTS: usize = 8;

@@ -1,0 +1,38 @@
+//! What eggress needs of the machine that it runs on: [`output`] writes files safely, and [`toolchain`] finds and
+//! runs the outside programs.
+
+pub mod output;
+pub mod toolchain;
+
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use tempfile::TempDir;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Tool(#[from] toolchain::ToolError),
+    /// What was asked makes no sense.
+    #[error("{0}")]
+    Usage(String),
+    /// The work was done, and the answer is no.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    /// For `map_err`: what was to be done, and to which file.
+    pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+        move |source| Error::Io { action, path: path.into(), source }
+    }
+}
+
+/// An empty folder, which goes when the value does.
+pub fn scratch_folder() -> Result<TempDir> {
+    tempfile::tempdir().map_err(Error::io("create a folder in", &env::temp_dir()))
+}

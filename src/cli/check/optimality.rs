@@ -1,0 +1,67 @@
+//! `eggress check optimality`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use eggress_ir::{Effort, Module, Objective, Pass};
+use eggress_verify::TinyProgram;
+
+use super::outcome::{publish, save, search};
+use crate::check::Tally;
+use crate::check::optimality::{PROGRAM_SIZE, check, check_function};
+use crate::cli::options::CompileOptions;
+use crate::{Error, Options, Result, input, run_passes};
+
+#[derive(Args)]
+pub(crate) struct OptimalityArgs {
+    /// A module of tiny functions to check, in place of generated ones
+    file: Option<PathBuf>,
+
+    /// How many functions to try
+    #[arg(long, default_value_t = 500, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    cases: u64,
+
+    /// The same seed gives the same cases
+    #[arg(long, default_value_t = 0, value_name = "S")]
+    seed: u64,
+
+    /// Where to write a counterexample [default: optimality-S.eir]
+    #[arg(long, value_name = "FILE", conflicts_with = "file")]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
+    options: CompileOptions,
+}
+
+impl OptimalityArgs {
+    pub fn run(self) -> Result<()> {
+        let options = self.options.resolve()?;
+        if options.alloc.objective != Objective::Speed || options.alloc.effort == Effort::Fast {
+            return Err(Error::Usage(
+                "the search knows only the costs of `--objective speed`, and needs a solver".into(),
+            ));
+        }
+        if let Some(path) = &self.file {
+            return check_file(path, &options);
+        }
+        match search(self.cases, self.seed, PROGRAM_SIZE, TinyProgram::build, |case| check(case, &options)) {
+            Ok(tally) => publish(&tally),
+            Err(found) => {
+                Err(save(&found, &self.out.unwrap_or_else(|| format!("optimality-{}.eir", self.seed).into()), &[]))
+            }
+        }
+    }
+}
+
+fn check_file(path: &Path, options: &Options) -> Result<()> {
+    let source = input::Source::open_any(path, &[])?;
+    let mut module: Module = source.parse()?;
+    run_passes(&mut module, &Pass::ALL[..Pass::Alloc as usize], options).map_err(|error| source.locate(error))?;
+    let mut tally = Tally::default();
+    for function in &module.functions {
+        if let Some(failure) = tally.add(check_function(function, options)) {
+            return Err(Error::Failed(format!("@{} fails at {failure}", function.header.symbol)));
+        }
+    }
+    publish(&tally)
+}
