@@ -46,18 +46,26 @@ pub enum Cause {
     Frame(#[from] eggress_emit::Error),
     /// The checker rejects an allocation that this run made.
     #[error("the checker rejects the code: {0}")]
-    Checker(eggress_verify::Violation),
+    Checker(Rejection),
     /// The checker rejects an allocation that came with the input.
     #[error("the input's allocation is wrong: {0}")]
-    GivenAllocation(eggress_verify::Violation),
-    #[error("the checker rejects the code: {0}")]
-    HiddenClobber(eggress_verify::HiddenClobber),
-    #[error("the input's allocation is wrong: {0}")]
-    GivenClobbers(eggress_verify::HiddenClobber),
+    GivenAllocation(Rejection),
+    #[error(transparent)]
+    Forbidden(#[from] crate::ForbiddenCall),
     #[error("its output is ill-formed: {0}")]
     IllFormed(#[from] validate::Error),
     #[error("it panicked")]
     Panic,
+}
+
+/// What the checker found, in one function or between a caller and its callee.
+pub type Rejection = Box<dyn std::error::Error + Send + Sync>;
+
+impl Cause {
+    /// Blames eggress if the allocation is its own, and else the input.
+    pub(crate) fn rejection(is_ours: bool, found: impl Into<Rejection>) -> Self {
+        if is_ours { Cause::Checker(found.into()) } else { Cause::GivenAllocation(found.into()) }
+    }
 }
 
 impl Error {
@@ -74,7 +82,6 @@ impl Error {
             Cause::Rewrite(eggress_rewrite::Error::Internal(_))
                 | Cause::Alloc(eggress_alloc::Error::Internal(_))
                 | Cause::Checker(_)
-                | Cause::HiddenClobber(_)
                 | Cause::IllFormed(_)
                 | Cause::Panic
         )

@@ -22,7 +22,10 @@ pub use eggress_emit::mlir;
 use eggress_host::output;
 pub use eggress_host::toolchain;
 pub use error::{Cause, Error, Result};
-pub use pipeline::{Allocate, Compiled, FunctionReport, Options, Report, assembly, compile, run_pass, run_passes};
+pub use pipeline::{
+    Allocate, Compiled, ForbiddenCall, FunctionReport, Options, Report, Warning, assembly, compile, run_pass,
+    run_passes,
+};
 pub use {
     eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_rewrite as rewrite,
     eggress_verify as verify,

@@ -18,6 +18,9 @@ pub use mlir::mlir;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     pub objective: Objective,
+    /// Each function gets a section of its own, which the linker can drop.
+    pub function_sections: bool,
+    pub data_sections: bool,
 }
 
 impl Options {

@@ -2,11 +2,13 @@
 //!
 //! A [`Module`] holds data and functions. A function's body starts as [`typed`] SSA, and instruction selection turns
 //! it into [`machine`] IR. Both are flat graphs of blocks with arguments, so one set of [`analysis`] serves both.
-//! [`target`] describes RV64GC, [`text`] is the `.eir` form of every stage, and [`validate`] checks well-formedness.
+//! [`target`] describes the machine, [`text`] is the `.eir` form of every stage, and [`validate`] checks well-formedness.
 
 pub mod analysis;
 mod asm;
+mod attributes;
 mod block;
+pub mod debug;
 mod diagnostic;
 mod goal;
 pub mod limits;
@@ -23,6 +25,7 @@ pub mod validate;
 mod xdsl;
 
 pub use asm::{AsmInput, AsmOutput, AsmPiece, InlineAsm};
+pub use attributes::{Attributes, FramePointer, Guard, Protector, Rank};
 pub use block::{Block, BlockData, Blocks, ENTRY, Edge, Slot, Value, remove_unreachable_blocks};
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use goal::{Effort, Objective};
@@ -30,7 +33,7 @@ pub use module::{
     Alias, Body, Clause, Constant, Constructor, Function, Global, Header, Landing, Module, Placement, Unwinding,
 };
 pub use pass::{Pass, PassSet};
-pub use symbol::{Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
+pub use symbol::{Forbidden, Linkage, Severity, Symbol, SymbolInfo, TlsModel, Visibility};
 pub use types::{Field, Float, Language, Record, RecordSpec, Sequence, Type};
 pub use xdsl::XdslInstruction;
 

@@ -1,9 +1,11 @@
 //! A translation unit: data, functions, and what the linker needs to know about them.
 
-use crate::{PassSet, Symbol, Type, machine, typed};
+use crate::target::Target;
+use crate::{Attributes, PassSet, Symbol, Type, machine, typed};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
+    pub target: Target,
     /// Symbols that are used here and defined elsewhere. One with default binding may be left out.
     pub declarations: Vec<Symbol>,
     pub globals: Vec<Global>,
@@ -87,8 +89,9 @@ pub struct Header {
     pub symbol: Symbol,
     pub placement: Placement,
     pub unwinding: Option<Unwinding>,
-    /// The target handles misaligned loads and stores at full speed, so they need not be split.
-    pub fast_unaligned: bool,
+    pub attributes: Attributes,
+    /// The private symbols that stand for places in the code. One that no instruction defines is the function's start.
+    pub labels: Vec<Symbol>,
     /// The passes that the function has been through.
     pub passes: PassSet,
 }
@@ -99,7 +102,8 @@ impl Header {
             symbol,
             placement: Placement::default(),
             unwinding: None,
-            fast_unaligned: false,
+            attributes: Attributes::default(),
+            labels: Vec::new(),
             passes: PassSet::default(),
         }
     }
@@ -109,6 +113,15 @@ impl Header {
 pub enum Body {
     Typed(typed::Function),
     Machine(machine::Function),
+}
+
+impl Body {
+    pub fn target(&self) -> Target {
+        match self {
+            Body::Typed(function) => function.target,
+            Body::Machine(function) => function.target,
+        }
+    }
 }
 
 /// What a function with landing pads gives to the unwinder.

@@ -3,6 +3,7 @@
 crate::named_enum! {
     /// The passes, in pipeline order.
     pub enum Pass {
+        Expand = "expand",
         Promote = "promote",
         Abi = "abi",
         CallConv = "callconv",
@@ -18,7 +19,7 @@ impl Pass {
     /// The pass that must have run before this one.
     pub fn requires(self) -> Option<Pass> {
         match self {
-            Pass::Promote | Pass::Abi | Pass::Optimize => None,
+            Pass::Expand | Pass::Promote | Pass::Abi | Pass::Optimize => None,
             Pass::CallConv => Some(Pass::Abi),
             Pass::Legalize => Some(Pass::CallConv),
             Pass::Select => Some(Pass::Legalize),
@@ -29,7 +30,7 @@ impl Pass {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PassSet(u8);
+pub struct PassSet(u16);
 
 impl PassSet {
     pub fn contains(self, pass: Pass) -> bool {

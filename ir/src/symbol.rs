@@ -47,6 +47,21 @@ pub struct SymbolInfo {
     /// Resolves within the linked image, so it is reached pc-relative and not through the GOT.
     pub dso_local: bool,
     pub tls: Option<TlsModel>,
+    pub forbidden: Option<Forbidden>,
+}
+
+/// What the user is told about each call of a function that is left after optimisation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Forbidden {
+    pub severity: Severity,
+    pub message: Vec<u8>,
+}
+
+crate::named_enum! {
+    pub enum Severity {
+        Warning = "warning",
+        Error = "error",
+    }
 }
 
 /// A shared [`SymbolInfo`], compared by name.

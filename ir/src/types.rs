@@ -1,6 +1,8 @@
-//! Types, and their layout in memory under LP64D.
+//! Types, and their layout in memory under the psABI.
 
 use std::sync::Arc;
+
+use crate::target::Xlen;
 
 crate::named_enum! {
     /// The IEEE 754 binary formats.
@@ -22,8 +24,8 @@ impl Float {
 pub enum Type {
     Int(u32),
     Float(Float),
-    /// Occurs only inside aggregates, where the calling convention tells it from an integer. As a value it is `i64`.
-    Ptr,
+    /// Occurs only inside aggregates, where the calling convention tells it from an integer. As a value it is a word.
+    Ptr(Xlen),
     /// Lanes of an integer or float type. In memory the lanes are packed bit by bit, as in LLVM.
     Vector(Arc<Sequence>),
     Array(Arc<Sequence>),
@@ -31,9 +33,9 @@ pub enum Type {
     Record(Arc<Record>),
     Complex(Float),
     /// A C++ pointer to a data member.
-    DataMember,
+    DataMember(Xlen),
     /// A C++ pointer to a member function.
-    Method,
+    Method(Xlen),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -145,7 +147,7 @@ impl Type {
 
     /// The type that a value read from a field of this type has.
     pub fn as_value(&self) -> Type {
-        if *self == Type::Ptr { Type::I64 } else { self.clone() }
+        if let Type::Ptr(xlen) = self { xlen.word() } else { self.clone() }
     }
 
     /// The width of an integer, a float or a vector.
@@ -153,7 +155,7 @@ impl Type {
         match self {
             Type::Int(bits) => Some(*bits),
             Type::Float(float) => Some(float.bits()),
-            Type::Ptr => Some(64),
+            Type::Ptr(xlen) => Some(xlen.bits()),
             Type::Vector(lanes) => lanes.element.bits()?.checked_mul(lanes.len.try_into().ok()?),
             _ => None,
         }
@@ -165,8 +167,8 @@ impl Type {
             Type::Array(items) => items.element.size() * items.len,
             Type::Record(record) => record.size,
             Type::Complex(float) => u64::from(float.bits() / 4),
-            Type::DataMember => 8,
-            Type::Method => 16,
+            Type::DataMember(xlen) => xlen.bytes(),
+            Type::Method(xlen) => 2 * xlen.bytes(),
             _ => self.store_size().next_multiple_of(self.align()),
         }
     }
@@ -179,7 +181,7 @@ impl Type {
     pub fn align(&self) -> u64 {
         match self {
             Type::Int(_) | Type::Float(_) => self.store_size().next_power_of_two().min(16),
-            Type::Ptr | Type::DataMember | Type::Method => 8,
+            Type::Ptr(xlen) | Type::DataMember(xlen) | Type::Method(xlen) => xlen.bytes(),
             Type::Vector(_) => self.store_size().next_power_of_two(),
             Type::Array(items) => items.element.align(),
             Type::Record(record) => record.align,
@@ -200,11 +202,15 @@ impl Type {
         matches!(self, Type::Vector(_) | Type::Array(_) | Type::Record(_) | Type::Complex(_))
     }
 
+    pub fn is_ptr(&self) -> bool {
+        matches!(self, Type::Ptr(_))
+    }
+
     pub fn is_union(&self) -> bool {
         matches!(self, Type::Record(record) if record.spec.union)
     }
 
-    /// Whether one register holds this type, as all types do after legalisation.
+    /// Whether one register of RV64GC holds this type. [`Target::holds`](crate::target::Target::holds) replaces it.
     pub fn is_legal(&self) -> bool {
         matches!(self, Type::Int(64) | Type::Float(Float::Single | Float::Double))
     }

@@ -16,7 +16,7 @@ const NULL_DATA_MEMBER: i64 = -1;
 
 pub fn holds_member_pointer(ty: &Type) -> bool {
     match ty {
-        Type::DataMember | Type::Method => true,
+        Type::DataMember(_) | Type::Method(_) => true,
         Type::Array(items) => holds_member_pointer(&items.element),
         Type::Record(record) => record.spec.fields.iter().any(|field| holds_member_pointer(&field.ty)),
         _ => false,
@@ -27,8 +27,8 @@ pub fn holds_member_pointer(ty: &Type) -> bool {
 /// integers.
 fn plain(ty: &Type) -> Type {
     match ty {
-        Type::DataMember => Type::Ptr,
-        Type::Method => Type::tuple([Type::Ptr, Type::Ptr]),
+        &Type::DataMember(xlen) => Type::Ptr(xlen),
+        &Type::Method(xlen) => Type::tuple([Type::Ptr(xlen), Type::Ptr(xlen)]),
         _ if !holds_member_pointer(ty) => ty.clone(),
         Type::Array(items) => Type::array(plain(&items.element), items.len),
         Type::Record(record) => {
@@ -42,7 +42,7 @@ fn plain(ty: &Type) -> Type {
 /// The leading bytes of a type's zero; the rest are 0. Of a union, the first field is initialised.
 fn zero_bytes(ty: &Type) -> Vec<u8> {
     let members: Vec<(Type, u64)> = match ty {
-        Type::DataMember => return NULL_DATA_MEMBER.to_le_bytes().to_vec(),
+        Type::DataMember(xlen) => return NULL_DATA_MEMBER.to_le_bytes()[..xlen.bytes() as usize].to_vec(),
         _ if !holds_member_pointer(ty) => return Vec::new(),
         Type::Record(record) if record.spec.union => return zero_bytes(&record.spec.fields[0].ty),
         Type::Array(items) if zero_bytes(&items.element).is_empty() => return Vec::new(),
@@ -113,7 +113,7 @@ fn zero(builder: &mut Builder, ty: &Type) -> Value {
     let mut bytes = zero_bytes(ty);
     let members: Vec<Value> = match ty {
         _ if bytes.is_empty() => return builder.value(Op::Zero, &[], ty.clone()),
-        Type::DataMember => return builder.word(NULL_DATA_MEMBER),
+        Type::DataMember(_) => return builder.word(NULL_DATA_MEMBER),
         _ if ty.is_union() => {
             bytes.resize(ty.size().next_multiple_of(8) as usize, 0);
             let limbs: Vec<Value> =

@@ -127,7 +127,7 @@ impl Passes<'_> {
 
     fn legalize(&mut self, function: &mut Function) -> Result<(), Error> {
         legalize::prepare(function, self.options.objective);
-        let mut lowering = legalize::Legalize::new(self.header, self.options.objective);
+        let mut lowering = legalize::Legalize::new(function, self.options.objective);
         let mut body = Body::import(function, Arc::new(Flow::new(function)), false, &mut lowering)?;
         body.lower(|graph, node| lower_structure(graph, node).or_else(|| legalize::lower_illegal(graph, node)));
         body.context().legal = true;

@@ -3,6 +3,7 @@
 mod callees;
 mod options;
 mod report;
+mod warnings;
 
 use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,6 +15,7 @@ use rayon::prelude::*;
 pub(crate) use callees::callees_first;
 pub use options::{Allocate, Options};
 pub use report::{FunctionReport, Report};
+pub use warnings::{ForbiddenCall, Warning};
 
 use crate::{Cause, Error, Result};
 
@@ -72,8 +74,8 @@ fn check_calls(module: &Module, reports: &[FunctionReport]) -> Result<()> {
     eggress_verify::check_calls(module).map_err(|hidden| {
         let function = hidden.caller.clone();
         let is_ours = reports.iter().any(|report| report.name == function && report.allocation.is_some());
-        let blame = if is_ours { Cause::HiddenClobber } else { Cause::GivenClobbers };
-        Error::Pass { function, pass: Pass::Frame, cause: Box::new(blame(hidden)) }
+
+        Error::Pass { function, pass: Pass::Frame, cause: Box::new(Cause::rejection(is_ours, hidden)) }
     })
 }
 
@@ -110,9 +112,10 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
         (Pass::Frame, Body::Machine(body)) => {
             report.frame = eggress_emit::frame(body, &options.emit)?;
             report.count_origins(body);
+            report.warnings = warnings::find(&function.header, body, report.frame.bytes)?;
             let selected = report.selected.take();
-            let blame = if selected.is_some() { Cause::Checker } else { Cause::GivenAllocation };
-            eggress_verify::check_allocation(selected.as_ref(), body).map_err(blame)?;
+            let rejection = |violation| Cause::rejection(selected.is_some(), violation);
+            eggress_verify::check_allocation(selected.as_ref(), body).map_err(rejection)?;
         }
         _ => eggress_rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
     }

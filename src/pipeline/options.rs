@@ -28,7 +28,7 @@ impl Options {
         Self {
             rewrite: eggress_rewrite::Options { objective, effort, ..Default::default() },
             alloc: eggress_alloc::Options { objective, effort, ..Default::default() },
-            emit: eggress_emit::Options { objective },
+            emit: eggress_emit::Options { objective, ..Default::default() },
             allocate: Arc::new(eggress_alloc::allocate),
             callee_clobbers: true,
             validate: false,

@@ -9,6 +9,8 @@ use eggress_ir::{Function, Pass, Symbol};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use super::Warning;
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     /// In the order of the module.
@@ -26,6 +28,7 @@ pub struct FunctionReport {
     pub frame: FrameReport,
     /// What allocation added, counted in the final code.
     pub counts: Counts,
+    pub warnings: Vec<Warning>,
     pub times: Vec<(Pass, Duration)>,
     /// The function as the allocator got it, kept until the checker has compared the final code with it.
     pub(super) selected: Option<machine::Function>,
@@ -40,6 +43,7 @@ impl FunctionReport {
             allocation: None,
             frame: FrameReport::default(),
             counts: Counts::default(),
+            warnings: Vec::new(),
             times: Vec::new(),
             selected: None,
         }

@@ -51,8 +51,9 @@ impl<'a> Image<'a> {
             }
             Constant::Bits(value) => self.add_bits(&value.to_le_bytes(), bit),
             Constant::Bytes(bytes) => self.add_bits(bytes, bit),
-            Constant::Aggregate(members) if *ty == Type::Method => {
-                members.iter().zip([bit, bit + 64]).for_each(|(member, bit)| self.add(member, &Type::I64, bit));
+            Constant::Aggregate(members) if let Type::Method(xlen) = ty => {
+                let starts = [bit, bit + u64::from(xlen.bits())];
+                members.iter().zip(starts).for_each(|(member, bit)| self.add(member, &xlen.word(), bit));
             }
             Constant::Aggregate(members) => {
                 members.iter().zip(ty.members()).for_each(|(member, (ty, start))| self.add(member, &ty, bit + start));

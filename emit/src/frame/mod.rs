@@ -34,6 +34,8 @@ use layout::{Layout, Shape};
 pub struct FrameReport {
     /// The size of the fixed frame.
     pub bytes: u64,
+    /// The function also allocates stack as it runs.
+    pub dynamic: bool,
     /// The callee-saved registers, and `ra`, that some path saves.
     pub saved: RegSet,
 }
@@ -74,5 +76,5 @@ pub fn frame(function: &mut Function, options: &Options) -> Result<FrameReport, 
     });
     prologue::insert(function, &layout, &active);
     far::legalise(function, &cfg, layout.emergency);
-    Ok(FrameReport { bytes: layout.size as u64, saved })
+    Ok(FrameReport { bytes: layout.size as u64, dynamic: shape.dynamic, saved })
 }

@@ -10,7 +10,7 @@ use super::build::{copy, load, store};
 use crate::registers::{expand_insts, reads, scavenge, writes};
 
 pub fn resolve(function: &mut Function, cfg: &Cfg) {
-    let Function { blocks, slots, values } = function;
+    let Function { blocks, slots, values, .. } = function;
     let is_moves = |inst: &Inst| inst.opcode == Opcode::Moves;
     expand_insts(blocks, cfg, is_moves, |inst, live_after, code| {
         let mut sequencer = Sequencer { busy: live_after | reads(&inst) | writes(&inst), slots, code };

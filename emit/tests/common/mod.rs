@@ -10,7 +10,7 @@ pub fn framed(body: &str, objective: Objective) -> (Header, Function) {
     let mut module = text::parse(source.as_bytes()).unwrap_or_else(|error| panic!("{error:?} in\n{source}"));
     let parsed = module.functions.remove(0);
     let Body::Machine(mut function) = parsed.body else { unreachable!() };
-    frame(&mut function, &Options { objective }).unwrap();
+    frame(&mut function, &Options { objective, ..Options::default() }).unwrap();
     eggress_verify::check_allocation(None, &function).unwrap_or_else(|fault| panic!("{fault} in\n{function}"));
     (parsed.header, function)
 }

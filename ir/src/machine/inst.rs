@@ -9,6 +9,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Move;
+use crate::debug::Loc;
 use crate::target::{Cond, Effect, Opcode, Reg, RegSet, Rounding, constant_steps};
 use crate::typed::Ordering;
 use crate::{InlineAsm, Landing, Slot, Symbol, Value};
@@ -21,6 +22,7 @@ pub struct Inst {
     pub imm: Imm,
     pub clobbers: RegSet,
     pub origin: Origin,
+    pub loc: Option<Loc>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,8 @@ pub enum Imm {
     Symbol(Symbol, i64),
     /// A slot plus an offset. The base operand is a bare `sp` until `frame` decides.
     Slot(Slot, i64),
+    /// The slot that a lifetime marker is about.
+    Object(Slot),
     /// The address of these bits in read-only data.
     Pool(u64),
     Cond(Cond),
@@ -65,6 +69,8 @@ pub enum Imm {
     Ordering(Ordering),
     /// The edge number for each index.
     Table(Arc<[u32]>),
+    /// The label of each edge.
+    Labels(Arc<[Symbol]>),
     Call(Arc<CallSite>),
     Asm(Arc<InlineAsm>),
     Moves(Vec<Move>),
@@ -77,6 +83,8 @@ pub struct CallSite {
     pub returns_twice: bool,
     /// Present exactly on an `invoke`.
     pub landing: Option<Arc<Landing>>,
+    /// As [`Call::kcfi`](crate::typed::Call::kcfi). The check may use any `t` register.
+    pub kcfi: Option<u32>,
 }
 
 crate::named_enum! {
@@ -133,7 +141,8 @@ impl Operand {
 
 impl Inst {
     pub fn new(opcode: Opcode, operands: impl IntoIterator<Item = Operand>, imm: Imm) -> Self {
-        Self { opcode, operands: operands.into_iter().collect(), imm, clobbers: RegSet::EMPTY, origin: Origin::Program }
+        let operands = operands.into_iter().collect();
+        Self { opcode, operands, imm, clobbers: RegSet::EMPTY, origin: Origin::Program, loc: None }
     }
 
     pub fn with_clobbers(self, clobbers: RegSet) -> Self {
@@ -166,11 +175,10 @@ impl Inst {
 
     /// The table's cost, with the instructions that a constant or a pc-relative access adds.
     pub fn cost(&self) -> u32 {
-        let info = self.opcode.info();
         match self.imm {
             Imm::Int(value) if self.opcode == Opcode::Li => constant_steps(value).len() as u32,
-            Imm::Symbol(..) | Imm::Pool(_) if self.opcode.access_bytes().is_some() => info.cost + 1,
-            _ => info.cost,
+            Imm::Symbol(..) | Imm::Pool(_) if self.opcode.access_bytes().is_some() => self.opcode.cost() + 1,
+            _ => self.opcode.cost(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Machine IR: RV64GC instructions on virtual registers, in three stages.
+//! Machine IR: the target's instructions on virtual registers, in three stages.
 //!
 //! **After `select`** it is SSA. No edge is critical: a terminator with several edges leads only to blocks that have
 //! no other predecessor and no parameters. The entry block has no parameters either; it starts with `receive`.
@@ -21,11 +21,12 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 pub use inst::{CallSite, Constraint, Imm, Inst, Operand, Origin, Role};
 pub use moves::{Location, Move, Source};
 
-use crate::target::Class;
-use crate::{Blocks, Slot, Value};
+use crate::target::{Class, Target};
+use crate::{Blocks, Rank, Slot, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Function {
+    pub target: Target,
     pub blocks: Blocks<Inst>,
     pub values: PrimaryMap<Value, Class>,
     pub slots: PrimaryMap<Slot, SlotData>,
@@ -36,6 +37,7 @@ pub struct SlotData {
     pub kind: SlotKind,
     pub size: u64,
     pub align: u64,
+    pub rank: Rank,
     /// Set by `frame`: how far above the stack pointer that the prologue leaves the slot starts. `Incoming` and
     /// `VarArgs` slots, which lie at fixed places from the stack pointer at entry, have none.
     pub offset: Option<i64>,
@@ -45,7 +47,7 @@ crate::named_enum! {
     pub enum SlotKind {
         /// The program's own memory.
         Local = "local",
-        /// Eight bytes that hold one register.
+        /// Holds one register, from its start.
         Spill = "spill",
         /// The stack arguments of this function, from the stack pointer at entry upwards.
         Incoming = "incoming",
@@ -57,10 +59,16 @@ crate::named_enum! {
 }
 
 impl SlotData {
+    /// A spill slot that holds any register of any target.
     pub const SPILL: SlotData = SlotData::new(SlotKind::Spill, 8, 8);
 
+    /// The smallest spill slot for a register of this class.
+    pub const fn spill(target: Target, class: Class) -> Self {
+        Self::new(SlotKind::Spill, target.register_bytes(class), target.register_bytes(class))
+    }
+
     pub const fn new(kind: SlotKind, size: u64, align: u64) -> Self {
-        Self { kind, size, align, offset: None }
+        Self { kind, size, align, rank: Rank::Plain, offset: None }
     }
 }
 

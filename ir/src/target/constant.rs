@@ -2,12 +2,23 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Opcode, fits_imm12};
+use super::{Opcode, Target, Xlen, fits_imm12};
 
 /// An instruction and its immediate. The first step reads `zero` (or nothing), and the others the step before.
 pub type Step = (Opcode, i64);
 
-/// A short sequence for `value`, of at most eight steps.
+impl Target {
+    /// The [steps](constant_steps) for a value that is sign-extended from the width of a register.
+    pub fn constant_steps(self, value: i64) -> SmallVec<[Step; 8]> {
+        let mut steps = constant_steps(value);
+        for step in steps.iter_mut().filter(|step| step.0 == Opcode::Addiw && self.xlen() == Xlen::Rv32) {
+            step.0 = Opcode::Addi;
+        }
+        steps
+    }
+}
+
+/// A short sequence for `value` on RV64, of at most eight steps. On RV32 it takes as many.
 pub fn constant_steps(value: i64) -> SmallVec<[Step; 8]> {
     let mut best = shifting_left(value);
     let mut consider = |start: i64, last: Step| {

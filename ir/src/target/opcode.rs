@@ -1,53 +1,28 @@
-//! The instruction table. Selection, constraints, costs and printing all draw on it.
+//! The instruction table. Validation, selection, costs, sizes and printing all draw on it.
 
-use super::Class;
-
-/// How the assembler writes an instruction's operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Syntax {
-    /// `name rd, rs1, rs2`
-    Regs,
-    /// `name rd, rs1, imm`
-    Imm,
-    /// `name reg, offset(base)`
-    Memory,
-    /// `name rd, rs1, mode`, from `Imm::Rounding`
-    Rounded,
-    /// `name.aqrl rd, rs2, (rs1)`
-    Atomic,
-    /// Expands to a sequence of its own.
-    Pseudo,
-    /// As `Pseudo`, and the instruction rather than the table says which operands it has.
-    Variadic,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    Pure,
-    Load,
-    Store,
-    /// Keeps its place among loads, stores and its own kind.
-    Ordered,
-    Terminator,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Info {
-    /// The classes of the definitions, which come first among the operands.
-    pub defs: &'static [Class],
-    pub uses: &'static [Class],
-    pub syntax: Syntax,
-    pub effect: Effect,
-    /// Roughly the cycles on a simple in-order core.
-    pub cost: u32,
-}
+use super::{Class, Compressed, Effect, Extension, Immediate, Info, Syntax, Unit, Xlen};
 
 const X: Class = Class::Int;
 const F: Class = Class::Float;
 
+const BOTH: Option<Xlen> = None;
+const RV64: Option<Xlen> = Some(Xlen::Rv64);
+
+const NEVER: Compressed = Compressed::Never;
+const ALWAYS: Compressed = Compressed::Always;
+const FIRST: Compressed = Compressed::InPlace { commutes: false, narrow: false };
+const EITHER: Compressed = Compressed::InPlace { commutes: true, narrow: false };
+const NARROW_FIRST: Compressed = Compressed::InPlace { commutes: false, narrow: true };
+const NARROW_EITHER: Compressed = Compressed::InPlace { commutes: true, narrow: true };
+const ADD_IMMEDIATE: Compressed = Compressed::AddImmediate;
+const UPPER: Compressed = Compressed::Upper;
+const ACCESS: Compressed = Compressed::Access;
+const ACCESS_ON_RV32: Compressed = Compressed::AccessOnRv32;
+
 macro_rules! opcodes {
     ($(
-        $(#[$doc:meta])* $variant:ident $name:literal [$($def:ident)*] [$($use:ident)*] $syntax:ident $effect:ident $cost:literal,
+        $(#[$doc:meta])* $variant:ident $name:literal [$($def:ident)*] [$($use:ident)*] ($($immediate:tt)+)
+        $syntax:ident $effect:ident $extension:ident $xlen:ident $unit:ident $length:literal $compressed:ident,
     )*) => {
         crate::named_enum! {
             pub enum Opcode { $($(#[$doc])* $variant = $name),* }
@@ -59,9 +34,14 @@ macro_rules! opcodes {
                     Self::$variant => &Info {
                         defs: &[$($def),*],
                         uses: &[$($use),*],
+                        immediate: Immediate::$($immediate)+,
                         syntax: Syntax::$syntax,
                         effect: Effect::$effect,
-                        cost: $cost,
+                        extension: Extension::$extension,
+                        xlen: $xlen,
+                        unit: Unit::$unit,
+                        length: $length,
+                        compressed: $compressed,
                     },
                 )*}
             }
@@ -69,266 +49,274 @@ macro_rules! opcodes {
     };
 }
 
+// Name, definitions, uses, immediate, syntax, effect, extension, XLEN, unit, length and compressed form.
 opcodes! {
-    Add "add" [X] [X X] Regs Pure 1,
-    Sub "sub" [X] [X X] Regs Pure 1,
-    And "and" [X] [X X] Regs Pure 1,
-    Or "or" [X] [X X] Regs Pure 1,
-    Xor "xor" [X] [X X] Regs Pure 1,
-    Sll "sll" [X] [X X] Regs Pure 1,
-    Srl "srl" [X] [X X] Regs Pure 1,
-    Sra "sra" [X] [X X] Regs Pure 1,
-    Slt "slt" [X] [X X] Regs Pure 1,
-    Sltu "sltu" [X] [X X] Regs Pure 1,
-    Addw "addw" [X] [X X] Regs Pure 1,
-    Subw "subw" [X] [X X] Regs Pure 1,
-    Sllw "sllw" [X] [X X] Regs Pure 1,
-    Srlw "srlw" [X] [X X] Regs Pure 1,
-    Sraw "sraw" [X] [X X] Regs Pure 1,
+    Add "add" [X] [X X] (None) Regs Pure I BOTH Alu 1 EITHER,
+    Sub "sub" [X] [X X] (None) Regs Pure I BOTH Alu 1 NARROW_FIRST,
+    And "and" [X] [X X] (None) Regs Pure I BOTH Alu 1 NARROW_EITHER,
+    Or "or" [X] [X X] (None) Regs Pure I BOTH Alu 1 NARROW_EITHER,
+    Xor "xor" [X] [X X] (None) Regs Pure I BOTH Alu 1 NARROW_EITHER,
+    Sll "sll" [X] [X X] (None) Regs Pure I BOTH Alu 1 NEVER,
+    Srl "srl" [X] [X X] (None) Regs Pure I BOTH Alu 1 NEVER,
+    Sra "sra" [X] [X X] (None) Regs Pure I BOTH Alu 1 NEVER,
+    Slt "slt" [X] [X X] (None) Regs Pure I BOTH Alu 1 NEVER,
+    Sltu "sltu" [X] [X X] (None) Regs Pure I BOTH Alu 1 NEVER,
+    Addw "addw" [X] [X X] (None) Regs Pure I RV64 Alu 1 NARROW_EITHER,
+    Subw "subw" [X] [X X] (None) Regs Pure I RV64 Alu 1 NARROW_FIRST,
+    Sllw "sllw" [X] [X X] (None) Regs Pure I RV64 Alu 1 NEVER,
+    Srlw "srlw" [X] [X X] (None) Regs Pure I RV64 Alu 1 NEVER,
+    Sraw "sraw" [X] [X X] (None) Regs Pure I RV64 Alu 1 NEVER,
     /// With `Imm::Slot`, the slot's address.
-    Addi "addi" [X] [X] Imm Pure 1,
-    Andi "andi" [X] [X] Imm Pure 1,
-    Ori "ori" [X] [X] Imm Pure 1,
-    Xori "xori" [X] [X] Imm Pure 1,
-    Slti "slti" [X] [X] Imm Pure 1,
-    Sltiu "sltiu" [X] [X] Imm Pure 1,
-    Slli "slli" [X] [X] Imm Pure 1,
-    Srli "srli" [X] [X] Imm Pure 1,
-    Srai "srai" [X] [X] Imm Pure 1,
-    Addiw "addiw" [X] [X] Imm Pure 1,
-    Slliw "slliw" [X] [X] Imm Pure 1,
-    Srliw "srliw" [X] [X] Imm Pure 1,
-    Sraiw "sraiw" [X] [X] Imm Pure 1,
-    Lui "lui" [X] [] Imm Pure 1,
-    Mv "mv" [X] [X] Regs Pure 1,
-    Mul "mul" [X] [X X] Regs Pure 3,
-    Mulh "mulh" [X] [X X] Regs Pure 3,
-    Mulhu "mulhu" [X] [X X] Regs Pure 3,
-    Mulw "mulw" [X] [X X] Regs Pure 3,
-    Div "div" [X] [X X] Regs Pure 20,
-    Divu "divu" [X] [X X] Regs Pure 20,
-    Rem "rem" [X] [X X] Regs Pure 20,
-    Remu "remu" [X] [X X] Regs Pure 20,
-    Divw "divw" [X] [X X] Regs Pure 20,
-    Divuw "divuw" [X] [X X] Regs Pure 20,
-    Remw "remw" [X] [X X] Regs Pure 20,
-    Remuw "remuw" [X] [X X] Regs Pure 20,
+    Addi "addi" [X] [X] (Signed12) Imm Pure I BOTH Alu 1 ADD_IMMEDIATE,
+    Andi "andi" [X] [X] (Signed12) Imm Pure I BOTH Alu 1 NARROW_FIRST,
+    Ori "ori" [X] [X] (Signed12) Imm Pure I BOTH Alu 1 NEVER,
+    Xori "xori" [X] [X] (Signed12) Imm Pure I BOTH Alu 1 NEVER,
+    Slti "slti" [X] [X] (Signed12) Imm Pure I BOTH Alu 1 NEVER,
+    Sltiu "sltiu" [X] [X] (Signed12) Imm Pure I BOTH Alu 1 NEVER,
+    Slli "slli" [X] [X] (Shift) Imm Pure I BOTH Alu 1 FIRST,
+    Srli "srli" [X] [X] (Shift) Imm Pure I BOTH Alu 1 NARROW_FIRST,
+    Srai "srai" [X] [X] (Shift) Imm Pure I BOTH Alu 1 NARROW_FIRST,
+    Addiw "addiw" [X] [X] (Signed12) Imm Pure I RV64 Alu 1 FIRST,
+    Slliw "slliw" [X] [X] (Shift32) Imm Pure I RV64 Alu 1 NEVER,
+    Srliw "srliw" [X] [X] (Shift32) Imm Pure I RV64 Alu 1 NEVER,
+    Sraiw "sraiw" [X] [X] (Shift32) Imm Pure I RV64 Alu 1 NEVER,
+    Lui "lui" [X] [] (Unsigned20) Imm Pure I BOTH Alu 1 UPPER,
+    Mv "mv" [X] [X] (None) Regs Pure I BOTH Alu 1 ALWAYS,
+
+    Mul "mul" [X] [X X] (None) Regs Pure M BOTH Multiply 1 NEVER,
+    Mulh "mulh" [X] [X X] (None) Regs Pure M BOTH Multiply 1 NEVER,
+    Mulhu "mulhu" [X] [X X] (None) Regs Pure M BOTH Multiply 1 NEVER,
+    Mulw "mulw" [X] [X X] (None) Regs Pure M RV64 Multiply 1 NEVER,
+    Div "div" [X] [X X] (None) Regs Pure M BOTH Divide 1 NEVER,
+    Divu "divu" [X] [X X] (None) Regs Pure M BOTH Divide 1 NEVER,
+    Rem "rem" [X] [X X] (None) Regs Pure M BOTH Divide 1 NEVER,
+    Remu "remu" [X] [X X] (None) Regs Pure M BOTH Divide 1 NEVER,
+    Divw "divw" [X] [X X] (None) Regs Pure M RV64 Divide 1 NEVER,
+    Divuw "divuw" [X] [X X] (None) Regs Pure M RV64 Divide 1 NEVER,
+    Remw "remw" [X] [X X] (None) Regs Pure M RV64 Divide 1 NEVER,
+    Remuw "remuw" [X] [X X] (None) Regs Pure M RV64 Divide 1 NEVER,
 
     /// Loads and stores take the base last, and `Imm::Int` or `Imm::Slot`. With `Imm::Symbol` or `Imm::Pool` they
-    /// are pc-relative: the base is then an early definition used as scratch, which integer loads leave out.
-    Lb "lb" [X] [X] Memory Load 2,
-    Lbu "lbu" [X] [X] Memory Load 2,
-    Lh "lh" [X] [X] Memory Load 2,
-    Lhu "lhu" [X] [X] Memory Load 2,
-    Lw "lw" [X] [X] Memory Load 2,
-    Lwu "lwu" [X] [X] Memory Load 2,
-    Ld "ld" [X] [X] Memory Load 2,
-    Flw "flw" [F] [X] Memory Load 2,
-    Fld "fld" [F] [X] Memory Load 2,
-    Sb "sb" [] [X X] Memory Store 2,
-    Sh "sh" [] [X X] Memory Store 2,
-    Sw "sw" [] [X X] Memory Store 2,
-    Sd "sd" [] [X X] Memory Store 2,
-    Fsw "fsw" [] [F X] Memory Store 2,
-    Fsd "fsd" [] [F X] Memory Store 2,
+    /// build the address themselves: the base is then an early definition used as scratch, which integer loads leave out.
+    Lb "lb" [X] [X] (Offset(1)) Memory Load I BOTH Load 1 NEVER,
+    Lbu "lbu" [X] [X] (Offset(1)) Memory Load I BOTH Load 1 NEVER,
+    Lh "lh" [X] [X] (Offset(2)) Memory Load I BOTH Load 1 NEVER,
+    Lhu "lhu" [X] [X] (Offset(2)) Memory Load I BOTH Load 1 NEVER,
+    Lw "lw" [X] [X] (Offset(4)) Memory Load I BOTH Load 1 ACCESS,
+    Lwu "lwu" [X] [X] (Offset(4)) Memory Load I RV64 Load 1 NEVER,
+    Ld "ld" [X] [X] (Offset(8)) Memory Load I RV64 Load 1 ACCESS,
+    Flw "flw" [F] [X] (Offset(4)) Memory Load F BOTH Load 1 ACCESS_ON_RV32,
+    Fld "fld" [F] [X] (Offset(8)) Memory Load D BOTH Load 1 ACCESS,
+    Sb "sb" [] [X X] (Offset(1)) Memory Store I BOTH Store 1 NEVER,
+    Sh "sh" [] [X X] (Offset(2)) Memory Store I BOTH Store 1 NEVER,
+    Sw "sw" [] [X X] (Offset(4)) Memory Store I BOTH Store 1 ACCESS,
+    Sd "sd" [] [X X] (Offset(8)) Memory Store I RV64 Store 1 ACCESS,
+    Fsw "fsw" [] [F X] (Offset(4)) Memory Store F BOTH Store 1 ACCESS_ON_RV32,
+    Fsd "fsd" [] [F X] (Offset(8)) Memory Store D BOTH Store 1 ACCESS,
 
-    FaddS "fadd.s" [F] [F F] Regs Pure 1,
-    FsubS "fsub.s" [F] [F F] Regs Pure 1,
-    FmulS "fmul.s" [F] [F F] Regs Pure 1,
-    FminS "fmin.s" [F] [F F] Regs Pure 1,
-    FmaxS "fmax.s" [F] [F F] Regs Pure 1,
-    FsgnjS "fsgnj.s" [F] [F F] Regs Pure 1,
-    FsgnjnS "fsgnjn.s" [F] [F F] Regs Pure 1,
-    FdivS "fdiv.s" [F] [F F] Regs Pure 20,
-    FsqrtS "fsqrt.s" [F] [F] Regs Pure 20,
-    FmvS "fmv.s" [F] [F] Regs Pure 1,
-    FnegS "fneg.s" [F] [F] Regs Pure 1,
-    FabsS "fabs.s" [F] [F] Regs Pure 1,
-    FmaddS "fmadd.s" [F] [F F F] Regs Pure 1,
-    FmsubS "fmsub.s" [F] [F F F] Regs Pure 1,
-    FnmaddS "fnmadd.s" [F] [F F F] Regs Pure 1,
-    FnmsubS "fnmsub.s" [F] [F F F] Regs Pure 1,
-    FeqS "feq.s" [X] [F F] Regs Pure 1,
-    FltS "flt.s" [X] [F F] Regs Pure 1,
-    FleS "fle.s" [X] [F F] Regs Pure 1,
-    FcvtWS "fcvt.w.s" [X] [F] Rounded Pure 1,
-    FcvtWuS "fcvt.wu.s" [X] [F] Rounded Pure 1,
-    FcvtLS "fcvt.l.s" [X] [F] Rounded Pure 1,
-    FcvtLuS "fcvt.lu.s" [X] [F] Rounded Pure 1,
-    FcvtSW "fcvt.s.w" [F] [X] Regs Pure 1,
-    FcvtSWu "fcvt.s.wu" [F] [X] Regs Pure 1,
-    FcvtSL "fcvt.s.l" [F] [X] Regs Pure 1,
-    FcvtSLu "fcvt.s.lu" [F] [X] Regs Pure 1,
+    FaddS "fadd.s" [F] [F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FsubS "fsub.s" [F] [F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FmulS "fmul.s" [F] [F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FminS "fmin.s" [F] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FmaxS "fmax.s" [F] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FsgnjS "fsgnj.s" [F] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FsgnjnS "fsgnjn.s" [F] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FdivS "fdiv.s" [F] [F F] (None) Regs Pure F BOTH FloatDivide 1 NEVER,
+    FsqrtS "fsqrt.s" [F] [F] (None) Regs Pure F BOTH FloatDivide 1 NEVER,
+    FmvS "fmv.s" [F] [F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FnegS "fneg.s" [F] [F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FabsS "fabs.s" [F] [F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FmaddS "fmadd.s" [F] [F F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FmsubS "fmsub.s" [F] [F F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FnmaddS "fnmadd.s" [F] [F F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FnmsubS "fnmsub.s" [F] [F F F] (None) Regs Pure F BOTH Float 1 NEVER,
+    FeqS "feq.s" [X] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FltS "flt.s" [X] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FleS "fle.s" [X] [F F] (None) Regs Pure F BOTH FloatSimple 1 NEVER,
+    FcvtWS "fcvt.w.s" [X] [F] (Rounding) Rounded Pure F BOTH FloatConvert 1 NEVER,
+    FcvtWuS "fcvt.wu.s" [X] [F] (Rounding) Rounded Pure F BOTH FloatConvert 1 NEVER,
+    FcvtLS "fcvt.l.s" [X] [F] (Rounding) Rounded Pure F RV64 FloatConvert 1 NEVER,
+    FcvtLuS "fcvt.lu.s" [X] [F] (Rounding) Rounded Pure F RV64 FloatConvert 1 NEVER,
+    FcvtSW "fcvt.s.w" [F] [X] (None) Regs Pure F BOTH FloatConvert 1 NEVER,
+    FcvtSWu "fcvt.s.wu" [F] [X] (None) Regs Pure F BOTH FloatConvert 1 NEVER,
+    FcvtSL "fcvt.s.l" [F] [X] (None) Regs Pure F RV64 FloatConvert 1 NEVER,
+    FcvtSLu "fcvt.s.lu" [F] [X] (None) Regs Pure F RV64 FloatConvert 1 NEVER,
 
-    FaddD "fadd.d" [F] [F F] Regs Pure 1,
-    FsubD "fsub.d" [F] [F F] Regs Pure 1,
-    FmulD "fmul.d" [F] [F F] Regs Pure 1,
-    FminD "fmin.d" [F] [F F] Regs Pure 1,
-    FmaxD "fmax.d" [F] [F F] Regs Pure 1,
-    FsgnjD "fsgnj.d" [F] [F F] Regs Pure 1,
-    FsgnjnD "fsgnjn.d" [F] [F F] Regs Pure 1,
-    FdivD "fdiv.d" [F] [F F] Regs Pure 20,
-    FsqrtD "fsqrt.d" [F] [F] Regs Pure 20,
-    FmvD "fmv.d" [F] [F] Regs Pure 1,
-    FnegD "fneg.d" [F] [F] Regs Pure 1,
-    FabsD "fabs.d" [F] [F] Regs Pure 1,
-    FmaddD "fmadd.d" [F] [F F F] Regs Pure 1,
-    FmsubD "fmsub.d" [F] [F F F] Regs Pure 1,
-    FnmaddD "fnmadd.d" [F] [F F F] Regs Pure 1,
-    FnmsubD "fnmsub.d" [F] [F F F] Regs Pure 1,
-    FeqD "feq.d" [X] [F F] Regs Pure 1,
-    FltD "flt.d" [X] [F F] Regs Pure 1,
-    FleD "fle.d" [X] [F F] Regs Pure 1,
-    FcvtWD "fcvt.w.d" [X] [F] Rounded Pure 1,
-    FcvtWuD "fcvt.wu.d" [X] [F] Rounded Pure 1,
-    FcvtLD "fcvt.l.d" [X] [F] Rounded Pure 1,
-    FcvtLuD "fcvt.lu.d" [X] [F] Rounded Pure 1,
-    FcvtDW "fcvt.d.w" [F] [X] Regs Pure 1,
-    FcvtDWu "fcvt.d.wu" [F] [X] Regs Pure 1,
-    FcvtDL "fcvt.d.l" [F] [X] Regs Pure 1,
-    FcvtDLu "fcvt.d.lu" [F] [X] Regs Pure 1,
+    FaddD "fadd.d" [F] [F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FsubD "fsub.d" [F] [F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FmulD "fmul.d" [F] [F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FminD "fmin.d" [F] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FmaxD "fmax.d" [F] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FsgnjD "fsgnj.d" [F] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FsgnjnD "fsgnjn.d" [F] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FdivD "fdiv.d" [F] [F F] (None) Regs Pure D BOTH FloatDivide 1 NEVER,
+    FsqrtD "fsqrt.d" [F] [F] (None) Regs Pure D BOTH FloatDivide 1 NEVER,
+    FmvD "fmv.d" [F] [F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FnegD "fneg.d" [F] [F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FabsD "fabs.d" [F] [F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FmaddD "fmadd.d" [F] [F F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FmsubD "fmsub.d" [F] [F F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FnmaddD "fnmadd.d" [F] [F F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FnmsubD "fnmsub.d" [F] [F F F] (None) Regs Pure D BOTH Float 1 NEVER,
+    FeqD "feq.d" [X] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FltD "flt.d" [X] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FleD "fle.d" [X] [F F] (None) Regs Pure D BOTH FloatSimple 1 NEVER,
+    FcvtWD "fcvt.w.d" [X] [F] (Rounding) Rounded Pure D BOTH FloatConvert 1 NEVER,
+    FcvtWuD "fcvt.wu.d" [X] [F] (Rounding) Rounded Pure D BOTH FloatConvert 1 NEVER,
+    FcvtLD "fcvt.l.d" [X] [F] (Rounding) Rounded Pure D RV64 FloatConvert 1 NEVER,
+    FcvtLuD "fcvt.lu.d" [X] [F] (Rounding) Rounded Pure D RV64 FloatConvert 1 NEVER,
+    FcvtDW "fcvt.d.w" [F] [X] (None) Regs Pure D BOTH FloatConvert 1 NEVER,
+    FcvtDWu "fcvt.d.wu" [F] [X] (None) Regs Pure D BOTH FloatConvert 1 NEVER,
+    FcvtDL "fcvt.d.l" [F] [X] (None) Regs Pure D RV64 FloatConvert 1 NEVER,
+    FcvtDLu "fcvt.d.lu" [F] [X] (None) Regs Pure D RV64 FloatConvert 1 NEVER,
 
-    FcvtSD "fcvt.s.d" [F] [F] Regs Pure 1,
-    FcvtDS "fcvt.d.s" [F] [F] Regs Pure 1,
-    FmvXW "fmv.x.w" [X] [F] Regs Pure 1,
-    FmvXD "fmv.x.d" [X] [F] Regs Pure 1,
-    FmvWX "fmv.w.x" [F] [X] Regs Pure 1,
-    FmvDX "fmv.d.x" [F] [X] Regs Pure 1,
+    FcvtSD "fcvt.s.d" [F] [F] (None) Regs Pure D BOTH FloatConvert 1 NEVER,
+    FcvtDS "fcvt.d.s" [F] [F] (None) Regs Pure D BOTH FloatConvert 1 NEVER,
+    FmvXW "fmv.x.w" [X] [F] (None) Regs Pure F BOTH FloatConvert 1 NEVER,
+    FmvXD "fmv.x.d" [X] [F] (None) Regs Pure D RV64 FloatConvert 1 NEVER,
+    FmvWX "fmv.w.x" [F] [X] (None) Regs Pure F BOTH FloatConvert 1 NEVER,
+    FmvDX "fmv.d.x" [F] [X] (None) Regs Pure D RV64 FloatConvert 1 NEVER,
 
-    /// The atomic operations take the operand, the address and `Imm::Ordering`.
-    AmoswapW "amoswap.w" [X] [X X] Atomic Ordered 4,
-    AmoaddW "amoadd.w" [X] [X X] Atomic Ordered 4,
-    AmoandW "amoand.w" [X] [X X] Atomic Ordered 4,
-    AmoorW "amoor.w" [X] [X X] Atomic Ordered 4,
-    AmoxorW "amoxor.w" [X] [X X] Atomic Ordered 4,
-    AmominW "amomin.w" [X] [X X] Atomic Ordered 4,
-    AmomaxW "amomax.w" [X] [X X] Atomic Ordered 4,
-    AmominuW "amominu.w" [X] [X X] Atomic Ordered 4,
-    AmomaxuW "amomaxu.w" [X] [X X] Atomic Ordered 4,
-    AmoswapD "amoswap.d" [X] [X X] Atomic Ordered 4,
-    AmoaddD "amoadd.d" [X] [X X] Atomic Ordered 4,
-    AmoandD "amoand.d" [X] [X X] Atomic Ordered 4,
-    AmoorD "amoor.d" [X] [X X] Atomic Ordered 4,
-    AmoxorD "amoxor.d" [X] [X X] Atomic Ordered 4,
-    AmominD "amomin.d" [X] [X X] Atomic Ordered 4,
-    AmomaxD "amomax.d" [X] [X X] Atomic Ordered 4,
-    AmominuD "amominu.d" [X] [X X] Atomic Ordered 4,
-    AmomaxuD "amomaxu.d" [X] [X X] Atomic Ordered 4,
+    /// In its register, a half lies in the low bits of a single whose other bits are set.
+    FmvXH "fmv.x.h" [X] [F] (None) Regs Pure Zfhmin BOTH FloatConvert 1 NEVER,
+    FmvHX "fmv.h.x" [F] [X] (None) Regs Pure Zfhmin BOTH FloatConvert 1 NEVER,
+    FcvtSH "fcvt.s.h" [F] [F] (None) Regs Pure Zfhmin BOTH FloatConvert 1 NEVER,
+    FcvtHS "fcvt.h.s" [F] [F] (None) Regs Pure Zfhmin BOTH FloatConvert 1 NEVER,
+    /// It needs D too, as a double in a register does.
+    FcvtHD "fcvt.h.d" [F] [F] (None) Regs Pure Zfhmin BOTH FloatConvert 1 NEVER,
+
+    Sh1add "sh1add" [X] [X X] (None) Regs Pure Zba BOTH Alu 1 NEVER,
+    Sh2add "sh2add" [X] [X X] (None) Regs Pure Zba BOTH Alu 1 NEVER,
+    Sh3add "sh3add" [X] [X X] (None) Regs Pure Zba BOTH Alu 1 NEVER,
+    AddUw "add.uw" [X] [X X] (None) Regs Pure Zba RV64 Alu 1 NEVER,
+    Sh1addUw "sh1add.uw" [X] [X X] (None) Regs Pure Zba RV64 Alu 1 NEVER,
+    Sh2addUw "sh2add.uw" [X] [X X] (None) Regs Pure Zba RV64 Alu 1 NEVER,
+    Sh3addUw "sh3add.uw" [X] [X X] (None) Regs Pure Zba RV64 Alu 1 NEVER,
+    SlliUw "slli.uw" [X] [X] (Shift) Imm Pure Zba RV64 Alu 1 NEVER,
+
+    Andn "andn" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Orn "orn" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Xnor "xnor" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Min "min" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Max "max" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Minu "minu" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Maxu "maxu" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Rol "rol" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Ror "ror" [X] [X X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Rori "rori" [X] [X] (Shift) Imm Pure Zbb BOTH Alu 1 NEVER,
+    Clz "clz" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Ctz "ctz" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Cpop "cpop" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    SextB "sext.b" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    SextH "sext.h" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    ZextH "zext.h" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Rev8 "rev8" [X] [X] (None) Regs Pure Zbb BOTH Alu 1 NEVER,
+    Rolw "rolw" [X] [X X] (None) Regs Pure Zbb RV64 Alu 1 NEVER,
+    Rorw "rorw" [X] [X X] (None) Regs Pure Zbb RV64 Alu 1 NEVER,
+    Roriw "roriw" [X] [X] (Shift32) Imm Pure Zbb RV64 Alu 1 NEVER,
+    Clzw "clzw" [X] [X] (None) Regs Pure Zbb RV64 Alu 1 NEVER,
+    Ctzw "ctzw" [X] [X] (None) Regs Pure Zbb RV64 Alu 1 NEVER,
+    Cpopw "cpopw" [X] [X] (None) Regs Pure Zbb RV64 Alu 1 NEVER,
+
+    Bclr "bclr" [X] [X X] (None) Regs Pure Zbs BOTH Alu 1 NEVER,
+    Bext "bext" [X] [X X] (None) Regs Pure Zbs BOTH Alu 1 NEVER,
+    Binv "binv" [X] [X X] (None) Regs Pure Zbs BOTH Alu 1 NEVER,
+    Bset "bset" [X] [X X] (None) Regs Pure Zbs BOTH Alu 1 NEVER,
+    Bclri "bclri" [X] [X] (Shift) Imm Pure Zbs BOTH Alu 1 NEVER,
+    Bexti "bexti" [X] [X] (Shift) Imm Pure Zbs BOTH Alu 1 NEVER,
+    Binvi "binvi" [X] [X] (Shift) Imm Pure Zbs BOTH Alu 1 NEVER,
+    Bseti "bseti" [X] [X] (Shift) Imm Pure Zbs BOTH Alu 1 NEVER,
+
+    CzeroEqz "czero.eqz" [X] [X X] (None) Regs Pure Zicond BOTH Alu 1 NEVER,
+    CzeroNez "czero.nez" [X] [X X] (None) Regs Pure Zicond BOTH Alu 1 NEVER,
+
+    /// The atomic operations take the operand and the address.
+    AmoswapW "amoswap.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmoaddW "amoadd.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmoandW "amoand.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmoorW "amoor.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmoxorW "amoxor.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmominW "amomin.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmomaxW "amomax.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmominuW "amominu.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmomaxuW "amomaxu.w" [X] [X X] (Ordering) Atomic Ordered A BOTH Atomic 1 NEVER,
+    AmoswapD "amoswap.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmoaddD "amoadd.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmoandD "amoand.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmoorD "amoor.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmoxorD "amoxor.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmominD "amomin.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmomaxD "amomax.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmominuD "amominu.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
+    AmomaxuD "amomaxu.d" [X] [X X] (Ordering) Atomic Ordered A RV64 Atomic 1 NEVER,
     /// A whole `lr`/`sc` loop, so that nothing can be spilled inside it. Defines the old value and a scratch, both
-    /// early; takes the address, the expected and the new value, and `Imm::Ordering`.
-    CmpxchgW "cmpxchg.w" [X X] [X X X] Pseudo Ordered 8,
-    CmpxchgD "cmpxchg.d" [X X] [X X X] Pseudo Ordered 8,
-    /// `Imm::Ordering`: `r, rw` to acquire, `rw, w` to release, `fence.tso` for both, and `rw, rw` for `seq_cst`.
-    Fence "fence" [] [] Pseudo Ordered 1,
-    Unimp "unimp" [] [] Regs Ordered 1,
+    /// early; takes the address, the expected and the new value.
+    CmpxchgW "cmpxchg.w" [X X] [X X X] (Ordering) Pseudo Ordered A BOTH Atomic 4 NEVER,
+    CmpxchgD "cmpxchg.d" [X X] [X X X] (Ordering) Pseudo Ordered A RV64 Atomic 4 NEVER,
+    /// `r, rw` to acquire, `rw, w` to release, `fence.tso` for both, and `rw, rw` for `seq_cst`.
+    Fence "fence" [] [] (Ordering) Pseudo Ordered I BOTH Alu 1 NEVER,
+    Unimp "unimp" [] [] (None) Regs Ordered I BOTH Alu 1 NEVER,
 
-    /// Any `Imm::Int`, as [`constant_steps`](super::constant_steps) builds it.
-    Li "li" [X] [] Pseudo Pure 1,
-    /// The pc-relative address of `Imm::Symbol`.
-    Lla "lla" [X] [] Pseudo Pure 2,
-    /// The address of `Imm::Symbol` (offset 0), from the GOT.
-    LaGot "la.got" [X] [] Pseudo Pure 3,
-    /// The address of a local-exec `Imm::Symbol`, tp included.
-    LaTlsLe "la.tls.le" [X] [] Pseudo Pure 3,
-    /// The address of an initial-exec `Imm::Symbol` (offset 0), tp included.
-    LaTlsIe "la.tls.ie" [X] [] Pseudo Pure 4,
-    /// The argument of `__tls_get_addr` for `Imm::Symbol`.
-    LaTlsGd "la.tls.gd" [X] [] Pseudo Pure 2,
+    /// A constant, sign-extended from the width of a register, as [`constant_steps`](super::constant_steps) builds it.
+    Li "li" [X] [] (Integer) Pseudo Pure I BOTH Alu 1 NEVER,
+    /// The address of a symbol: absolute or pc-relative, [as the target has it](super::Target::is_absolute).
+    Lla "lla" [X] [] (Address) Pseudo Pure I BOTH Alu 2 NEVER,
+    /// The address of a symbol, from the GOT.
+    LaGot "la.got" [X] [] (Symbol) Pseudo Pure I BOTH Load 2 NEVER,
+    /// The address of a local-exec symbol, tp included.
+    LaTlsLe "la.tls.le" [X] [] (Address) Pseudo Pure I BOTH Alu 3 NEVER,
+    /// The address of an initial-exec symbol, tp included.
+    LaTlsIe "la.tls.ie" [X] [] (Symbol) Pseudo Pure I BOTH Load 3 NEVER,
+    /// The argument of `__tls_get_addr` for a symbol.
+    LaTlsGd "la.tls.gd" [X] [] (Address) Pseudo Pure I BOTH Alu 2 NEVER,
     /// Takes `a`, `b`, `then` and `otherwise`, which is tied to the result: branches over a move unless
-    /// `Imm::Cond` holds for `a` and `b`.
-    Select "select" [X] [X X X X] Pseudo Pure 2,
-    Fselect "fselect" [F] [X X F F] Pseudo Pure 2,
-    /// Takes a size that is a multiple of 16, and the alignment as `Imm::Int`. `frame` expands it and the next three.
-    Alloca "alloca" [X] [X] Pseudo Ordered 3,
-    StackSave "stack_save" [X] [] Pseudo Ordered 1,
-    StackRestore "stack_restore" [] [X] Pseudo Ordered 1,
-    /// The stack pointer at entry. The function keeps it in s0, with ra and the caller's s0 saved just below it.
-    FrameAddress "frame_address" [X] [] Pseudo Ordered 1,
+    /// the condition holds for `a` and `b`.
+    Select "select" [X] [X X X X] (Condition) Pseudo Pure I BOTH Branch 2 NEVER,
+    Fselect "fselect" [F] [X X F F] (Condition) Pseudo Pure F BOTH Branch 2 NEVER,
+    /// Takes a size that is a multiple of 16. `frame` expands it and the next three.
+    Alloca "alloca" [X] [X] (Alignment) Pseudo Ordered I BOTH Alu 3 NEVER,
+    StackSave "stack_save" [X] [] (None) Pseudo Ordered I BOTH Alu 1 NEVER,
+    StackRestore "stack_restore" [] [X] (None) Pseudo Ordered I BOTH Alu 1 NEVER,
+    /// The frame pointer. The function keeps it in s0, with ra and the caller's s0 saved just below it.
+    FrameAddress "frame_address" [X] [] (None) Pseudo Ordered I BOTH Alu 1 NEVER,
+    /// No code, like the next: as [the typed operation](crate::typed::Op::LifetimeStart). Both outlast `frame`.
+    LifetimeStart "lifetime_start" [] [] (Object) Pseudo Ordered I BOTH Alu 0 NEVER,
+    LifetimeEnd "lifetime_end" [] [] (Object) Pseudo Ordered I BOTH Alu 0 NEVER,
+    /// No code: defines one of the function's labels. In a successor of `asm_goto`, that is where the block starts.
+    Label "label" [] [] (Symbol) Pseudo Ordered I BOTH Alu 0 NEVER,
+
     /// No code: defines the values that arrive in fixed registers. It stands only first in the entry block (where
     /// `ra` may be one of them) or first in a successor of `invoke` or `asm_goto`.
-    Receive "receive" [] [] Variadic Ordered 0,
-    /// `Imm::Call`. Defines the results and uses the arguments in fixed registers. Without a symbol, the last
-    /// operand is the callee.
-    Call "call" [] [] Variadic Ordered 2,
-    /// `Imm::Asm`: its outputs, then its inputs.
-    Asm "asm" [] [] Variadic Ordered 1,
-    /// `Imm::Moves`: a parallel move. It exists only between `alloc` and `frame`.
-    Moves "moves" [] [] Variadic Ordered 0,
+    Receive "receive" [] [] (None) Variadic Ordered I BOTH Alu 0 NEVER,
+    /// Defines the results and uses the arguments in fixed registers. Without a symbol, the last operand is the callee.
+    Call "call" [] [] (Callee) Variadic Ordered I BOTH Branch 2 NEVER,
+    /// Its outputs, then its inputs.
+    Asm "asm" [] [] (Template) Variadic Ordered I BOTH Alu 1 NEVER,
+    /// A parallel move. It exists only between `alloc` and `frame`.
+    Moves "moves" [] [] (Moves) Variadic Ordered I BOTH Alu 0 NEVER,
 
     /// The only terminator whose edge has arguments.
-    J "j" [] [] Pseudo Terminator 1,
-    /// Edge 0 if `Imm::Cond` holds, else edge 1.
-    Branch "branch" [] [X X] Pseudo Terminator 1,
-    /// Defines two scratches, the first early; takes the index into `Imm::Table`.
-    JumpTable "jump_table" [X X] [X] Pseudo Terminator 7,
+    J "j" [] [] (None) Pseudo Terminator I BOTH Branch 1 NEVER,
+    /// Edge 0 if the condition holds, else edge 1.
+    Branch "branch" [] [X X] (Condition) Pseudo Terminator I BOTH Branch 1 NEVER,
+    /// Defines two scratches, the first early; takes the index into the table.
+    JumpTable "jump_table" [X X] [X] (Table) Pseudo Terminator I BOTH Load 6 NEVER,
+    /// Jumps to an address. Each edge has a label, which is the start of that edge's target.
+    JumpIndirect "jump_indirect" [] [X] (Labels) Pseudo Terminator I BOTH Branch 1 ALWAYS,
     /// Uses the results in fixed registers.
-    Ret "ret" [] [] Variadic Terminator 1,
+    Ret "ret" [] [] (None) Variadic Terminator I BOTH Branch 1 ALWAYS,
     /// As `call`, with no definitions, after the epilogue. A direct one needs t1; an indirect callee is fixed to t1.
-    Tail "tail" [] [] Variadic Terminator 2,
+    Tail "tail" [] [] (Callee) Variadic Terminator I BOTH Branch 2 NEVER,
     /// As `call`, with no definitions: edge 0 returns and edge 1 unwinds, and each target may start with `receive`.
-    Invoke "invoke" [] [] Variadic Terminator 2,
+    Invoke "invoke" [] [] (Callee) Variadic Terminator I BOTH Branch 2 NEVER,
     /// As `asm`. Its outputs are bare registers within its clobber set, which each target may `receive`.
-    AsmGoto "asm_goto" [] [] Variadic Terminator 1,
-    Unreachable "unreachable" [] [] Pseudo Terminator 0,
+    AsmGoto "asm_goto" [] [] (Template) Variadic Terminator I BOTH Alu 1 NEVER,
+    Unreachable "unreachable" [] [] (None) Pseudo Terminator I BOTH Alu 0 NEVER,
 }
 
 impl Opcode {
     /// How many bytes a load or a store touches.
     pub const fn access_bytes(self) -> Option<u8> {
-        use Opcode::*;
-        match self {
-            Lb | Lbu | Sb => Some(1),
-            Lh | Lhu | Sh => Some(2),
-            Lw | Lwu | Sw | Flw | Fsw => Some(4),
-            Ld | Sd | Fld | Fsd => Some(8),
-            _ => None,
-        }
-    }
-}
-
-crate::named_enum! {
-    /// What a branch compares, named by its mnemonic.
-    pub enum Cond {
-        Eq = "beq",
-        Ne = "bne",
-        Lt = "blt",
-        Ge = "bge",
-        Ltu = "bltu",
-        Geu = "bgeu",
-    }
-}
-
-impl Cond {
-    pub const fn inverse(self) -> Cond {
-        match self {
-            Cond::Eq => Cond::Ne,
-            Cond::Ne => Cond::Eq,
-            Cond::Lt => Cond::Ge,
-            Cond::Ge => Cond::Lt,
-            Cond::Ltu => Cond::Geu,
-            Cond::Geu => Cond::Ltu,
-        }
-    }
-
-    pub const fn holds(self, a: u64, b: u64) -> bool {
-        match self {
-            Cond::Eq => a == b,
-            Cond::Ne => a != b,
-            Cond::Lt => (a as i64) < b as i64,
-            Cond::Ge => a as i64 >= b as i64,
-            Cond::Ltu => a < b,
-            Cond::Geu => a >= b,
-        }
-    }
-}
-
-crate::named_enum! {
-    pub enum Rounding {
-        NearestEven = "rne",
-        TowardZero = "rtz",
-        Down = "rdn",
-        Up = "rup",
-        NearestAway = "rmm",
-        Dynamic = "dyn",
+        if let Immediate::Offset(bytes) = self.info().immediate { Some(bytes) } else { None }
     }
 }

@@ -1,4 +1,4 @@
-//! The two register files, and their roles under LP64D.
+//! The two register files.
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};

@@ -5,14 +5,14 @@
 //!
 //! ```
 //! let module = eggress_ir::text::parse(b"func @answer() -> i64 { return 42 }")?;
-//! assert_eq!(module.to_string(), "func @answer() -> i64 {\n^0:\n  %0: i64 = const 42\n  return %0\n}\n");
+//! assert_eq!(module.functions[0].to_string(), "func @answer() -> i64 {\n^0:\n  %0: i64 = const 42\n  return %0\n}\n");
 //! # Ok::<(), eggress_ir::Diagnostic>(())
 //! ```
 
 mod parse;
 mod print;
 
-pub use parse::parse;
+pub use parse::{parse, parse_for};
 
 use crate::Type;
 use crate::typed::{Convention, Extension};

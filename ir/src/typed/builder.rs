@@ -3,17 +3,20 @@
 use smallvec::SmallVec;
 
 use super::{Access, Calc, Function, Inst, Op};
+use crate::debug::Loc;
 use crate::{Block, Edge, Type, Value};
 
 /// Appends to `block`, which the user may change at any time.
 pub struct Builder<'f> {
     pub function: &'f mut Function,
     pub block: Block,
+    /// What the instructions that it makes are attributed to.
+    pub loc: Option<Loc>,
 }
 
 impl<'f> Builder<'f> {
     pub fn new(function: &'f mut Function, block: Block) -> Self {
-        Self { function, block }
+        Self { function, block, loc: None }
     }
 
     pub fn ty(&self, value: Value) -> &Type {
@@ -27,7 +30,7 @@ impl<'f> Builder<'f> {
     /// An instruction with any number of results.
     pub fn inst(&mut self, op: Op, args: &[Value], results: impl IntoIterator<Item = Type>) -> SmallVec<[Value; 2]> {
         let results: SmallVec<_> = results.into_iter().map(|ty| self.function.values.push(ty)).collect();
-        self.push(Inst::new(op, args, &results));
+        self.push(Inst { loc: self.loc, ..Inst::new(op, args, &results) });
         results
     }
 
@@ -38,7 +41,7 @@ impl<'f> Builder<'f> {
 
     /// An instruction with no result.
     pub fn effect(&mut self, op: Op, args: &[Value]) {
-        self.push(Inst::new(op, args, &[]));
+        self.inst(op, args, []);
     }
 
     /// An operation whose operands determine its type, so any but a conversion.
@@ -70,13 +73,18 @@ impl<'f> Builder<'f> {
         if bits <= 64 {
             return self.value(Op::Const(value as u64 & u64::MAX >> (64 - bits)), &[], ty);
         }
-        let low = self.word(value);
+        let low = self.int(Type::I64, value);
         self.convert(Calc::SExt, low, ty)
     }
 
-    /// An `i64` constant.
+    /// The type of an address.
+    pub fn word_type(&self) -> Type {
+        self.function.target.word()
+    }
+
+    /// A constant of the type of an address.
     pub fn word(&mut self, value: i64) -> Value {
-        self.value(Op::Const(value as u64), &[], Type::I64)
+        self.int(self.word_type(), value)
     }
 
     pub fn offset(&mut self, address: Value, bytes: i64) -> Value {

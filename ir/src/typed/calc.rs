@@ -1,5 +1,6 @@
 //! The pure operations that carry no data of their own. Rewrite rules use the same names.
 
+use crate::target::Xlen;
 use crate::{Float, Type};
 
 /// How an operation's types relate. The first seven shapes also work lane by lane on vectors.
@@ -9,17 +10,17 @@ pub enum Shape {
     Int,
     /// Floats of one type to that type.
     Float,
-    /// Integers of one type to `i1`. After legalisation the result is an `i64` that is 0 or 1.
+    /// Integers of one type to `i1`. After legalisation the result is a word that is 0 or 1.
     IntTest,
-    /// Floats of one type to `i1`, or to `i64` after legalisation.
+    /// Floats of one type to `i1`, or to a word after legalisation.
     FloatTest,
-    /// One operand to a type that the instruction states.
+    /// Operands of one type to a type that the instruction states.
     Convert,
-    /// A condition (`i1`, or after legalisation any `i64`, true unless zero) and two values of any one type.
+    /// A condition (`i1`, or after legalisation any word, true unless zero) and two values of any one type.
     Select,
     /// Any type to that type.
     Same,
-    /// `i64`s to `i64`.
+    /// Words to a word.
     Word,
     /// An operation on member pointers; its documentation gives the types.
     Member,
@@ -74,6 +75,9 @@ calcs! {
     FShl "fshl" 3 Int,
     /// The lower half of `high:low >> amount % width`.
     FShr "fshr" 3 Int,
+    /// Rotates by the amount modulo the width, like `rotr`.
+    RotL "rotl" 2 Int,
+    RotR "rotr" 2 Int,
     SMin "smin" 2 Int,
     SMax "smax" 2 Int,
     UMin "umin" 2 Int,
@@ -147,7 +151,7 @@ calcs! {
     UToF "utof" 1 Convert,
     /// Between integers, floats and vectors of one width. Not lane by lane.
     Bitcast "bitcast" 1 Convert,
-    /// `f32` or `f64` to `i64`, rounding down; the next three round as their names say.
+    /// `f32` or `f64` to `i32` or `i64`, rounding down; the next three round as their names say.
     FloorToS "floor_to_s" 1 Convert,
     CeilToS "ceil_to_s" 1 Convert,
     RoundToS "round_to_s" 1 Convert,
@@ -160,18 +164,28 @@ calcs! {
     SingleToWord "single_to_word" 1 Convert,
     /// The `f32` in the low bits of an `i64`.
     WordToSingle "word_to_single" 1 Convert,
+    /// The low 32 bits of an `f64`, as an `i32`.
+    DoubleLow "double_low" 1 Convert,
+    DoubleHigh "double_high" 1 Convert,
+    /// The `f64` whose low and high halves are two `i32`s.
+    WordsToDouble "words_to_double" 2 Convert,
+    /// Extends the `f16` in the low bits of an `i32` or `i64` to `f32`.
+    HalfToSingle "half_to_single" 1 Convert,
+    /// Rounds an `f32` or `f64` to `f16`, and sign-extends its bits to an `i32` or `i64`.
+    FloatToHalf "float_to_half" 1 Convert,
 
     Select "select" 3 Select,
     /// Turns poison into some fixed value.
     Freeze "freeze" 1 Same,
 
-    /// Sign-extends the low `n` bits of its first operand, where `n`, the second, is a constant in 1..=64.
+    /// Sign-extends the low `n` bits of its first operand, where `n`, the second, is a constant from 1 to the width.
     SExtLow "sext_low" 2 Word,
-    /// The first operand, or poison unless it is the sign extension of its low `n` bits (a constant in 1..=64).
+    /// The first operand, or poison unless it is the sign extension of its low `n` bits (a constant as above).
     AssumeSExt "assume_sext" 2 Word,
-    /// The first operand, or poison unless it is the zero extension of its low `n` bits (a constant in 1..=64).
+    /// The first operand, or poison unless it is the zero extension of its low `n` bits (a constant as above).
     AssumeZExt "assume_zext" 2 Word,
-    /// Works on the low 32 bits and sign-extends the result, like the next six. Shifts take the amount modulo 32.
+    /// Works on the low 32 bits of an `i64` and sign-extends the result, like the others whose names end in 32. Shifts
+    /// take the amount modulo 32.
     ShlW "shl32" 2 Word,
     LShrW "lshr32" 2 Word,
     AShrW "ashr32" 2 Word,
@@ -179,12 +193,17 @@ calcs! {
     UDivW "udiv32" 2 Word,
     SRemW "srem32" 2 Word,
     URemW "urem32" 2 Word,
+    RotLW "rotl32" 2 Word,
+    RotRW "rotr32" 2 Word,
+    ClzW "clz32" 1 Word,
+    CtzW "ctz32" 1 Word,
+    PopcountW "popcount32" 1 Word,
 
-    /// `i64` byte offset to `data_member`.
+    /// A byte offset to `data_member`.
     DataMember "data_member" 1 Member,
-    /// `i64` function address, which is even, to `method`.
+    /// A function's address, which is even, to `method`.
     DirectMethod "direct_method" 1 Member,
-    /// `i64` byte offset in the vtable to `method`.
+    /// A byte offset in the vtable to `method`.
     VirtualMethod "virtual_method" 1 Member,
     /// Either member pointer to `i1`: whether it is not null.
     MemberIsSet "member_is_set" 1 Member,
@@ -192,10 +211,10 @@ calcs! {
     MethodIsVirtual "method_is_virtual" 1 Member,
     /// Two member pointers of one type to `i1`.
     MemberEq "member_eq" 2 Member,
-    /// Either member pointer, and the `i64` offset of the base in the derived class, to that member pointer type.
+    /// Either member pointer, and the offset of the base in the derived class, to that member pointer type.
     ToDerived "to_derived" 2 Member,
     ToBase "to_base" 2 Member,
-    /// A `data_member` and the `i64` address of an object to the `i64` address of the member.
+    /// A `data_member` and the address of an object to the address of the member.
     MemberAddress "member_address" 2 Member,
 }
 
@@ -206,10 +225,10 @@ impl Calc {
         Some(match (self.shape(), self) {
             (Shape::Convert, _) => return None,
             (Shape::IntTest | Shape::FloatTest, _) => operand.with_lane(Type::I1),
-            (_, Calc::DataMember) => Type::DataMember,
-            (_, Calc::DirectMethod | Calc::VirtualMethod) => Type::Method,
+            (_, Calc::DataMember) => Type::DataMember(Xlen::of_word(operand)?),
+            (_, Calc::DirectMethod | Calc::VirtualMethod) => Type::Method(Xlen::of_word(operand)?),
             (_, Calc::MemberIsSet | Calc::MethodIsVirtual | Calc::MemberEq) => Type::I1,
-            (_, Calc::MemberAddress) => Type::I64,
+            (_, Calc::MemberAddress) if let Type::DataMember(xlen) = operand => xlen.word(),
             _ => operand.clone(),
         })
     }
@@ -220,7 +239,11 @@ impl Calc {
         let hard_float = matches!(from, Type::Float(Float::Single | Float::Double));
         match self {
             Bitcast => from.bits().is_some() && from.bits() == to.bits(),
-            FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW => hard_float && *to == Type::I64,
+            FloorToS | CeilToS | RoundToS | RintToS | FloatToHalf => hard_float && Xlen::of_word(to).is_some(),
+            FToSW | FToUW => hard_float && *to == Type::I64,
+            DoubleLow | DoubleHigh => (from, to) == (&Type::F64, &Type::I32),
+            WordsToDouble => (from, to) == (&Type::I32, &Type::F64),
+            HalfToSingle => Xlen::of_word(from).is_some() && *to == Type::F32,
             SingleToWord => (from, to) == (&Type::F32, &Type::I64),
             WordToSingle => (from, to) == (&Type::I64, &Type::F32),
             _ if from.with_lane(to.lane().clone()) != *to => false,
@@ -234,19 +257,9 @@ impl Calc {
         }
     }
 
-    /// Whether the operation may remain after legalisation.
+    /// Whether the operation may remain after legalisation on some machine.
     pub fn is_legal(self) -> bool {
-        use Calc::*;
-        match self.shape() {
-            Shape::Int => matches!(
-                self,
-                Add | Sub | Mul | MulHs | MulHu | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr
-            ),
-            Shape::Float => !matches!(self, FRem | Floor | Ceil | FTrunc | Round | Rint),
-            Shape::IntTest => matches!(self, Eq | Ne | Slt | Sle | Ult | Ule),
-            Shape::Same | Shape::Member => false,
-            Shape::FloatTest | Shape::Convert | Shape::Select | Shape::Word => true,
-        }
+        self == self.unflagged() && !matches!(self.shape(), Shape::Same | Shape::Member)
     }
 
     pub fn is_test(self) -> bool {

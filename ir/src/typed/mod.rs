@@ -1,12 +1,13 @@
 //! Typed SSA: what readers produce and the e-graph passes rewrite.
 //!
-//! Addresses are `i64`. Constants are instructions. An operation outside its domain (a shift by the width or more, a
+//! Addresses are *words*: integers as wide as the target's registers. Constants are instructions. An operation outside its domain (a shift by the width or more, a
 //! division by zero, a failed assumption) gives *poison*, which spreads through every pure operation except the arm
 //! that a `select` does not choose and the other members of an aggregate. It is undefined behaviour to branch on
 //! poison or to use it as an address.
 
 mod builder;
 mod calc;
+mod intrinsic;
 mod op;
 mod signature;
 
@@ -15,13 +16,17 @@ use smallvec::SmallVec;
 
 pub use builder::Builder;
 pub use calc::{Calc, Shape};
+pub use intrinsic::{Intrinsic, Yields};
 pub use op::{Access, Cases, Op, Ordering, Rmw};
 pub use signature::{Call, Convention, Effects, Extension, Param, Place, Signature, Tail};
 
-use crate::{Block, BlockData, Blocks, ENTRY, Slot, Type, Value};
+use crate::debug::Loc;
+use crate::target::Target;
+use crate::{Block, BlockData, Blocks, ENTRY, Rank, Slot, Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
+    pub target: Target,
     pub signature: Signature,
     /// The entry block's parameters are the function's.
     pub blocks: Blocks<Inst>,
@@ -33,6 +38,13 @@ pub struct Function {
 pub struct SlotData {
     pub size: u64,
     pub align: u64,
+    pub rank: Rank,
+}
+
+impl SlotData {
+    pub const fn new(size: u64, align: u64) -> Self {
+        Self { size, align, rank: Rank::Plain }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,20 +53,21 @@ pub struct Inst {
     pub args: SmallVec<[Value; 4]>,
     /// A pure operation has one result, and a terminator none.
     pub results: SmallVec<[Value; 2]>,
+    pub loc: Option<Loc>,
 }
 
 impl Inst {
     pub fn new(op: Op, args: &[Value], results: &[Value]) -> Self {
-        Self { op, args: args.into(), results: results.into() }
+        Self { op, args: args.into(), results: results.into(), loc: None }
     }
 }
 
 impl Function {
     /// A function whose entry block has the signature's parameters and no instructions yet.
-    pub fn new(signature: Signature) -> Self {
+    pub fn new(target: Target, signature: Signature) -> Self {
         let params: Vec<Type> = signature.params.iter().map(|param| param.ty.clone()).collect();
         let mut function =
-            Self { signature, blocks: Blocks::new(), values: PrimaryMap::new(), slots: PrimaryMap::new() };
+            Self { target, signature, blocks: Blocks::new(), values: PrimaryMap::new(), slots: PrimaryMap::new() };
         function.add_block(params);
         function
     }

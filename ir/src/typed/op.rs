@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Calc, Call};
+use super::{Calc, Call, Intrinsic};
+use crate::target::Target;
 use crate::{InlineAsm, Landing, Slot, Symbol, TlsModel};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,48 +35,54 @@ pub enum Op {
     Load(Access),
     /// \[address, value\]. Padding keeps no particular contents. An integer fills its last byte with zeros.
     Store(Access),
-    /// \[address\] to an `i64` that extends 8, 16 or 32 bits of memory.
+    /// \[address\] to a word that extends 8, 16 or 32 bits of memory, fewer than its own.
     LoadNarrow {
         bits: u8,
         signed: bool,
         access: Access,
     },
-    /// \[address, `i64`\]: stores the low 8, 16 or 32 bits.
+    /// \[address, word\]: stores the low 8, 16 or 32 bits.
     StoreNarrow {
         bits: u8,
         access: Access,
     },
-    /// \[destination, source, `i64` length\]. Unless `overlap`, the areas are disjoint or identical.
+    /// \[destination, source, length\]. Unless `overlap`, the areas are disjoint or identical.
     MemCopy {
         destination: Access,
         source: Access,
         overlap: bool,
     },
-    /// \[destination, `i8` value, `i64` length\].
+    /// \[destination, `i8` value, length\].
     MemSet(Access),
     /// \[address, operand\] to the old value. `bits` is the width in memory. It is the type's own, except that after
-    /// legalisation a 32-bit operation takes and gives sign-extended `i64`s.
+    /// legalisation a 32-bit operation takes and gives sign-extended words. The address is a multiple of the width,
+    /// unless `misaligned`.
     AtomicRmw {
         op: Rmw,
         bits: u32,
         ordering: Ordering,
+        misaligned: bool,
     },
-    /// \[address, expected, new\] to the old value, all integers; `bits` as above. It never fails spuriously.
+    /// \[address, expected, new\] to the old value, all integers; the rest as above. It never fails spuriously, and stores nothing if it
+    /// fails.
     CompareExchange {
         bits: u32,
         ordering: Ordering,
+        misaligned: bool,
     },
     Fence(Ordering),
-    /// \[`i64` size\] to the address of fresh stack, with this alignment.
+    /// \[size\] to the address of fresh stack, with this alignment.
     Alloca(u64),
     /// To a mark that `StackRestore` takes.
     StackSave,
     /// \[mark\]: frees what was allocated since.
     StackRestore,
-    /// To the address of the first unnamed argument. The others follow in 8-byte cells, as the psABI lays them out.
+    /// To the address of the first unnamed argument. The others follow in cells as wide as a word, as the psABI lays them out.
     VarArgs,
-    /// To the frame pointer, which is the stack pointer at entry. It makes the function keep a frame record.
+    /// To the frame pointer, which lies just above the frame record. It makes the function keep one.
     FrameAddress,
+    /// To the stack pointer at entry, which DWARF calls the canonical frame address.
+    EntryStack,
     ReturnAddress,
     /// \[callee address, arguments\] to the results.
     Call(Arc<Call>),
@@ -85,6 +92,27 @@ pub enum Op {
     Asm(Arc<InlineAsm>),
     /// Stops the program.
     Trap,
+    /// From here on the slot holds an object, with no particular contents. A slot that has such a mark anywhere holds
+    /// none at entry. It is undefined behaviour to access a slot that holds none, and slots that never hold one at the
+    /// same time may have the same address.
+    LifetimeStart(Slot),
+    /// From here on the slot holds no object.
+    LifetimeEnd(Slot),
+    /// Defines one of the function's labels as this place in the code.
+    Label(Symbol),
+
+    /// An operation that `expand` lowers, like the next three.
+    Intrinsic(Intrinsic),
+    /// A `Calc` or an `Intrinsic` on floats that runs once, in its place, in the rounding mode of that moment, and that
+    /// raises the flags that IEEE 754 gives it and no others.
+    Strict(Box<Op>),
+    /// As `MemCopy` without overlap, but never by a call.
+    InlineCopy {
+        destination: Access,
+        source: Access,
+    },
+    /// As `MemSet`, but never by a call.
+    InlineFill(Access),
 
     /// Takes its only edge.
     Jump,
@@ -92,13 +120,16 @@ pub enum Op {
     Branch,
     /// \[integer of at most 64 bits\]: the edge of the matching case, else edge 0.
     Switch(Cases),
-    /// \[`i64` index\]: the edge that this entry of the table names. An index past the end is undefined behaviour.
+    /// \[word\]: the edge that this entry of the table names. An index past the end is undefined behaviour.
     JumpTable(Arc<[u32]>),
+    /// \[address\]: the edge whose label has that address. Any other address is undefined behaviour. It defines the
+    /// labels, one for each edge; only before `legalize` may several jumps name the same one.
+    JumpIndirect(Arc<[Symbol]>),
     /// \[results\].
     Return,
     Unreachable,
     /// As `Call`. Edge 0 is the return: its target's parameters are the results. Edge 1 is the landing pad: its
-    /// parameters are the exception's address and the selector, both `i64`. Neither edge has arguments, and neither
+    /// parameters are the exception's address and the selector, both words. Neither edge has arguments, and neither
     /// target has another predecessor.
     Invoke(Arc<Call>, Arc<Landing>),
     /// As `Asm`. Edge 0 falls through and the others are labels. Each target has the outputs as its parameters, and
@@ -170,6 +201,27 @@ crate::named_enum! {
         FSub = "fsub",
         FMin = "fmin",
         FMax = "fmax",
+        FMinimum = "fminimum",
+        FMaximum = "fmaximum",
+        /// Adds one, or gives zero if the old value is the operand or more.
+        IncrementWrapping = "uinc_wrap",
+        /// Subtracts one, or gives the operand if the old value is zero or above it.
+        DecrementWrapping = "udec_wrap",
+        /// Subtracts the operand, unless that is the larger.
+        SubtractIfPossible = "usub_cond",
+        USubSat = "usub_sat",
+    }
+}
+
+impl Rmw {
+    pub fn is_float(self) -> bool {
+        matches!(self, Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax | Rmw::FMinimum | Rmw::FMaximum)
+    }
+
+    /// Whether the A extension has an instruction for it.
+    pub fn is_native(self) -> bool {
+        use Rmw::*;
+        matches!(self, Swap | Add | And | Or | Xor | SMin | SMax | UMin | UMax)
     }
 }
 
@@ -194,32 +246,38 @@ impl Op {
         )
     }
 
-    /// Whether the operation may remain after legalisation, given legal types.
-    pub fn is_legal(&self) -> bool {
+    /// Whether the operation may remain after legalisation, given legal types. For a `Calc`, the rules of selection
+    /// have the last word.
+    pub fn is_legal(&self, target: Target) -> bool {
         use Op::*;
+        let has_atomics = target.has(crate::target::Extension::A);
         match self {
             Calc(calc) => calc.is_legal(),
             Address(symbol) => symbol.tls != Some(TlsModel::GeneralDynamic),
-            AtomicRmw { op, .. } => !matches!(op, Rmw::Sub | Rmw::Nand | Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax),
-            _ => !matches!(
-                self,
-                Zero | Undef
-                    | Pack
-                    | Extract(_)
-                    | Insert(_)
-                    | Join
-                    | Limb(_)
-                    | MemCopy { .. }
-                    | MemSet(_)
-                    | CallMethod(_)
-                    | Switch(_)
-            ),
+            AtomicRmw { op, misaligned, .. } => has_atomics && op.is_native() && !misaligned,
+            CompareExchange { misaligned, .. } => has_atomics && !misaligned,
+            Zero | Undef | Pack | Extract(_) | Insert(_) | Join | Limb(_) => false,
+            MemCopy { .. } | MemSet(_) | CallMethod(_) | Switch(_) => false,
+            _ => !self.needs_expansion(),
         }
+    }
+
+    /// Whether the operation exists only before `expand`.
+    pub fn needs_expansion(&self) -> bool {
+        matches!(self, Op::Intrinsic(_) | Op::Strict(_) | Op::InlineCopy { .. } | Op::InlineFill(_))
+    }
+
+    /// Whether the operation only marks a slot's lifetime, and so becomes no code.
+    pub fn is_lifetime_marker(&self) -> bool {
+        matches!(self, Op::LifetimeStart(_) | Op::LifetimeEnd(_))
     }
 
     pub fn is_terminator(&self) -> bool {
         use Op::*;
-        matches!(self, Jump | Branch | Switch(_) | JumpTable(_) | Return | Unreachable | Invoke(..) | AsmGoto(_))
+        matches!(
+            self,
+            Jump | Branch | Switch(_) | JumpTable(_) | JumpIndirect(_) | Return | Unreachable | Invoke(..) | AsmGoto(_)
+        )
     }
 
     /// Whether this terminator defines its successors' parameters itself, in place of edge arguments.

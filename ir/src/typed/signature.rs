@@ -1,7 +1,7 @@
 //! What callers and callees agree on.
 
 use crate::Type;
-use crate::target::Reg;
+use crate::target::{Reg, Xlen};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signature {
@@ -17,10 +17,10 @@ pub struct Signature {
 crate::named_enum! {
     #[derive(Default)]
     pub enum Convention {
-        /// The psABI's LP64D, on source-level types.
+        /// The psABI's, on source-level types.
         #[default]
         Source = "source",
-        /// LP64D as LLVM applies it to what clang has already lowered: an aggregate is the list of its scalars.
+        /// The same as LLVM applies it to what clang has already lowered: an aggregate is the list of its scalars.
         Llvm = "llvm",
     }
 }
@@ -29,7 +29,7 @@ crate::named_enum! {
 pub struct Param {
     pub ty: Type,
     pub extension: Extension,
-    /// Set by `callconv`, which leaves only `i64`, `f32` and `f64`.
+    /// Set by `callconv`, which leaves only types that a register holds.
     pub place: Option<Place>,
 }
 
@@ -52,7 +52,7 @@ pub enum Extension {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
     Reg(Reg),
-    /// An 8-byte cell, this many bytes above the stack pointer at the call.
+    /// A cell as wide as a word, this many bytes above the stack pointer at the call.
     Stack(u32),
 }
 
@@ -63,8 +63,9 @@ impl Signature {
     }
 
     /// How many bytes of stack the placed parameters take.
-    pub fn stack_bytes(&self) -> u32 {
-        let end = |param: &Param| if let Some(Place::Stack(offset)) = param.place { offset + 8 } else { 0 };
+    pub fn stack_bytes(&self, xlen: Xlen) -> u32 {
+        let cell = xlen.bytes() as u32;
+        let end = |param: &Param| if let Some(Place::Stack(offset)) = param.place { offset + cell } else { 0 };
         self.params.iter().map(end).max().unwrap_or(0)
     }
 }
@@ -78,6 +79,10 @@ pub struct Call {
     pub returns_twice: bool,
     /// The call is rarely reached.
     pub cold: bool,
+    /// The callee leaves only by unwinding, so this is the last chance to check the canary.
+    pub throws: bool,
+    /// An indirect call traps unless the four bytes before its callee hold this hash of a function type.
+    pub kcfi: Option<u32>,
 }
 
 impl From<Signature> for Call {

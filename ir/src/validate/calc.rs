@@ -2,6 +2,7 @@
 
 use super::{Check, count};
 use crate::Type;
+use crate::target::Xlen;
 use crate::typed::{Calc, Shape};
 
 /// Checks a list of types against those expected. `what` is "operand", "result" or the like.
@@ -15,21 +16,21 @@ pub(super) fn types(what: &str, found: &[&Type], expected: &[&Type]) -> Check {
 }
 
 /// The type of a test's result and of a condition.
-pub(super) fn truth(legalized: bool) -> Type {
-    if legalized { Type::I64 } else { Type::I1 }
+pub(super) fn truth(xlen: Xlen, legalized: bool) -> Type {
+    if legalized { xlen.word() } else { Type::I1 }
 }
 
-pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, legalized: bool) -> Check {
+pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, xlen: Xlen, legalized: bool) -> Check {
     count("operand", args.len(), calc.arity())?;
-    let first = args[0];
+    let (first, word) = (args[0], &xlen.word());
     let all = |ty: &Type| types("operand", args, &[ty; 3][..args.len()]);
     match calc.shape() {
         Shape::Convert => {
             ensure!(calc.converts(first, result), "`{calc}` does not convert {first} to {result}");
-            return Ok(());
+            return all(first);
         }
         Shape::Select => {
-            let condition = if first.is_aggregate() { result.with_lane(Type::I1) } else { truth(legalized) };
+            let condition = if first.is_aggregate() { result.with_lane(Type::I1) } else { truth(xlen, legalized) };
             return types("operand", args, &[&condition, result, result]);
         }
         Shape::Int | Shape::IntTest => {
@@ -43,21 +44,24 @@ pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, legalized: bool) 
             all(first)?;
         }
         Shape::Same => {}
-        Shape::Word => all(&Type::I64)?,
+        Shape::Word => {
+            ensure!(xlen == Xlen::Rv64 || !calc.name().ends_with("32"), "`{calc}` exists only on RV64");
+            all(word)?;
+        }
         Shape::Member => match calc {
-            Calc::DataMember | Calc::DirectMethod | Calc::VirtualMethod => all(&Type::I64)?,
-            Calc::MethodIsVirtual => all(&Type::Method)?,
-            Calc::MemberAddress => types("operand", args, &[&Type::DataMember, &Type::I64])?,
+            Calc::DataMember | Calc::DirectMethod | Calc::VirtualMethod => all(word)?,
+            Calc::MethodIsVirtual => all(&Type::Method(xlen))?,
+            Calc::MemberAddress => types("operand", args, &[&Type::DataMember(xlen), word])?,
             _ => {
                 ensure!(
-                    matches!(first, Type::DataMember | Type::Method),
+                    matches!(first, Type::DataMember(_) | Type::Method(_)),
                     "`{calc}` takes a member pointer, not {first}"
                 );
-                let second = if calc == Calc::MemberEq { first } else { &Type::I64 };
+                let second = if calc == Calc::MemberEq { first } else { word };
                 types("operand", args, &[first, second][..args.len()])?;
             }
         },
     }
-    let expected = if legalized && calc.is_test() { Some(Type::I64) } else { calc.result(first) };
+    let expected = if legalized && calc.is_test() { Some(xlen.word()) } else { calc.result(first) };
     types("result", &[result], &[&expected.expect("only a conversion has no type of its own")])
 }

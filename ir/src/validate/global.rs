@@ -23,16 +23,16 @@ fn initialiser(constant: &Constant, ty: &Type) -> Check {
     match constant {
         Constant::Zero => {}
         Constant::Bits(bits) => {
-            let width = if *ty == Type::DataMember { 64 } else { ty.bits().unwrap_or(u32::MAX) };
+            let width = if let Type::DataMember(xlen) = ty { xlen.bits() } else { ty.bits().unwrap_or(u32::MAX) };
             ensure!(width <= 64 && !ty.is_aggregate(), "a number of 64 bits or fewer cannot initialise {ty}");
             ensure!(bits.unbounded_shr(width) == 0, "{bits:#x} does not fit in {ty}");
         }
         Constant::Bytes(bytes) => {
             ensure!(bytes.len() as u64 <= ty.size(), "{} bytes do not fit in {ty}", bytes.len());
         }
-        Constant::Aggregate(members) if *ty == Type::Method => {
+        Constant::Aggregate(members) if let Type::Method(xlen) = ty => {
             count("member", members.len(), 2)?;
-            members.iter().try_for_each(|member| initialiser(member, &Type::I64))?;
+            members.iter().try_for_each(|member| initialiser(member, &xlen.word()))?;
         }
         Constant::Aggregate(members) => {
             ensure!(ty.is_aggregate(), "{ty} has no members");

@@ -4,10 +4,10 @@ use hashbrown::HashSet;
 
 use super::flow::{self, Instruction};
 use super::operands::Context;
-use super::{Check, Located, Position, alignment, at, count, edge_numbers};
+use super::{Check, Located, Position, alignment, at, count, edge_numbers, labels};
 use crate::analysis::Cfg;
 use crate::machine::{Function, Imm, Inst, Location, Move, SlotKind, Source};
-use crate::target::{Effect, Opcode, RegSet};
+use crate::target::{Effect, Opcode};
 use crate::{Block, ENTRY, Header, Pass, Value};
 
 impl Instruction for Inst {
@@ -58,9 +58,15 @@ fn outline(context: &Context) -> Check {
     for (slot, data) in &context.function.slots {
         alignment(data.align)?;
         ensure!(context.framed || data.offset.is_none(), "{slot} has an offset before `frame`");
-        ensure!(data.kind != SlotKind::Spill || (data.size, data.align) == (8, 8), "a spill slot has 8 aligned bytes");
+        let holds_word = data.size == data.align && (context.function.target.xlen().bytes()..=8).contains(&data.size);
+        ensure!(data.kind != SlotKind::Spill || holds_word, "a spill slot is one aligned word, or 8 aligned bytes");
     }
-    Ok(())
+    let defined = context.function.insts().flat_map(|inst| match &inst.imm {
+        Imm::Labels(labels) => labels,
+        Imm::Symbol(label, _) if inst.opcode == Opcode::Label => std::slice::from_ref(label),
+        _ => &[],
+    });
+    labels(context.header, defined)
 }
 
 fn terminator(context: &Context, cfg: &Cfg, block: Block) -> Check {
@@ -70,6 +76,7 @@ fn terminator(context: &Context, cfg: &Cfg, block: Block) -> Check {
         (Opcode::J, _) => count("edge", edges.len(), 1),
         (Opcode::Branch | Opcode::Invoke, _) => count("edge", edges.len(), 2),
         (_, Imm::Table(table)) => edge_numbers(table.iter().copied(), edges.len()),
+        (_, Imm::Labels(labels)) => count("edge", edges.len(), labels.len()).and(edge_numbers([], edges.len())),
         (Opcode::AsmGoto, _) => edge_numbers([], edges.len()),
         _ => count("edge", edges.len(), 0),
     }?;
@@ -89,7 +96,7 @@ fn terminator(context: &Context, cfg: &Cfg, block: Block) -> Check {
 }
 
 fn parallel_move(context: &Context, moves: &[Move]) -> Check {
-    let Function { slots, values, .. } = context.function;
+    let Function { slots, values, target, .. } = context.function;
     // A spill slot takes either class.
     let class = |location: Location| match location {
         Location::Reg(reg) => Ok(Some(reg.class())),
@@ -99,7 +106,7 @@ fn parallel_move(context: &Context, moves: &[Move]) -> Check {
     let mut written = HashSet::new();
     for &Move { to, ref from } in moves {
         ensure!(written.insert(to), "{to} is written twice");
-        ensure!(!matches!(to, Location::Reg(reg) if !RegSet::ALLOCATABLE.contains(reg)), "{to} is not allocatable");
+        ensure!(!matches!(to, Location::Reg(reg) if !target.registers().contains(reg)), "{to} is not allocatable");
         let from = match from {
             Source::At(location) => class(*location)?,
             Source::Remat(definition) => {

@@ -104,6 +104,12 @@ fn stage(Function { header, body }: &Function) -> Check {
         matches!(body, Body::Machine(_)) == header.passes.contains(Pass::Select),
         "a function is in machine IR exactly if it has been through `select`"
     );
+    body.target().check()?;
+    let interval = header.attributes.probe_interval;
+    ensure!(interval.is_none_or(|bytes| bytes > 0 && bytes % 16 == 0), "probes are a multiple of 16 bytes apart");
+    for label in &header.labels {
+        ensure!(label.linkage == crate::Linkage::Private, "the label @{label} must be declared `private`");
+    }
     ensure!(header.symbol.tls.is_none(), "a function cannot be thread-local");
     ensure!(header.symbol.linkage != crate::Linkage::Common, "a function cannot be `common`");
     header.placement.align.map_or(Ok(()), alignment)
@@ -138,6 +144,16 @@ fn edge_numbers(numbers: impl IntoIterator<Item = u32>, edges: usize) -> Check {
     ensure!(edges > 0, "there must be an edge");
     for number in numbers {
         ensure!((number as usize) < edges, "a case leads to edge {number}, but there are only {edges}");
+    }
+    Ok(())
+}
+
+/// Checks that the labels that instructions define are the function's, and that none is defined twice.
+fn labels<'f>(header: &Header, defined: impl Iterator<Item = &'f Symbol>) -> Check {
+    let mut seen: hashbrown::HashMap<&Symbol, bool> = header.labels.iter().map(|label| (label, false)).collect();
+    for label in defined {
+        let seen = seen.get_mut(label).ok_or_else(|| format!("@{label} is not among the function's `labels`"))?;
+        ensure!(!std::mem::replace(seen, true), "the label @{label} is defined twice");
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use super::{Check, asm, count, landing};
 use crate::Header;
 use crate::machine::{Constraint, Function, Imm, Inst, Operand, Role};
-use crate::target::{Class, Effect, Opcode, Reg, RegSet, Syntax, fits_imm12};
+use crate::target::{Class, Effect, Extension, Immediate, Opcode, Reg, RegSet, Syntax, Xlen};
 
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
@@ -15,7 +15,11 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     pub fn inst(&self, inst: &Inst, edges: usize) -> Check {
+        let target = self.function.target;
+        ensure!(target.has_opcode(inst.opcode), "`{}` has no `{}`", target.isa, inst.opcode);
         let classes = inst.operands.iter().map(|operand| self.operand(inst, operand)).collect::<Check<Vec<_>>>()?;
+        let has_floats = target.has(Extension::F) || !classes.contains(&Class::Float);
+        ensure!(has_floats, "`{}` has no floating-point registers", target.isa);
         self.immediate(inst)?;
         constraints(inst, &classes)?;
         if inst.opcode.info().syntax != Syntax::Variadic {
@@ -49,7 +53,8 @@ impl Context<'_> {
     fn operand(&self, inst: &Inst, operand: &Operand) -> Check<Class> {
         let Some(value) = operand.value else {
             let reg = operand.reg.ok_or("an operand has neither a value nor a register")?;
-            let free = RegSet::ALLOCATABLE.contains(reg) && !(operand.is_def() && inst.clobbers.contains(reg));
+            let free =
+                self.function.target.registers().contains(reg) && !(operand.is_def() && inst.clobbers.contains(reg));
             ensure!(self.framed || !free, "{reg} is the allocator's; use a value with `fixed({reg})`");
             ensure!(operand.constraint == Constraint::Any, "a bare register takes no constraint");
             return Ok(reg.class());
@@ -104,36 +109,42 @@ impl Context<'_> {
     }
 
     fn immediate(&self, inst: &Inst) -> Check {
-        use Opcode::*;
-        let (imm, info) = (&inst.imm, inst.opcode.info());
-        let within = |range: std::ops::Range<i64>| matches!(imm, Imm::Int(value) if range.contains(value));
-        let short = matches!(imm, Imm::Int(value) if fits_imm12(*value));
-        let (fits, expected) = match (inst.opcode, info.syntax) {
-            (Slli | Srli | Srai, _) => (within(0..64), "a shift amount below 64"),
-            (Slliw | Srliw | Sraiw, _) => (within(0..32), "a shift amount below 32"),
-            (Lui, _) => (within(0..1 << 20), "an unsigned 20-bit immediate"),
-            (Addi, _) => (short || matches!(imm, Imm::Slot(..)), "a signed 12-bit immediate or a slot"),
-            (_, Syntax::Imm) => (short, "a signed 12-bit immediate"),
-            (_, Syntax::Memory) => {
+        let (imm, info, xlen) = (&inst.imm, inst.opcode.info(), self.function.target.xlen());
+        let in_range =
+            matches!((imm, info.immediate.range(xlen)), (Imm::Int(value), Some(range)) if range.contains(value));
+        let (fits, expected) = match info.immediate {
+            Immediate::None => (*imm == Imm::None, "no immediate"),
+            Immediate::Shift if xlen == Xlen::Rv64 => (in_range, "a shift amount below 64"),
+            Immediate::Shift | Immediate::Shift32 => (in_range, "a shift amount below 32"),
+            Immediate::Unsigned20 => (in_range, "an unsigned 20-bit immediate"),
+            Immediate::Signed12 if inst.opcode == Opcode::Addi => {
+                (in_range || matches!(imm, Imm::Slot(..)), "a signed 12-bit immediate or a slot")
+            }
+            Immediate::Signed12 => (in_range, "a signed 12-bit immediate"),
+            Immediate::Offset(_) => {
                 let pooled = matches!(imm, Imm::Pool(_)) && info.effect == Effect::Load;
-                let fits = short || pooled || matches!(imm, Imm::Slot(..) | Imm::Symbol(..));
+                let fits = in_range || pooled || matches!(imm, Imm::Slot(..) | Imm::Symbol(..));
                 (fits, "a signed 12-bit offset, a slot or a symbol")
             }
-            (_, Syntax::Rounded) => (matches!(imm, Imm::Rounding(_)), "a rounding mode"),
-            (CmpxchgW | CmpxchgD | Fence, _) | (_, Syntax::Atomic) => (matches!(imm, Imm::Ordering(_)), "an ordering"),
-            (Li, _) => (matches!(imm, Imm::Int(_)), "an integer"),
-            (Alloca, _) => (matches!(*imm, Imm::Int(align @ 1..) if align.count_ones() == 1), "an alignment"),
-            (LaGot | LaTlsIe, _) => (matches!(imm, Imm::Symbol(_, 0)), "a symbol with no offset"),
-            (Lla | LaTlsLe | LaTlsGd, _) => (matches!(imm, Imm::Symbol(..)), "a symbol"),
-            (Select | Fselect | Branch, _) => (matches!(imm, Imm::Cond(_)), "a condition"),
-            (Call | Tail | Invoke, _) => (matches!(imm, Imm::Call(_)), "a callee"),
-            (Asm | AsmGoto, _) => (matches!(imm, Imm::Asm(_)), "a template"),
-            (Moves, _) => (matches!(imm, Imm::Moves(_)), "moves"),
-            (JumpTable, _) => (matches!(imm, Imm::Table(_)), "a table"),
-            _ => (*imm == Imm::None, "no immediate"),
+            Immediate::Integer => {
+                let fits = matches!(*imm, Imm::Int(value) if xlen == Xlen::Rv64 || i32::try_from(value).is_ok());
+                (fits, "an integer that a register holds")
+            }
+            Immediate::Alignment => (matches!(*imm, Imm::Int(align @ 1..) if align.count_ones() == 1), "an alignment"),
+            Immediate::Rounding => (matches!(imm, Imm::Rounding(_)), "a rounding mode"),
+            Immediate::Ordering => (matches!(imm, Imm::Ordering(_)), "an ordering"),
+            Immediate::Condition => (matches!(imm, Imm::Cond(_)), "a condition"),
+            Immediate::Address => (matches!(imm, Imm::Symbol(..)), "a symbol"),
+            Immediate::Symbol => (matches!(imm, Imm::Symbol(_, 0)), "a symbol with no offset"),
+            Immediate::Object => (matches!(imm, Imm::Object(_)), "a slot with no offset"),
+            Immediate::Table => (matches!(imm, Imm::Table(_)), "a table"),
+            Immediate::Labels => (matches!(imm, Imm::Labels(_)), "labels"),
+            Immediate::Callee => (matches!(imm, Imm::Call(_)), "a callee"),
+            Immediate::Template => (matches!(imm, Imm::Asm(_)), "a template"),
+            Immediate::Moves => (matches!(imm, Imm::Moves(_)), "moves"),
         };
         ensure!(fits, "`{}` takes {expected}", inst.opcode);
-        if let Imm::Slot(slot, _) = *imm {
+        if let Imm::Slot(slot, _) | Imm::Object(slot) = *imm {
             ensure!(self.function.slots.is_valid(slot), "there is no slot {slot}");
         }
         Ok(())

@@ -3,11 +3,11 @@
 use hashbrown::HashSet;
 
 use super::Check;
-use crate::target::{Class, RegSet};
+use crate::target::{Class, Target};
 use crate::typed::{Param, Place, Signature};
-use crate::{Pass, PassSet, Type};
+use crate::{Pass, PassSet};
 
-pub(super) fn check(signature: &Signature, passes: PassSet) -> Check {
+pub(super) fn check(signature: &Signature, target: Target, passes: PassSet) -> Check {
     let Signature { params, results, named, .. } = signature;
     ensure!(named.is_none_or(|named| named as usize <= params.len()), "more parameters are named than there are");
     if !passes.contains(Pass::CallConv) {
@@ -16,22 +16,24 @@ pub(super) fn check(signature: &Signature, passes: PassSet) -> Check {
         return Ok(());
     }
     ensure!(!results.iter().any(|result| matches!(result.place, Some(Place::Stack(_)))), "a result needs a register");
-    placed(params).and(placed(results))
+    placed(params, target).and(placed(results, target))
 }
 
-fn placed(params: &[Param]) -> Check {
+fn placed(params: &[Param], target: Target) -> Check {
     let mut taken = HashSet::new();
     for Param { ty, place, .. } in params {
-        ensure!(ty.is_legal(), "after `callconv` a signature holds only i64, f32 and f64, not {ty}");
+        ensure!(target.holds(ty), "after `callconv` a signature has only types that a register holds, not {ty}");
         let place = place.ok_or("after `callconv` each parameter and result has a place")?;
         ensure!(taken.insert(place), "two parameters or results have the same place");
         match place {
             Place::Reg(reg) => {
-                let class = if *ty == Type::I64 { Class::Int } else { Class::Float };
-                ensure!(reg.class() == class && RegSet::CALLER_SAVED.contains(reg), "{ty} cannot be passed in {reg}");
+                let class = if ty.is_int() { Class::Int } else { Class::Float };
+                ensure!(reg.class() == class && target.caller_saved().contains(reg), "{ty} cannot be passed in {reg}");
             }
             Place::Stack(offset) => {
-                ensure!(offset.is_multiple_of(8) && i32::try_from(offset).is_ok(), "no stack cell starts at {offset}");
+                let is_aligned = u64::from(offset).is_multiple_of(target.xlen().bytes());
+                ensure!(ty.size() <= target.xlen().bytes(), "{ty} does not fit in a stack cell");
+                ensure!(is_aligned && i32::try_from(offset).is_ok(), "no stack cell starts at {offset}");
             }
         }
     }

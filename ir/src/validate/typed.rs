@@ -4,13 +4,11 @@ use cranelift_entity::SecondaryMap;
 
 use super::calc::{self, truth, types};
 use super::flow::{self, Instruction};
-use super::{Check, Located, Position, alignment, asm, at, count, edge_numbers, landing, signature};
+use super::{Check, Located, Position, alignment, asm, at, count, edge_numbers, labels, landing, signature};
 use crate::analysis::Cfg;
-use crate::target::Class;
-use crate::typed::{Access, Calc, Call, Function, Inst, Op, Param, Rmw, Shape};
-use crate::{Edge, Float, Header, InlineAsm, Pass, Type, Value};
-
-const WORD: &Type = &Type::I64;
+use crate::target::{Class, Target};
+use crate::typed::{Access, Calc, Call, Function, Inst, Intrinsic, Op, Param, Rmw, Shape};
+use crate::{Edge, Header, InlineAsm, Pass, Slot, Type, Value};
 
 impl Instruction for Inst {
     fn ends_block(&self) -> bool {
@@ -35,14 +33,17 @@ pub(super) fn check(header: &Header, function: &Function) -> Located {
             constants[result] = Some(*bits);
         }
     }
-    let checker = Checker { header, function, cfg, constants, legalized: header.passes.contains(Pass::Legalize) };
+    let (target, legalized) = (function.target, header.passes.contains(Pass::Legalize));
+    let checker = Checker { header, function, target, word: target.word(), cfg, constants, legalized };
     at(Position::Header, checker.outline())?;
     for (block, data) in &function.blocks {
         at(Position::Block(block), checker.value_types(&data.params))?;
     }
     flow::each_inst(&function.blocks, |block, _, inst| {
         checker.value_types(&inst.results)?;
-        ensure!(!checker.legalized || inst.op.is_legal(), "this operation does not exist after `legalize`");
+        ensure!(!checker.legalized || inst.op.is_legal(target), "this operation does not exist after `legalize`");
+        let is_fresh = header.passes.iter().next().is_none();
+        ensure!(is_fresh || !inst.op.needs_expansion(), "this operation exists only before the first pass");
         if inst.op.is_terminator() {
             checker.terminator(inst, &function.blocks[block].edges)
         } else if inst.op.is_pure() {
@@ -56,6 +57,8 @@ pub(super) fn check(header: &Header, function: &Function) -> Located {
 struct Checker<'a> {
     header: &'a Header,
     function: &'a Function,
+    target: Target,
+    word: Type,
     cfg: Cfg,
     constants: SecondaryMap<Value, Option<u64>>,
     legalized: bool,
@@ -68,16 +71,29 @@ impl Checker<'_> {
 
     fn outline(&self) -> Check {
         let Function { signature, slots, .. } = self.function;
-        signature::check(signature, self.header.passes)?;
+        signature::check(signature, self.target, self.header.passes)?;
+        let jumped =
+            |inst: &'_ Inst| if let Op::JumpIndirect(labels) = &inst.op { labels.to_vec() } else { Vec::new() };
+        let mut defined: Vec<_> = self.function.insts().flat_map(jumped).collect();
+        if !self.legalized {
+            defined.sort();
+            defined.dedup();
+        }
+        let marked =
+            self.function.insts().filter_map(|inst| if let Op::Label(label) = &inst.op { Some(label) } else { None });
+        labels(self.header, defined.iter().chain(marked))?;
         types("parameter", &self.types_of(self.function.params()), &param_types(&signature.params))?;
         slots.values().try_for_each(|slot| alignment(slot.align))
     }
 
     fn value_types(&self, values: &[Value]) -> Check {
         for ty in self.types_of(values) {
-            ensure!(!matches!(ty, Type::Ptr | Type::Int(0)), "no value has type {ty}");
-            ensure!(!self.legalized || ty.is_legal(), "after `legalize` a value is i64, f32 or f64, not {ty}");
-            if matches!(ty, Type::DataMember | Type::Method) {
+            ensure!(!matches!(ty, Type::Ptr(_) | Type::Int(0)), "no value has type {ty}");
+            ensure!(
+                !self.legalized || self.target.holds(ty),
+                "after `legalize` a register holds each value, but none holds {ty}"
+            );
+            if matches!(ty, Type::DataMember(_) | Type::Method(_)) {
                 ensure!(!self.header.passes.contains(Pass::Abi), "after `abi` no value has type {ty}");
             }
         }
@@ -85,6 +101,7 @@ impl Checker<'_> {
     }
 
     fn pure(&self, inst: &Inst) -> Check {
+        let word = &self.word;
         count("result", inst.results.len(), 1)?;
         let (args, result) = (self.types_of(&inst.args), &self.function.values[inst.results[0]]);
         let is =
@@ -98,13 +115,14 @@ impl Checker<'_> {
                 is(&[], result)
             }
             Op::TlsIndex(ref symbol) if symbol.tls.is_none() => Err(format!("@{symbol} is not thread-local")),
-            Op::SlotAddress(slot) if !self.function.slots.is_valid(slot) => Err(format!("there is no slot {slot}")),
-            Op::Address(_) | Op::TlsIndex(_) | Op::SlotAddress(_) => is(&[], WORD),
+            Op::SlotAddress(slot) => self.slot(slot).and(is(&[], word)),
+            Op::Address(_) | Op::TlsIndex(_) => is(&[], word),
             Op::Calc(calc) => {
-                calc::check(calc, &args, result, self.legalized)?;
+                calc::check(calc, &args, result, self.target.xlen(), self.legalized)?;
                 if matches!(calc, Calc::SExtLow | Calc::AssumeSExt | Calc::AssumeZExt) {
-                    let width = self.constants[inst.args[1]];
-                    ensure!(matches!(width, Some(1..=64)), "the width must be a constant from 1 to 64");
+                    let most = u64::from(self.target.xlen().bits());
+                    let fits = self.constants[inst.args[1]].is_some_and(|width| (1..=most).contains(&width));
+                    ensure!(fits, "the width must be a constant from 1 to {most}");
                 }
                 let lowered = calc.shape() == Shape::Member && self.header.passes.contains(Pass::Abi);
                 ensure!(!lowered, "`{calc}` does not exist after `abi`");
@@ -118,62 +136,116 @@ impl Checker<'_> {
             }
             Op::Extract(index) => is(&[first()?], &member(first()?, index)?),
             Op::Insert(index) => is(&[first()?, &member(first()?, index)?], first()?),
-            Op::Join => is(&vec![WORD; limbs(result)? as usize], result),
+            Op::Join => is(&vec![&Type::I64; limbs(result)? as usize], result),
             Op::Limb(index) => {
                 ensure!(index < limbs(first()?)?, "{} has no limb {index}", first()?);
-                is(&[first()?], WORD)
+                is(&[first()?], &Type::I64)
             }
             _ => is(&[], result),
         }
     }
 
     fn effect(&self, inst: &Inst) -> Check {
+        let word = &self.word;
         let (args, results) = (self.types_of(&inst.args), self.types_of(&inst.results));
         let is = |from: &[&Type], to: &[&Type]| types("operand", &args, from).and(types("result", &results, to));
         // The type in memory, for the operations that work on any.
-        let loaded = results.first().copied().unwrap_or(WORD);
-        let stored = args.get(1).copied().unwrap_or(WORD);
+        let loaded = results.first().copied().unwrap_or(word);
+        let stored = args.get(1).copied().unwrap_or(word);
         match &inst.op {
-            Op::Load(to) => is(&[WORD], &[loaded]).and(access(to, Some(loaded))),
-            Op::Store(to) => is(&[WORD, stored], &[]).and(access(to, Some(stored))),
-            Op::LoadNarrow { bits, access: to, .. } => is(&[WORD], &[WORD]).and(narrow(*bits, to)),
-            Op::StoreNarrow { bits, access: to } => is(&[WORD, WORD], &[]).and(narrow(*bits, to)),
-            Op::MemCopy { destination, source, .. } => {
-                is(&[WORD; 3], &[]).and(access(destination, None)).and(access(source, None))
+            Op::Load(to) => is(&[word], &[loaded]).and(access(to, Some(loaded))),
+            Op::Store(to) => is(&[word, stored], &[]).and(access(to, Some(stored))),
+            Op::LoadNarrow { bits, access: to, .. } => is(&[word], &[word]).and(self.narrow(*bits, to)),
+            Op::StoreNarrow { bits, access: to } => is(&[word, word], &[]).and(self.narrow(*bits, to)),
+            Op::MemCopy { destination, source, .. } | Op::InlineCopy { destination, source } => {
+                is(&[word; 3], &[]).and(access(destination, None)).and(access(source, None))
             }
-            Op::MemSet(to) => is(&[WORD, &Type::I8, WORD], &[]).and(access(to, None)),
+            Op::MemSet(to) | Op::InlineFill(to) => is(&[word, &Type::I8, word], &[]).and(access(to, None)),
             Op::AtomicRmw { op, bits, .. } => {
-                let on_floats = matches!(op, Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax);
-                ensure!(*op == Rmw::Swap || on_floats == stored.is_float(), "atomic `{op}` does not take {stored}");
-                is(&[WORD, stored], &[stored]).and(self.atomic_width(*bits, stored))
+                let fits = if op.is_float() { stored.lane().is_float() } else { stored.is_int() };
+                ensure!(fits || *op == Rmw::Swap, "atomic `{op}` does not take {stored}");
+                is(&[word, stored], &[stored]).and(self.atomic_width(*bits, stored))
             }
             Op::CompareExchange { bits, .. } => {
                 ensure!(stored.is_int(), "`compare_exchange` takes integers, not {stored}");
-                is(&[WORD, stored, stored], &[stored]).and(self.atomic_width(*bits, stored))
+                is(&[word, stored, stored], &[stored]).and(self.atomic_width(*bits, stored))
             }
-            Op::Alloca(align) => is(&[WORD], &[WORD]).and(alignment(*align)),
+            Op::Alloca(align) => is(&[word], &[word]).and(alignment(*align)),
             Op::VarArgs if self.function.signature.named.is_none() => Err("the function is not variadic".into()),
-            Op::StackSave | Op::VarArgs | Op::FrameAddress | Op::ReturnAddress => is(&[], &[WORD]),
-            Op::StackRestore => is(&[WORD], &[]),
-            Op::Call(call) => self.call(call, WORD, &args, &results),
+            Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => self.slot(*slot).and(is(&[], &[])),
+            Op::Intrinsic(intrinsic) => self.intrinsic(*intrinsic, inst),
+            Op::Strict(op) => {
+                let on_floats = args.iter().chain(&results).any(|ty| ty.lane().is_float());
+                ensure!(
+                    on_floats && args.iter().chain(&results).all(|ty| ty.bits().is_some()),
+                    "only an operation on floats can be strict"
+                );
+                match **op {
+                    Op::Calc(calc) => self.pure(&Inst { op: Op::Calc(calc), ..inst.clone() }),
+                    Op::Intrinsic(intrinsic) => self.intrinsic(intrinsic, inst),
+                    _ => Err("only a pure operation or an intrinsic can be strict".into()),
+                }
+            }
+            Op::StackSave | Op::VarArgs | Op::FrameAddress | Op::EntryStack | Op::ReturnAddress => is(&[], &[word]),
+            Op::StackRestore => is(&[word], &[]),
+            Op::Call(call) => self.call(call, word, &args, &results),
             Op::CallMethod(call) => {
                 let this = call.signature.params.first().map(|param| &param.ty);
-                ensure!(this == Some(WORD), "the first argument of a method is the address of its object");
-                self.call(call, &Type::Method, &args, &results)
+                ensure!(this == Some(word), "the first argument of a method is the address of its object");
+                self.call(call, &Type::Method(self.target.xlen()), &args, &results)
             }
-            Op::Asm(statement) => inline_asm(statement, &results, &args, 0),
+            Op::Asm(statement) => self.inline_asm(statement, &results, &args, 0),
             _ => is(&[], &[]),
         }
     }
 
+    fn slot(&self, slot: Slot) -> Check {
+        ensure!(self.function.slots.is_valid(slot), "there is no slot {slot}");
+        Ok(())
+    }
+
+    fn intrinsic(&self, intrinsic: Intrinsic, inst: &Inst) -> Check {
+        let (args, results) = (self.types_of(&inst.args), self.types_of(&inst.results));
+        ensure!(intrinsic.accepts(&args, &self.word), "`{intrinsic}` does not take operands of these types");
+        for (_, &arg) in intrinsic.operands().chars().zip(&inst.args).filter(|operand| operand.0 == 'k') {
+            ensure!(self.constants[arg].is_some(), "{arg} must be a constant");
+        }
+        if let Some(expected) = intrinsic.results(args.first().copied()) {
+            return types("result", &results, &expected.iter().collect::<Vec<_>>());
+        }
+        count("result", results.len(), 1)?;
+        let lane = results[0].lane();
+        ensure!(
+            lane.is_int() && *results[0] == args[0].with_lane(lane.clone()),
+            "the result is an integer for each lane"
+        );
+        Ok(())
+    }
+
+    fn narrow(&self, bits: u8, to: &Access) -> Check {
+        let is_narrow = matches!(bits, 8 | 16 | 32) && u32::from(bits) < self.target.xlen().bits();
+        ensure!(is_narrow, "a narrow access has 8, 16 or 32 bits, and fewer than a word");
+        alignment(to.align.into())
+    }
+
+    fn inline_asm(&self, statement: &InlineAsm, outputs: &[&Type], inputs: &[&Type], edges: usize) -> Check {
+        let class = |ty: &&Type| match **ty {
+            Type::Int(bits) if bits <= self.target.xlen().bits() => Ok(Class::Int),
+            Type::Float(_) if self.target.holds(ty) => Ok(Class::Float),
+            _ => Err(format!("no register holds {ty}")),
+        };
+        let classes = |types: &[&Type]| types.iter().map(class).collect::<Check<Vec<_>>>();
+        asm::check(statement, &classes(outputs)?, &classes(inputs)?, edges)
+    }
+
     fn atomic_width(&self, bits: u32, ty: &Type) -> Check {
-        let widened = self.legalized && bits == 32 && ty == WORD;
+        let widened = self.legalized && bits == 32 && *ty == self.word;
         ensure!(widened || ty.bits() == Some(bits), "an atomic operation on {ty} cannot touch {bits} bits");
         atomic(ty)
     }
 
     fn call(&self, call: &Call, callee: &Type, args: &[&Type], results: &[&Type]) -> Check {
-        signature::check(&call.signature, self.header.passes)?;
+        signature::check(&call.signature, self.target, self.header.passes)?;
         let (found, args) = args.split_at(args.len().min(1));
         types("callee", found, &[callee])?;
         types("argument", args, &param_types(&call.signature.params))?;
@@ -181,6 +253,7 @@ impl Checker<'_> {
     }
 
     fn terminator(&self, inst: &Inst, edges: &[Edge]) -> Check {
+        let word = &self.word;
         count("result", inst.results.len(), 0)?;
         let args = self.types_of(&inst.args);
         let params = |edge: &Edge| self.types_of(&self.function.blocks[edge.target].params);
@@ -198,7 +271,7 @@ impl Checker<'_> {
         };
         match &inst.op {
             Op::Jump => is(&[], 1),
-            Op::Branch => is(&[&truth(self.legalized)], 2),
+            Op::Branch => is(&[&truth(self.target.xlen(), self.legalized)], 2),
             Op::Switch(cases) => {
                 count("operand", args.len(), 1)?;
                 let &Type::Int(width @ ..=64) = args[0] else { return Err(format!("cannot switch on {}", args[0])) };
@@ -206,18 +279,19 @@ impl Checker<'_> {
                 ensure!(cases.iter().all(|case| case.0.unbounded_shr(width) == 0), "a case does not fit in i{width}");
                 edge_numbers(cases.iter().map(|case| case.1), edges.len())
             }
-            Op::JumpTable(table) => is(&[WORD], edges.len()).and(edge_numbers(table.iter().copied(), edges.len())),
+            Op::JumpTable(table) => is(&[word], edges.len()).and(edge_numbers(table.iter().copied(), edges.len())),
+            Op::JumpIndirect(labels) => is(&[word], labels.len()).and(edge_numbers([], edges.len())),
             Op::Return => is(&param_types(&self.function.signature.results), 0),
             Op::Invoke(call, pad) => {
                 count("edge", edges.len(), 2)?;
-                self.call(call, WORD, &args, &params(&edges[0]))?;
-                types("landing pad parameter", &params(&edges[1]), &[WORD, WORD]).and(landing(pad, self.header))
+                self.call(call, word, &args, &params(&edges[0]))?;
+                types("landing pad parameter", &params(&edges[1]), &[word, word]).and(landing(pad, self.header))
             }
             Op::AsmGoto(statement) => {
                 edge_numbers([], edges.len())?;
                 let outputs = params(&edges[0]);
                 edges.iter().try_for_each(|edge| types("target parameter", &params(edge), &outputs))?;
-                inline_asm(statement, &outputs, &args, edges.len())
+                self.inline_asm(statement, &outputs, &args, edges.len())
             }
             _ => is(&[], 0),
         }
@@ -250,21 +324,6 @@ fn access(access: &Access, ty: Option<&Type>) -> Check {
 }
 
 fn atomic(ty: &Type) -> Check {
-    ensure!(matches!(scalar_bits(ty), Some(8 | 16 | 32 | 64 | 128)), "there is no atomic access to {ty}");
+    ensure!(ty.bits().is_some_and(|bits| bits >= 8 && bits.is_power_of_two()), "there is no atomic access to {ty}");
     Ok(())
-}
-
-fn narrow(bits: u8, to: &Access) -> Check {
-    ensure!(matches!(bits, 8 | 16 | 32), "a narrow access has 8, 16 or 32 bits");
-    alignment(to.align.into())
-}
-
-fn inline_asm(statement: &InlineAsm, outputs: &[&Type], inputs: &[&Type], edges: usize) -> Check {
-    let class = |ty: &&Type| match ty {
-        Type::Int(..=64) => Ok(Class::Int),
-        Type::Float(Float::Single | Float::Double) => Ok(Class::Float),
-        _ => Err(format!("no register holds {ty}")),
-    };
-    let classes = |types: &[&Type]| types.iter().map(class).collect::<Check<Vec<_>>>();
-    asm::check(statement, &classes(outputs)?, &classes(inputs)?, edges)
 }

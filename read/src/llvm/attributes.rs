@@ -1,6 +1,7 @@
 //! Attributes of functions, calls, parameters and globals. A keyword that is not known to be harmless is refused.
 
 use eggress_ir::Type;
+use eggress_ir::target::Xlen;
 use eggress_ir::typed::{Effects, Extension, Param};
 
 use super::lexer::Token;
@@ -82,7 +83,7 @@ fn is_harmless(word: &str) -> bool {
 /// The words that can follow a list of attributes.
 #[rustfmt::skip]
 fn ends_attributes(word: &str) -> bool {
-    simple_type(word, Span::default()).is_some() || Opcode::from_name(word).is_some() || matches!(word,
+    simple_type(word, Span::default(), Xlen::Rv64).is_some() || Opcode::from_name(word).is_some() || matches!(word,
         "true" | "false" | "null" | "undef" | "poison" | "zeroinitializer" | "splat" | "blockaddress"
         | "dso_local_equivalent" | "no_cfi" | "to" | "section" | "partition" | "comdat" | "gc" | "prefix" | "prologue"
         | "personality" | "define" | "declare" | "attributes" | "module" | "source_filename"

@@ -1,6 +1,6 @@
 //! The syntax of global variables, aliases and function headers.
 
-use eggress_ir::{Linkage, Placement, TlsModel, Type, Visibility};
+use eggress_ir::{Linkage, Placement, TlsModel, Visibility};
 
 use super::attributes::Attributes;
 use super::lexer::{Name, Token};
@@ -162,7 +162,7 @@ impl<'s> Parser<'s> {
         self.expect(Token::Comma)?;
         // Only here is a constant expression written without its type.
         let untyped = Opcode::from_name(self.word).is_some();
-        let target = if untyped { self.operand(Type::Ptr)? } else { self.typed_operand()? };
+        let target = if untyped { self.operand(self.pointer_type())? } else { self.typed_operand()? };
         Ok(Content::Alias { target, size, indirect })
     }
 

@@ -101,7 +101,7 @@ impl<'s> Parser<'s> {
         let unfit = || start.invalid(format!("this is not a value of type `{}`", show(ty)));
         let term = match (self.token, self.word, ty) {
             (Token::Local, ..) => Term::Local(Name::new(&self.text()[1..])),
-            (Token::Global, _, Type::Ptr) => Term::Global(Name::new(&self.text()[1..])),
+            (Token::Global, _, Type::Ptr(_)) => Term::Global(Name::new(&self.text()[1..])),
             (Token::Integer, _, Type::Int(bits)) => {
                 Term::Bits(literal::integer(self.ascii(), *bits).ok_or_else(unfit)?)
             }
@@ -113,7 +113,7 @@ impl<'s> Parser<'s> {
                 (bytes.len() as u64 == items.len).then_some(Term::Bytes(bytes)).ok_or_else(unfit)?
             }
             (_, "true" | "false", Type::Int(1)) => Term::Bits(literal::limbs((self.word == "true").into(), 1)),
-            (_, "null", Type::Ptr) | (_, "zeroinitializer", _) => Term::Zero,
+            (_, "null", Type::Ptr(_)) | (_, "zeroinitializer", _) => Term::Zero,
             (_, "undef" | "poison", _) => Term::Undef,
             (Token::OpenBracket, _, Type::Array(_)) | (Token::OpenAngle, _, Type::Vector(_)) => {
                 return self.aggregate(self.token, ty);
@@ -131,7 +131,7 @@ impl<'s> Parser<'s> {
                 let lane = self.parenthesised(Self::typed_operand)?;
                 return lane.require_lane_of(ty).map(|()| Term::Splat(Box::new(lane)));
             }
-            (_, "blockaddress", Type::Ptr) => {
+            (_, "blockaddress", Type::Ptr(_)) => {
                 self.advance();
                 return self.parenthesised(|parser| {
                     let function = parser.name(Token::Global)?;
@@ -139,7 +139,7 @@ impl<'s> Parser<'s> {
                     Ok(Term::BlockAddress(Box::new((function, parser.name(Token::Local)?))))
                 });
             }
-            (_, "no_cfi" | "dso_local_equivalent", Type::Ptr) => {
+            (_, "no_cfi" | "dso_local_equivalent", Type::Ptr(_)) => {
                 self.advance();
                 return self.name(Token::Global).map(Term::Global);
             }

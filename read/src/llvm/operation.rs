@@ -1,6 +1,7 @@
 //! The pure operations, parsed and type-checked. They are written alike as instructions and as constant expressions.
 
 use eggress_ir::Type;
+use eggress_ir::target::Xlen;
 use eggress_ir::typed::{Calc, Shape};
 
 use super::attributes::is_fast_math_flag;
@@ -153,7 +154,7 @@ pub fn same_lanes(a: &Type, b: &Type) -> bool {
 }
 
 fn is_address(ty: &Type) -> bool {
-    *ty == Type::Ptr || (ty.is_aggregate() && *ty.lane() == Type::I64)
+    ty.is_ptr() || (ty.is_aggregate() && Xlen::of_word(ty.lane()).is_some())
 }
 
 impl Cast {
@@ -166,7 +167,7 @@ impl Cast {
                 return Some(Kind::Resize);
             }
             Cast::Convert(Calc::Bitcast) => {
-                let fits = from.bits()? == to.bits()? && *from != Type::Ptr && *to != Type::Ptr;
+                let fits = from.bits()? == to.bits()? && !from.is_ptr() && !to.is_ptr();
                 return fits.then_some(Kind::Calc(Calc::Bitcast));
             }
             Cast::Convert(calc @ Calc::Trunc) => (ints && a.bits() > b.bits(), Kind::Calc(calc)),
@@ -315,8 +316,8 @@ impl<'s> Parser<'s> {
             let index = self.typed_operand()?;
             index.require_kind(index.ty.lane().is_int(), "an integer")?;
             if index.ty.is_aggregate() {
-                index.require_kind(ty == Type::Ptr || same_lanes(&ty, &index.ty), "one lane per address")?;
-                ty = index.ty.with_lane(Type::I64);
+                index.require_kind(ty.is_ptr() || same_lanes(&ty, &index.ty), "one lane per address")?;
+                ty = index.ty.with_lane(self.target.word());
             }
             indexed = match &indexed {
                 Type::Array(items) | Type::Vector(items) => {

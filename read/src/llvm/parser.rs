@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use eggress_ir::Diagnostic;
+use eggress_ir::target::Target;
+use eggress_ir::{Diagnostic, Type};
 use hashbrown::HashMap;
 use logos::{Lexer, Logos};
 
@@ -26,6 +27,8 @@ pub struct Parser<'s> {
     /// The text of the token if it is a word, else empty.
     pub word: &'s str,
     previous_end: u32,
+    /// The module's.
+    pub target: Target,
     pub types: Types<'s>,
     pub attribute_groups: HashMap<u32, Attributes>,
     /// Where each numbered metadata node starts. Few are ever parsed.
@@ -44,12 +47,17 @@ impl<'s> Parser<'s> {
             span: Span::default(),
             word: "",
             previous_end: 0,
+            target: Target::default(),
             types: Types::default(),
             attribute_groups: HashMap::new(),
             metadata: HashMap::new(),
         };
         parser.seek(start);
         parser
+    }
+
+    pub fn pointer_type(&self) -> Type {
+        Type::Ptr(self.target.xlen())
     }
 
     pub fn seek(&mut self, offset: u32) {

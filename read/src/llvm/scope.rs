@@ -43,7 +43,14 @@ fn symbol_info(name: Vec<u8>, binding: Binding, flags: ModuleFlags) -> SymbolInf
         (false, false) => TlsModel::InitialExec,
         (false, true) => TlsModel::LocalExec,
     };
-    SymbolInfo { name, linkage, visibility, dso_local, tls: binding.tls.map(|asked| asked.max(possible)) }
+    SymbolInfo {
+        name,
+        linkage,
+        visibility,
+        dso_local,
+        tls: binding.tls.map(|asked| asked.max(possible)),
+        forbidden: None,
+    }
 }
 
 impl<'m, 's> Scope<'m, 's> {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use eggress_ir::limits::{INT_BITS, NESTING, TYPE_BYTES, TYPE_FIELDS, VALUE_MEMBERS};
+use eggress_ir::target::Xlen;
 use eggress_ir::{Diagnostic, Field, RecordSpec, Type};
 use hashbrown::HashMap;
 
@@ -230,10 +231,10 @@ pub fn require_type(span: Span, found: &Type, expected: &Type) -> Result<()> {
 }
 
 /// The type that a word names by itself.
-pub fn simple_type<'s>(word: &str, span: Span) -> Option<Form<'s>> {
+pub fn simple_type<'s>(word: &str, span: Span, xlen: Xlen) -> Option<Form<'s>> {
     let refused = |diagnostic| Form::Refused(Box::new(diagnostic));
     Some(match word {
-        "ptr" => Form::Scalar(Type::Ptr),
+        "ptr" => Form::Scalar(Type::Ptr(xlen)),
         "void" => Form::Void,
         "half" => Form::Scalar(Type::F16),
         "float" => Form::Scalar(Type::F32),
@@ -280,7 +281,7 @@ impl<'s> Parser<'s> {
         loop {
             self.address_space()?;
             if self.eat(Token::Star) {
-                form = Form::Scalar(Type::Ptr);
+                form = Form::Scalar(self.pointer_type());
             } else if self.token == Token::OpenParen && !matches!(form, Form::Function { .. }) {
                 let result = Box::new(TypeSyntax { form, span: self.since(start) });
                 let (_, named) = self.parameters(Self::type_syntax)?;
@@ -331,7 +332,7 @@ impl<'s> Parser<'s> {
                 }
             }
             _ => {
-                let form = simple_type(self.word, start).ok_or_else(|| self.expected("a type"))?;
+                let form = simple_type(self.word, start, self.target.xlen()).ok_or_else(|| self.expected("a type"))?;
                 if self.eat_word("target") {
                     self.skip_group(Token::OpenParen);
                 } else {

@@ -125,7 +125,7 @@ impl Site {
 }
 
 fn temporary(body: &mut Body, ty: &Type) -> Id {
-    let slot = body.slots.push(SlotData { size: ty.size(), align: ty.align() });
+    let slot = body.slots.push(SlotData::new(ty.size(), ty.align()));
     body.slot_address(slot)
 }
 

@@ -45,7 +45,8 @@ impl Body {
             .values()
             .map(|old| BlockData { edges: old.edges.iter().map(bare).collect(), ..BlockData::default() });
         let (signature, blocks) = (self.signature.clone(), blocks.collect());
-        let mut function = Function { signature, blocks, values: PrimaryMap::new(), slots: PrimaryMap::new() };
+        let mut function =
+            Function { target: source.target, signature, blocks, values: PrimaryMap::new(), slots: PrimaryMap::new() };
         let mut values = Values::new(self);
         let mut slots = SecondaryMap::<Slot, Option<Slot>>::new();
         let positions = self.flow.edge_positions();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use egg::{EGraph, Id};
+use eggress_ir::target::Target;
 use eggress_ir::typed::{Calc, Function, Inst, Op, Signature, SlotData};
 use eggress_ir::{Block, ENTRY, Slot, Type, Value};
 use smallvec::{SmallVec, smallvec};
@@ -37,6 +38,7 @@ pub struct SkeletonBlock {
 pub struct Body {
     graph: Graph,
     pub flow: Arc<Flow>,
+    pub target: Target,
     pub signature: Signature,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub blocks: SecondaryMap<Block, SkeletonBlock>,
@@ -77,6 +79,7 @@ impl Body {
         let mut body = Body {
             graph: Graph { egraph: EGraph::new(Context::new(flow.clone())) },
             flow: flow.clone(),
+            target: function.target,
             signature: function.signature.clone(),
             slots: function.slots.clone(),
             blocks: SecondaryMap::with_capacity(function.blocks.len()),

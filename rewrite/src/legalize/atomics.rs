@@ -37,15 +37,21 @@ fn lower(builder: &mut Builder, inst: &Inst) -> Option<Value> {
             libatomic(builder, "__atomic_store", address, args, &[ordering]);
             None
         }
-        Op::AtomicRmw { op: Rmw::Sub, bits: bits @ (32 | 64), ordering } => {
+        Op::AtomicRmw { op: Rmw::Sub, bits: bits @ (32 | 64), ordering, misaligned } => {
             let zero = builder.int(Type::Int(bits), 0);
             let negated = builder.calc(Calc::Sub, &[zero, args[0]]);
-            Some(builder.value(Op::AtomicRmw { op: Rmw::Add, bits, ordering }, &[address, negated], Type::Int(bits)))
+            Some(builder.value(
+                Op::AtomicRmw { op: Rmw::Add, bits, ordering, misaligned },
+                &[address, negated],
+                Type::Int(bits),
+            ))
         }
         Op::AtomicRmw { op, ordering, .. } => {
             Some(update(builder, address, args[0], ordering, |builder, old| combine(builder, op, old, args[0])))
         }
-        Op::CompareExchange { bits: 65.., ordering } => Some(exchange(builder, address, args[0], args[1], ordering)),
+        Op::CompareExchange { bits: 65.., ordering, .. } => {
+            Some(exchange(builder, address, args[0], args[1], ordering))
+        }
         Op::CompareExchange { ordering, .. } => Some(update(builder, address, args[0], ordering, |builder, old| {
             let matches = builder.calc(Calc::Eq, &[old, args[0]]);
             builder.calc(Calc::Select, &[matches, args[1], old])
@@ -115,7 +121,7 @@ fn update(
 fn exchange(builder: &mut Builder, address: Value, expected: Value, new: Value, ordering: Ordering) -> Value {
     match builder.ty(expected).clone() {
         ty @ Type::Int(bits @ ..=64) => {
-            builder.value(Op::CompareExchange { bits, ordering }, &[address, expected, new], ty)
+            builder.value(Op::CompareExchange { bits, ordering, misaligned: false }, &[address, expected, new], ty)
         }
         _ => libatomic(
             builder,
@@ -141,7 +147,7 @@ fn libatomic(builder: &mut Builder, name: &str, address: Value, values: &[Value]
     let access = Access::aligned(ty.align());
     let mut args = vec![builder.word(ty.size() as i64), address];
     for &value in values {
-        let slot = builder.function.slots.push(SlotData { size: ty.size(), align: ty.align() });
+        let slot = builder.function.slots.push(SlotData::new(ty.size(), ty.align()));
         args.push(builder.value(Op::SlotAddress(slot), &[], Type::I64));
         builder.store(args[args.len() - 1], value, access);
     }

@@ -14,7 +14,7 @@ mod wide;
 
 use egg::Id;
 use eggress_ir::typed::{Calc, Function, Inst, Op};
-use eggress_ir::{Header, Objective, Type};
+use eggress_ir::{Objective, Type};
 
 use crate::Error;
 use crate::graph::{Body, Graph, Ids, Kind, Lowered, Lowering, Node, typed_cost};
@@ -37,8 +37,8 @@ pub struct Legalize {
 }
 
 impl Legalize {
-    pub fn new(header: &Header, objective: Objective) -> Self {
-        Self { fast_unaligned: header.fast_unaligned, objective }
+    pub fn new(function: &Function, objective: Objective) -> Self {
+        Self { fast_unaligned: function.target.fast_unaligned, objective }
     }
 }
 
@@ -103,7 +103,8 @@ pub fn lower_illegal(graph: &mut Graph, node: &Node) -> Lowered {
 
 fn is_legal(graph: &Graph, node: &Node) -> bool {
     let has_instruction = match &node.kind {
-        Kind::Op(op) => op.is_legal(),
+        Kind::Op(Op::Calc(calc)) => calc.is_legal() && !is_expanded(*calc),
+        Kind::Op(op) => op.is_legal(Default::default()),
         kind => matches!(kind, Kind::Def(..) | Kind::Phi(_)),
     };
     has_instruction && node.ty.is_legal() && node.args.iter().all(|&arg| graph.ty(arg).is_legal())
@@ -111,4 +112,16 @@ fn is_legal(graph: &Graph, node: &Node) -> bool {
 
 pub fn legal_cost(graph: &Graph, node: &Node) -> Option<f32> {
     typed_cost(graph, node).filter(|_| is_legal(graph, node))
+}
+
+fn is_expanded(calc: Calc) -> bool {
+    use Calc::*;
+    match calc.shape() {
+        eggress_ir::typed::Shape::Int => !matches!(
+            calc,
+            Add | Sub | Mul | MulHs | MulHu | SDiv | UDiv | SRem | URem | And | Or | Xor | Shl | LShr | AShr
+        ),
+        eggress_ir::typed::Shape::IntTest => !matches!(calc, Eq | Ne | Slt | Sle | Ult | Ule),
+        _ => matches!(calc, FRem | Floor | Ceil | FTrunc | Round | Rint),
+    }
 }

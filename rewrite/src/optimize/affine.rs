@@ -107,7 +107,8 @@ impl<'a> Evolution<'a> {
         }
         for &block in flow.loops.blocks(header) {
             for index in 0..this.function.blocks[block].insts.len() {
-                if let Inst { op: Op::Calc(calc), args, results } = this.function.blocks[block].insts[index].clone() {
+                if let Inst { op: Op::Calc(calc), args, results, .. } = this.function.blocks[block].insts[index].clone()
+                {
                     let form = this.derive(calc, &args, results[0]);
                     this.record(results[0], form);
                 }

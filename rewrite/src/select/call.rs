@@ -70,8 +70,10 @@ impl Writer<'_> {
         self.emit(Opcode::Receive, received.into_iter().map(|(reg, value)| Operand::def(value).fixed(reg)), Imm::None);
 
         if starts_varargs && self.entry.unnamed.is_empty() {
-            self.entry.varargs =
-                Some((self.stack_area(SlotKind::Incoming, signature.stack_bytes()), signature.stack_bytes().into()));
+            self.entry.varargs = Some((
+                self.stack_area(SlotKind::Incoming, signature.stack_bytes(self.body.target.xlen())),
+                signature.stack_bytes(self.body.target.xlen()).into(),
+            ));
         } else if starts_varargs {
             let area =
                 self.function.slots.push(SlotData::new(SlotKind::VarArgs, self.entry.unnamed.len() as u64 * 8, 8));
@@ -150,7 +152,8 @@ impl Writer<'_> {
             )
         };
         operands.extend(uses);
-        let site = Imm::Call(Arc::new(CallSite { callee, returns_twice: call.returns_twice, landing }));
+        let site =
+            Imm::Call(Arc::new(CallSite { callee, returns_twice: call.returns_twice, landing, kcfi: call.kcfi }));
         self.push(Inst::new(opcode, operands, site).with_clobbers(if is_tail {
             RegSet::EMPTY
         } else {
@@ -164,7 +167,7 @@ impl Writer<'_> {
         let next = rest.iter().find_map(|step| if let Step::Effect(next) = step { Some(*next) } else { None });
         let returned = next.filter(|next| next.op == Op::Return).map(|next| &next.args);
         // The callee's stack arguments go where this function's own lie.
-        let fits = call.signature.stack_bytes() <= own.stack_bytes();
+        let fits = call.signature.stack_bytes(self.body.target.xlen()) <= own.stack_bytes(self.body.target.xlen());
         if call.tail == Tail::Must {
             let refusal = || {
                 Error::Unsupported(

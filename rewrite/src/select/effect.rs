@@ -32,7 +32,7 @@ impl Writer<'_> {
             Op::LoadNarrow { bits, signed: true, access } => self.access(by_size(bits, [Lb, Lh, Lw]), effect, access),
             Op::LoadNarrow { bits, access, .. } => self.access(by_size(bits, [Lbu, Lhu, Lwu]), effect, access),
             Op::StoreNarrow { bits, access } => self.access(by_size(bits, [Sb, Sh, Sw]), effect, access),
-            Op::AtomicRmw { op, bits, ordering } => {
+            Op::AtomicRmw { op, bits, ordering, .. } => {
                 let operands = [
                     Operand::def(self.define(effect.results[0])),
                     self.read(effect.args[1]),
@@ -40,7 +40,7 @@ impl Writer<'_> {
                 ];
                 self.emit(amo_opcode(op, bits)?, operands, Imm::Ordering(ordering));
             }
-            Op::CompareExchange { bits, ordering } => {
+            Op::CompareExchange { bits, ordering, .. } => {
                 let defs = [Operand::early_def(self.define(effect.results[0])), self.scratch()];
                 let operands: Vec<_> = defs.into_iter().chain(effect.args.iter().map(|&arg| self.read(arg))).collect();
                 self.emit(if bits == 32 { CmpxchgW } else { CmpxchgD }, operands, Imm::Ordering(ordering));

@@ -58,7 +58,7 @@ fn cost(graph: &Graph, node: &Node, objective: Objective) -> Option<f32> {
             let constant_arms = node.args[1..].iter().all(|&arm| graph.constant(arm).is_some());
             blend(2, 2) + f32::from(u8::from(constant_arms))
         }
-        Kind::Machine(opcode) => blend(1, opcode.info().cost),
+        Kind::Machine(opcode) => blend(1, opcode.cost()),
         Kind::Op(Op::Const(_)) if node.ty.is_float() => {
             blend(2, 3) + if objective == Objective::Size { 2.0 } else { 0.0 }
         }

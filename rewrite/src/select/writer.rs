@@ -37,6 +37,7 @@ pub fn write<'g>(body: &'g Body, schedule: &'g Schedule<'g>) -> Result<Function,
         body,
         schedule,
         function: Function {
+            target: body.target,
             blocks: body.flow.weighted.keys().map(|_| BlockData::default()).collect(),
             ..Function::default()
         },

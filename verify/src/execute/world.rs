@@ -72,7 +72,7 @@ impl<'m> World<'m> {
     /// Writes a constant at a bit offset in the data, which starts as zeros.
     fn initialise(&mut self, ty: &Type, constant: &Constant, at: u64) {
         let word = match (constant, ty) {
-            (Constant::Zero, Type::DataMember) => u64::MAX,
+            (Constant::Zero, Type::DataMember(_)) => u64::MAX,
             (Constant::Zero, _) if !holds_data_member(ty) => return,
             (Constant::Zero, _) => {
                 return ty.members().for_each(|(member, offset)| self.initialise(&member, constant, at + offset));
@@ -82,7 +82,8 @@ impl<'m> World<'m> {
             }
             (Constant::Aggregate(parts), _) => {
                 let pair = Type::array(Type::I64, 2);
-                let members = if *ty == Type::Method { &pair } else { ty }.members().zip(parts);
+                let members =
+                    if *ty == Type::Method(eggress_ir::target::Xlen::Rv64) { &pair } else { ty }.members().zip(parts);
                 return members.for_each(|((member, offset), part)| self.initialise(&member, part, at + offset));
             }
             (Constant::Bits(bits), _) => *bits,
@@ -184,6 +185,6 @@ fn holds_data_member(ty: &Type) -> bool {
     match ty {
         Type::Array(items) => holds_data_member(&items.element),
         Type::Record(record) => record.spec.fields.iter().any(|field| holds_data_member(&field.ty)),
-        _ => *ty == Type::DataMember,
+        _ => *ty == Type::DataMember(eggress_ir::target::Xlen::Rv64),
     }
 }

@@ -98,7 +98,7 @@ fn float_to_integer(calc: Calc, format: Float, width: usize, bits: u128) -> Opti
 /// The Itanium C++ ABI's operations on member pointers.
 fn member_pointer(calc: Calc, operand: &Type, args: &[u128]) -> u128 {
     const NULL_OFFSET: u128 = u64::MAX as u128;
-    let is_method = *operand == Type::Method;
+    let is_method = *operand == Type::Method(eggress_ir::target::Xlen::Rv64);
     let is_null = |pointer: u128| if is_method { pointer as u64 == 0 } else { pointer == NULL_OFFSET };
     match calc {
         Calc::DataMember | Calc::DirectMethod => args[0],

@@ -101,7 +101,12 @@ impl Datum {
     }
 
     pub fn zero(ty: &Type) -> Self {
-        Self::build(ty, 0, &mut |ty, _| Self::from_limbs(ty, |_, _| if *ty == Type::DataMember { u64::MAX } else { 0 }))
+        Self::build(ty, 0, &mut |ty, _| {
+            Self::from_limbs(
+                ty,
+                |_, _| if *ty == Type::DataMember(eggress_ir::target::Xlen::Rv64) { u64::MAX } else { 0 },
+            )
+        })
     }
 
     /// A random scalar, often an edge value.

@@ -37,7 +37,7 @@ impl Parser<'_> {
             self.address()
         } else if self.text() == "{" {
             self.members(ty).map(Constant::Aggregate)
-        } else if *ty == Type::Method {
+        } else if let Type::Method(_) = ty {
             self.method().map(|pointer| Constant::Aggregate(vec![pointer, Constant::Zero]))
         } else if !self.at_number() {
             Err(self.expected("an initialiser"))
@@ -59,7 +59,8 @@ impl Parser<'_> {
     fn members(&mut self, ty: &Type) -> Result<Vec<Constant>> {
         let mut index = 0;
         self.list("{}", |p| {
-            let member = if *ty == Type::Method { Some(Type::I64) } else { ty.member(index).map(|(ty, _)| ty) };
+            let member =
+                if let Type::Method(xlen) = ty { Some(xlen.word()) } else { ty.member(index).map(|(ty, _)| ty) };
             let excess = || Diagnostic::invalid(p.span(), format!("{ty} has no member {index}"));
             let member = member.ok_or_else(excess)?;
             index += 1;

@@ -10,7 +10,7 @@ use super::lexer::Kind;
 use super::number::Number;
 use super::{Parser, Result, Span};
 use crate::validate::{self, Position};
-use crate::{Block, Diagnostic, Function, Slot, Value};
+use crate::{Block, Diagnostic, Function, Rank, Slot, Value};
 
 /// The entities of one kind, by their names in the text.
 pub struct Names<'s, E>(HashMap<&'s str, E>);
@@ -148,6 +148,10 @@ impl<'s> Parser<'s> {
             labels.push(None);
         }
         Ok(labels)
+    }
+
+    pub(super) fn rank(&mut self) -> Result<Rank> {
+        Ok(self.attribute("rank", |p| p.one_of("a rank, such as `canary`", Rank::from_name))?.unwrap_or_default())
     }
 
     /// The size and alignment of a slot: those of a type, or stated, or some of each.

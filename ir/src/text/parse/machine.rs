@@ -10,9 +10,9 @@ use super::{Parser, Result, Span};
 use crate::machine::{
     self, CallSite, Constraint, Imm, Inst, Location, Move, Operand, Origin, Role, SlotData, SlotKind, Source,
 };
-use crate::target::{Class, Cond, Opcode, Reg, Rounding, Syntax};
+use crate::target::{Class, Cond, Immediate, Opcode, Reg, Rounding, Syntax};
 use crate::typed::Ordering;
-use crate::{BlockData, Body, Diagnostic, ENTRY, Edge, Function, Header, Pass, Type, Value};
+use crate::{BlockData, Body, Diagnostic, ENTRY, Edge, Function, Header, Pass, Value};
 
 struct BodyParser<'s> {
     scope: Scope<'s>,
@@ -23,7 +23,8 @@ struct BodyParser<'s> {
 
 impl<'s> Parser<'s> {
     pub(super) fn machine_function(&mut self, header: Header, span: Span) -> Result<Function> {
-        let mut body = BodyParser { scope: Scope::default(), function: machine::Function::default(), numbered: false };
+        let function = machine::Function { target: self.target, ..machine::Function::default() };
+        let mut body = BodyParser { scope: Scope::default(), function, numbered: false };
         body.read(self)?;
         let mut function = Function { header, body: Body::Machine(body.function) };
         body.scope.validate(&function, span)?;
@@ -79,8 +80,8 @@ impl<'s> BodyParser<'s> {
         p.expect("slot")?;
         let kind = p.keyword(SlotKind::from_name).unwrap_or(SlotKind::Local);
         let (size, align) = if kind == SlotKind::Spill && p.at_end() { (8, 8) } else { p.slot_layout()? };
-        let offset = p.attribute("offset", Parser::integer)?;
-        self.scope.slots.define(name, span, self.function.slots.push(SlotData { kind, size, align, offset }))
+        let (rank, offset) = (p.rank()?, p.attribute("offset", Parser::integer)?);
+        self.scope.slots.define(name, span, self.function.slots.push(SlotData { kind, size, align, rank, offset }))
     }
 
     /// `values(n) floats(...)`, after the keyword.
@@ -163,11 +164,15 @@ impl<'s> BodyParser<'s> {
             _ => Imm::None,
         };
         let (mut inst, mut targets) = (Inst::new(opcode, defs, imm), Vec::new());
-        if !matches!(p.text(), "clobbers" | "origin" | ")") {
+        if !matches!(p.text(), "clobbers" | "origin" | "loc" | ")") {
             p.items(|p| self.item(p, &mut inst, &mut targets))?;
         }
         inst.clobbers = p.clobbers()?;
         inst.origin = p.attribute("origin", |p| p.one_of("an origin", Origin::from_name))?.unwrap_or_default();
+        inst.loc = p.loc()?;
+        if let (Immediate::Object, &Imm::Slot(slot, 0)) = (opcode.info().immediate, &inst.imm) {
+            inst.imm = Imm::Object(slot);
+        }
         if opcode == Opcode::JumpTable && inst.imm == Imm::None {
             inst.imm = Imm::Table(jump_table(&targets, p.since(&start))?.into());
         } else if targets.iter().any(|target| !target.cases.is_empty()) {
@@ -218,13 +223,16 @@ impl<'s> BodyParser<'s> {
                 .or_else(|| Ordering::from_name(word).map(Imm::Ordering))
         };
         Ok(if p.at_number() {
-            Imm::Int(p.number()?.word(&Type::I64)? as i64)
+            let unused = 64 - p.target.xlen().bits();
+            Imm::Int((p.number()?.word(&p.target.word())? as i64) << unused >> unused)
         } else if p.at(Kind::Symbol) {
             Imm::Symbol(p.symbol()?, p.offset()?)
         } else if p.at(Kind::Slot) {
             Imm::Slot(self.scope.slots.read(p, Kind::Slot, "a slot")?, p.offset()?)
         } else if p.text() == "{" {
             Imm::Asm(Arc::new(p.inline_asm()?))
+        } else if p.eat("labels") {
+            Imm::Labels(p.list("()", Parser::symbol)?.into())
         } else if let Some(bits) = p.attribute("pool", Parser::integer)? {
             Imm::Pool(bits)
         } else {
@@ -257,6 +265,8 @@ fn at_operand(p: &Parser) -> bool {
 fn call_item(p: &mut Parser, site: &mut CallSite) -> Result {
     if p.eat("returns_twice") {
         site.returns_twice = true;
+    } else if let Some(hash) = p.attribute("kcfi", Parser::integer)? {
+        site.kcfi = Some(hash);
     } else if p.text() == "landing" {
         site.landing = Some(Arc::new(p.landing()?));
     } else if p.at(Kind::Symbol) && site.callee.is_none() {

@@ -1,6 +1,7 @@
 //! The parser: a cursor over the tokens, and the small forms that every part of the grammar uses.
 
 mod asm;
+mod attributes;
 mod data;
 mod labels;
 mod lexer;
@@ -8,6 +9,7 @@ mod machine;
 mod module;
 mod number;
 mod signature;
+mod target;
 mod typed;
 mod types;
 
@@ -16,7 +18,8 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use self::lexer::{Kind, Token};
-use crate::target::{Reg, RegSet};
+use crate::debug::Loc;
+use crate::target::{Reg, RegSet, Target};
 use crate::typed::Signature;
 use crate::{Diagnostic, Module, Symbol};
 
@@ -25,15 +28,22 @@ type Result<T = ()> = std::result::Result<T, Diagnostic>;
 
 /// Reads a module. Whatever it returns has passed [`validate`](crate::validate).
 pub fn parse(source: &[u8]) -> Result<Module> {
+    parse_for(source, Target::default())
+}
+
+/// As [`parse`], with the target that the module is for unless it has a `target` line.
+pub fn parse_for(source: &[u8], target: Target) -> Result<Module> {
     let tokens = lexer::tokens(source)?;
-    Parser { source, tokens, next: 0, types: HashMap::new(), symbols: HashMap::new(), signatures: HashMap::new() }
-        .module()
+    let (types, symbols, signatures) = Default::default();
+    Parser { source, tokens, next: 0, target, types, symbols, signatures }.module()
 }
 
 struct Parser<'s> {
     source: &'s [u8],
     tokens: Vec<Token>,
     next: usize,
+    /// The module's, or within a body that function's.
+    target: Target,
     types: HashMap<&'s str, Rc<types::Written<'s>>>,
     symbols: HashMap<Vec<u8>, Symbol>,
     /// What a call by name may leave out.
@@ -146,7 +156,7 @@ impl<'s> Parser<'s> {
     /// Items with commas between them, up to the end of the statement.
     fn items<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        while if items.is_empty() { !self.at_end() } else { self.eat(",") } {
+        while if items.is_empty() { !self.at_end() && self.text() != "loc" } else { self.eat(",") } {
             items.push(item(self)?);
         }
         Ok(items)
@@ -229,12 +239,16 @@ impl<'s> Parser<'s> {
         self.one_of("a register", Reg::from_name)
     }
 
+    fn loc(&mut self) -> Result<Option<Loc>> {
+        Ok(self.attribute("loc", Self::integer)?.map(Loc::new))
+    }
+
     fn clobbers(&mut self) -> Result<RegSet> {
         if !self.flag("clobbers") {
             return Ok(RegSet::EMPTY);
         }
         let sets = self.list("()", |p| {
-            if p.eat("caller_saved") { Ok(RegSet::CALLER_SAVED) } else { p.register().map(RegSet::of) }
+            if p.eat("caller_saved") { Ok(p.target.caller_saved()) } else { p.register().map(RegSet::of) }
         })?;
         Ok(sets.into_iter().fold(RegSet::EMPTY, |all, set| all | set))
     }

@@ -1,14 +1,15 @@
-//! The items of a module. Three sweeps let them come in any order: bindings, then items, then function bodies.
+//! The items of a module. Three sweeps let them come in any order: the target and bindings, then items, then function bodies.
 
 use std::rc::Rc;
 
 use super::lexer::Kind;
 use super::typed::Definition;
 use super::{Parser, Result, Span};
+use crate::target::Target;
 use crate::typed::Signature;
 use crate::{
-    Alias, Constructor, Diagnostic, Function, Header, Linkage, Module, Pass, Symbol, SymbolInfo, TlsModel, Unwinding,
-    Visibility,
+    Alias, Constructor, Diagnostic, Forbidden, Function, Header, Linkage, Module, Pass, Severity, Symbol, SymbolInfo,
+    TlsModel, Unwinding, Visibility,
 };
 
 const DEFAULT_PRIORITY: u32 = 65535;
@@ -16,6 +17,7 @@ const DEFAULT_PRIORITY: u32 = 65535;
 /// A function whose body is still to be read.
 struct Pending<'s> {
     header: Header,
+    target: Target,
     span: Span,
     /// Absent from a machine function.
     typed: Option<(Vec<Definition<'s>>, Rc<Signature>)>,
@@ -26,7 +28,7 @@ struct Pending<'s> {
 impl<'s> Parser<'s> {
     pub(super) fn module(mut self) -> Result<Module> {
         self.bind_symbols()?;
-        let (mut module, mut pending) = (Module::default(), Vec::new());
+        let (mut module, mut pending) = (Module { target: self.target, ..Module::default() }, Vec::new());
         self.next = 0;
         while !self.at(Kind::End) {
             self.item(&mut module, &mut pending)?;
@@ -37,7 +39,16 @@ impl<'s> Parser<'s> {
     }
 
     fn bind_symbols(&mut self) -> Result {
+        let mut has_target = false;
         while !self.at(Kind::End) {
+            let start = self.span();
+            if self.token().starts_line && self.eat("target") {
+                if std::mem::replace(&mut has_target, true) {
+                    return Err(Diagnostic::invalid(start, "a module has one `target` line"));
+                }
+                self.target = self.target_line()?;
+                continue;
+            }
             let binds = matches!(self.text(), "declare" | "global" | "alias" | "ifunc" | "func" | "machine");
             if !(binds && self.token().starts_line) {
                 self.next = self.token().skip as usize;
@@ -62,6 +73,9 @@ impl<'s> Parser<'s> {
             info.linkage = p.keyword(Linkage::from_name).unwrap_or(info.linkage);
             info.visibility = p.keyword(Visibility::from_name).unwrap_or(info.visibility);
             info.dso_local |= p.eat("dso_local");
+            if let Some(severity) = p.keyword(Severity::from_name) {
+                info.forbidden = Some(Forbidden { severity, message: p.parenthesised(Self::string)? });
+            }
             p.set(&mut info.tls, "tls", |p| p.one_of("a thread-local storage model", TlsModel::from_name))
         })?;
         info.dso_local |= matches!(info.linkage, Linkage::Internal | Linkage::Private);
@@ -81,6 +95,7 @@ impl<'s> Parser<'s> {
         let (keyword, unknown) = (self.text(), self.expected("an item, such as `func`, `global` or `type`"));
         self.advance();
         match keyword {
+            "target" => drop(self.target_line()?),
             "type" => self.type_definition()?,
             "asm" => module.asm.extend(self.string()?),
             "declare" => module.declarations.push(self.declaration()?),
@@ -130,15 +145,19 @@ impl<'s> Parser<'s> {
             self.signatures.insert(header.symbol.clone(), signature.clone());
             Some((params, signature))
         };
-        self.attributes(|p| p.function_attribute(&mut header))?;
+        let mut target = self.target;
+        self.attributes(|p| p.function_attribute(&mut header).and_then(|()| p.target_attribute(&mut target)))?;
         let (span, body, skip) = (self.since(&start), self.next, self.token().skip);
         self.expect("{")?;
         self.next = skip as usize;
-        Ok(Pending { header, span, typed, body })
+        Ok(Pending { header, target, span, typed, body })
     }
 
     fn function_attribute(&mut self, header: &mut Header) -> Result {
-        header.fast_unaligned |= self.flag("fast_unaligned");
+        self.code_attribute(&mut header.attributes)?;
+        if self.flag("labels") {
+            header.labels.extend(self.list("()", Self::symbol)?);
+        }
         if let Some(personality) = self.attribute("personality", Self::symbol)? {
             let caught = |p: &mut Self| (!p.eat("null")).then(|| p.symbol()).transpose();
             let types = if self.flag("catches") { self.list("()", caught)? } else { Vec::new() };
@@ -150,8 +169,8 @@ impl<'s> Parser<'s> {
         self.placement(&mut header.placement)
     }
 
-    fn function(&mut self, Pending { header, span, typed, body }: Pending<'s>) -> Result<Function> {
-        self.next = body + 1;
+    fn function(&mut self, Pending { header, target, span, typed, body }: Pending<'s>) -> Result<Function> {
+        (self.next, self.target) = (body + 1, target);
         match typed {
             Some((params, signature)) => self.typed_function(header, span, params, (*signature).clone()),
             None => self.machine_function(header, span),

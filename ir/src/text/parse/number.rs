@@ -31,7 +31,7 @@ impl Number {
     pub fn bits(&self, ty: &Type) -> Result<BigUint> {
         let error = |problem: &str| Diagnostic::invalid(self.span.clone(), format!("this number {problem} {ty}"));
         let width = match ty {
-            Type::DataMember => 64,
+            Type::DataMember(xlen) => xlen.bits(),
             _ => ty.bits().filter(|_| !ty.is_aggregate()).ok_or_else(|| error("cannot have type"))?,
         };
         let bits = match (&self.form, ty) {

@@ -123,11 +123,11 @@ impl<'s> Parser<'s> {
         if self.eat("complex") {
             return self.parenthesised(|p| p.one_of("a float type", Float::from_name)).map(Type::Complex);
         }
-        let span = self.span();
+        let (span, xlen) = (self.span(), self.target.xlen());
         let ty = self.one_of("a type", |word| match word {
-            "ptr" => Some(Type::Ptr),
-            "data_member" => Some(Type::DataMember),
-            "method" => Some(Type::Method),
+            "ptr" => Some(Type::Ptr(xlen)),
+            "data_member" => Some(Type::DataMember(xlen)),
+            "method" => Some(Type::Method(xlen)),
             _ if word.starts_with('i') => word[1..].parse().ok().filter(|&bits| bits > 0).map(Type::Int),
             _ => Float::from_name(word).map(Type::Float),
         })?;

@@ -2,14 +2,14 @@
 
 use std::fmt::{self, Display};
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 
-use super::{arguments, attribute, clobbers, edges, flag, inline_asm, landing, list, plus, statement, symbol};
+use super::{
+    arguments, attribute, clobbers, edges, flag, inline_asm, labels, landing, list, loc, plus, rank, statement, symbol,
+};
 use crate::machine::{Constraint, Function, Imm, Inst, Location, Move, Operand, Origin, Role, Source};
 use crate::target::{Class, Effect};
 use crate::{Edge, Pass, PassSet, Value};
-
-type Classes = PrimaryMap<Value, Class>;
 
 /// The body, in braces.
 impl Display for Function {
@@ -21,7 +21,7 @@ impl Display for Function {
 /// Without the classes of its values or its edges, which only its function knows.
 impl Display for Inst {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&inst(self, &[], &Classes::new()))
+        f.write_str(&inst(self, &[], &Function::default()))
     }
 }
 
@@ -40,15 +40,15 @@ pub(super) fn body(function: &Function, passes: PassSet) -> String {
         text += &format!("  values({}){}\n", function.values.len(), attribute("floats", undefined_floats(function)));
     }
     for (slot, data) in &function.slots {
-        let offset = attribute("offset", data.offset);
+        let offset = rank(data.rank) + &attribute("offset", data.offset);
         text += &format!("  {slot} = slot {} size({}) align({}){offset}\n", data.kind, data.size, data.align);
     }
     for (block, data) in &function.blocks {
-        let params = data.params.iter().map(|&value| definition(value, &function.values));
+        let params = data.params.iter().map(|&value| definition(value, function));
         text += &format!("{block}{}:\n", arguments(params));
         for item in &data.insts {
             let targets = if item.opcode.info().effect == Effect::Terminator { &data.edges[..] } else { &[] };
-            text += &format!("  {}\n", inst(item, targets, &function.values));
+            text += &format!("  {}\n", inst(item, targets, function));
         }
     }
     text + "}\n"
@@ -62,12 +62,12 @@ fn undefined_floats(function: &Function) -> impl Iterator<Item = Value> {
     function.values.keys().filter(move |&value| function.values[value] == Class::Float && !defined[value])
 }
 
-fn definition(value: Value, classes: &Classes) -> String {
-    if classes.get(value) == Some(&Class::Float) { format!("{value}:float") } else { value.to_string() }
+fn definition(value: Value, function: &Function) -> String {
+    if function.values.get(value) == Some(&Class::Float) { format!("{value}:float") } else { value.to_string() }
 }
 
 /// `leading` says that the operand stands left of `=`, where it is plain that it is a definition.
-fn operand(operand: &Operand, leading: bool, classes: &Classes) -> String {
+fn operand(operand: &Operand, leading: bool, function: &Function) -> String {
     let role = match operand.role {
         Role::EarlyDef => "early ",
         Role::Def if !leading => "def ",
@@ -75,7 +75,7 @@ fn operand(operand: &Operand, leading: bool, classes: &Classes) -> String {
     };
     let place = match (operand.value, operand.reg) {
         (Some(value), Some(reg)) => format!("{value}:{reg}"),
-        (Some(value), None) if operand.is_def() => definition(value, classes),
+        (Some(value), None) if operand.is_def() => definition(value, function),
         (Some(value), None) => value.to_string(),
         (None, reg) => reg.map_or("?", |reg| reg.name()).into(),
     };
@@ -87,15 +87,17 @@ fn operand(operand: &Operand, leading: bool, classes: &Classes) -> String {
     format!("{role}{place}{constraint}")
 }
 
-fn inst(inst: &Inst, targets: &[Edge], classes: &Classes) -> String {
+fn inst(inst: &Inst, targets: &[Edge], function: &Function) -> String {
     let (defs, rest) = inst.operands.split_at(inst.operands.iter().take_while(|operand| operand.is_def()).count());
-    let mut items: Vec<String> = rest.iter().map(|item| operand(item, false, classes)).collect();
+    let mut items: Vec<String> = rest.iter().map(|item| operand(item, false, function)).collect();
     let mut table = &[][..];
     match &inst.imm {
         Imm::None => {}
         Imm::Int(value) => items.push(value.to_string()),
         Imm::Symbol(name, offset) => items.push(plus(symbol(name), *offset)),
         Imm::Slot(slot, offset) => items.push(plus(slot, *offset)),
+        Imm::Object(slot) => items.push(slot.to_string()),
+        Imm::Labels(names) => items.push(labels(names)),
         Imm::Pool(bits) => items.push(format!("pool({bits:#x})")),
         Imm::Cond(cond) => items.push(cond.to_string()),
         Imm::Rounding(mode) => items.push(mode.to_string()),
@@ -104,20 +106,22 @@ fn inst(inst: &Inst, targets: &[Edge], classes: &Classes) -> String {
         Imm::Call(site) => {
             items.splice(..0, site.callee.as_ref().map(symbol));
             items.extend(site.returns_twice.then(|| "returns_twice".into()));
+            items.extend(site.kcfi.map(|hash| format!("kcfi({hash})")));
             items.extend(site.landing.as_deref().map(landing));
         }
-        Imm::Asm(asm) => items.insert(0, inline_asm(asm)),
-        Imm::Moves(moves) => items.extend(moves.iter().map(|item| one_move(item, classes))),
+        Imm::Asm(asm) => items.insert(0, inline_asm(asm, function.target)),
+        Imm::Moves(moves) => items.extend(moves.iter().map(|item| one_move(item, function))),
     }
     items.extend(edges(targets, super::table_cases(table)));
-    statement(&list(defs.iter().map(|def| operand(def, true, classes))), inst.opcode, &list(items))
-        + &clobbers(inst.clobbers)
+    statement(&list(defs.iter().map(|def| operand(def, true, function))), inst.opcode, &list(items))
+        + &clobbers(inst.clobbers, function.target)
         + &flag(inst.origin != Origin::Program, format_args!("origin({})", inst.origin))
+        + &loc(inst.loc)
 }
 
-fn one_move(Move { to, from }: &Move, classes: &Classes) -> String {
+fn one_move(Move { to, from }: &Move, function: &Function) -> String {
     match from {
         Source::At(from) => format!("{to} <- {from}"),
-        Source::Remat(definition) => format!("{to} <- ({})", inst(definition, &[], classes)),
+        Source::Remat(definition) => format!("{to} <- ({})", inst(definition, &[], function)),
     }
 }

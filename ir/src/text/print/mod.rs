@@ -7,8 +7,9 @@ mod types;
 
 use std::fmt::{self, Display, Write};
 
-use crate::target::RegSet;
-use crate::{AsmInput, AsmOutput, AsmPiece, Clause, Edge, InlineAsm, Landing, Symbol};
+use crate::debug::Loc;
+use crate::target::{RegSet, Target};
+use crate::{AsmInput, AsmOutput, AsmPiece, Clause, Edge, InlineAsm, Landing, Rank, Symbol};
 
 fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut text = String::new();
@@ -71,9 +72,21 @@ fn plus(base: impl Display, offset: i64) -> String {
     if offset == 0 { base.to_string() } else { format!("{base}{offset:+}") }
 }
 
-fn clobbers(regs: RegSet) -> String {
-    let whole_call = (RegSet::CALLER_SAVED - regs).is_empty();
-    let rest = if whole_call { regs - RegSet::CALLER_SAVED } else { regs };
+fn loc(loc: Option<Loc>) -> String {
+    attribute("loc", loc.map(Loc::index))
+}
+
+fn rank(rank: Rank) -> String {
+    attribute("rank", (rank != Rank::Plain).then_some(rank))
+}
+
+fn labels(labels: &[Symbol]) -> String {
+    format!("labels({})", list(labels.iter().map(symbol)))
+}
+
+fn clobbers(regs: RegSet, target: Target) -> String {
+    let whole_call = (target.caller_saved() - regs).is_empty();
+    let rest = if whole_call { regs - target.caller_saved() } else { regs };
     attribute("clobbers", whole_call.then_some("caller_saved").into_iter().chain(rest.iter().map(|reg| reg.name())))
 }
 
@@ -104,7 +117,7 @@ fn landing(landing: &Landing) -> String {
     format!("landing({})", list(clauses.chain(landing.cleanup.then(|| "cleanup".into()))))
 }
 
-fn inline_asm(asm: &InlineAsm) -> String {
+fn inline_asm(asm: &InlineAsm, target: Target) -> String {
     let piece = |piece: &AsmPiece| match piece {
         AsmPiece::Text(text) => string(text).to_string(),
         AsmPiece::Operand(index) => format!("#{index}"),
@@ -126,6 +139,6 @@ fn inline_asm(asm: &InlineAsm) -> String {
         asm.template.iter().map(piece).collect::<Vec<_>>().join(" "),
         attribute("out", asm.outputs.iter().map(output)),
         attribute("in", asm.inputs.iter().map(input)),
-        clobbers(asm.clobbers)
+        clobbers(asm.clobbers, target)
     )
 }

@@ -4,8 +4,10 @@ use std::fmt::{self, Display};
 
 use super::types::{Types, number};
 use super::{attribute, flag, list, machine, plus, string, symbol, typed};
+use crate::target::Target;
 use crate::{
-    Alias, Body, Constant, Constructor, Function, Global, Header, Linkage, Module, Placement, Symbol, Type, Visibility,
+    Alias, Attributes, Body, Constant, Constructor, Function, Global, Guard, Header, Linkage, Module, Placement,
+    Protector, Symbol, Type, Visibility,
 };
 
 impl Display for Module {
@@ -18,8 +20,8 @@ impl Display for Module {
             self.aliases.iter().map(alias).collect(),
             self.constructors.iter().map(constructor).collect(),
         ];
-        paragraphs.extend(self.functions.iter().map(|item| function(item, &types)));
-        paragraphs.insert(0, types.into_definitions());
+        paragraphs.extend(self.functions.iter().map(|item| function(item, self.target, &types)));
+        paragraphs.splice(..0, [target(self.target), types.into_definitions()]);
         paragraphs.retain(|paragraph| !paragraph.is_empty());
         f.write_str(&paragraphs.join("\n"))
     }
@@ -27,18 +29,24 @@ impl Display for Module {
 
 impl Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&function(self, &Types::default()))
+        f.write_str(&function(self, self.body.target(), &Types::default()))
     }
+}
+
+fn target(Target { isa, abi, system, relocation, code_model, small_data, .. }: Target) -> String {
+    let small_data = attribute("small_data", (small_data > 0).then_some(small_data));
+    format!("target {isa} {abi} {system} {relocation} {code_model}{small_data}\n")
 }
 
 fn binding(name: &Symbol) -> String {
     let implied = matches!(name.linkage, Linkage::Internal | Linkage::Private);
     format!(
-        "{}{}{}{} {}",
+        "{}{}{}{}{} {}",
         flag(name.linkage != Linkage::External, name.linkage),
         flag(name.visibility != Visibility::Default, name.visibility),
         flag(name.dso_local && !implied, "dso_local"),
         attribute("tls", name.tls),
+        name.forbidden.as_ref().map_or(String::new(), |it| attribute(it.severity.name(), [string(&it.message)])),
         symbol(name)
     )
 }
@@ -97,8 +105,10 @@ fn constructor(constructor: &Constructor) -> String {
     )
 }
 
-fn function(Function { header, body }: &Function, types: &Types) -> String {
-    let (name, attributes) = (binding(&header.symbol), header_attributes(header));
+fn function(Function { header, body }: &Function, module: Target, types: &Types) -> String {
+    let Target { isa, fast_unaligned, .. } = body.target();
+    let target = attribute("isa", (isa != module.isa).then_some(isa)) + &flag(fast_unaligned, "fast_unaligned");
+    let (name, attributes) = (binding(&header.symbol), target + &header_attributes(header));
     match body {
         Body::Typed(function) => {
             let printer = typed::Printer::new(function, types);
@@ -109,10 +119,28 @@ fn function(Function { header, body }: &Function, types: &Types) -> String {
 }
 
 fn header_attributes(header: &Header) -> String {
-    let mut text = placement(&header.placement) + &flag(header.fast_unaligned, "fast_unaligned");
+    let mut text = placement(&header.placement) + &code_attributes(&header.attributes);
+    text += &attribute("labels", header.labels.iter().map(symbol));
     if let Some(unwinding) = &header.unwinding {
         text += &attribute("personality", [symbol(&unwinding.personality)]);
         text += &attribute("catches", unwinding.types.iter().map(|ty| ty.as_ref().map_or("null".into(), symbol)));
     }
     text + &attribute("after", header.passes.iter())
+}
+
+fn code_attributes(attributes: &Attributes) -> String {
+    let protector = |Protector { always, guard }: &Protector| {
+        let guard = match guard {
+            Guard::Global(name) => symbol(name),
+            Guard::Thread(offset) => format!("thread({offset})"),
+        };
+        if *always { format!("always {guard}") } else { guard }
+    };
+    flag(attributes.naked, "naked")
+        + &flag(attributes.no_jump_tables, "no_jump_tables")
+        + &attribute("frame_pointer", attributes.frame_pointer)
+        + &attribute("probe", attributes.probe_interval)
+        + &attribute("protector", attributes.protector.as_ref().map(protector))
+        + &attribute("frame_limit", attributes.frame_limit)
+        + &attribute("prefix", (!attributes.prefix.is_empty()).then(|| string(&attributes.prefix)))
 }

@@ -3,7 +3,9 @@
 use std::fmt::{self, Display};
 
 use super::types::{Types, number};
-use super::{arguments, attribute, edges, flag, inline_asm, landing, list, statement, symbol, table_cases};
+use super::{
+    arguments, attribute, edges, flag, inline_asm, labels, landing, list, loc, rank, statement, symbol, table_cases,
+};
 use crate::text::default_extension;
 use crate::typed::{Access, Call, Convention, Effects, Extension, Function, Inst, Op, Param, Place, Signature, Tail};
 use crate::{ENTRY, Edge, Type, Value};
@@ -44,7 +46,7 @@ impl<'a> Printer<'a> {
         let Some(function) = self.function else { return String::new() };
         let mut text = String::from("{\n");
         for (slot, data) in &function.slots {
-            text += &format!("  {slot} = slot size({}) align({})\n", data.size, data.align);
+            text += &format!("  {slot} = slot size({}) align({}){}\n", data.size, data.align, rank(data.rank));
         }
         for (block, data) in &function.blocks {
             let params = data.params.iter().filter(|_| block != ENTRY).map(|&value| self.definition(value));
@@ -85,13 +87,15 @@ impl<'a> Printer<'a> {
 
     fn call(&self, call: &Call, callee: &[Value], args: &[Value]) -> String {
         format!(
-            "{}{}{}{}{}{}",
+            "{}{}{}{}{}{}{}{}",
             list(callee),
             self.bound_signature(&call.signature, args.iter().map(Value::to_string)),
             flag(call.tail != Tail::No, call.tail),
             flag(call.effects != Effects::Writes, call.effects),
             flag(call.returns_twice, "returns_twice"),
-            flag(call.cold, "cold")
+            flag(call.cold, "cold"),
+            flag(call.throws, "throws"),
+            attribute("kcfi", call.kcfi)
         )
     }
 
@@ -103,6 +107,7 @@ impl<'a> Printer<'a> {
             _ => edges(targets, []),
         });
         statement(&list(inst.results.iter().map(|&value| self.definition(value))), name(&inst.op), &list(items))
+            + &loc(inst.loc)
     }
 
     /// What follows the name of an instruction, up to its edges.
@@ -117,12 +122,12 @@ impl<'a> Printer<'a> {
             Op::LoadNarrow { bits, access: to, .. } | Op::StoreNarrow { bits, access: to } => {
                 annotate(0, access(to, Some(u64::from(bits / 8))))
             }
-            Op::MemCopy { destination, source, .. } => {
+            Op::MemCopy { destination, source, .. } | Op::InlineCopy { destination, source } => {
                 annotate(0, access(destination, Some(1))).and(annotate(1, access(source, Some(1))))
             }
-            Op::MemSet(to) => annotate(0, access(to, Some(1))),
-            Op::AtomicRmw { bits, ordering, .. } | Op::CompareExchange { bits, ordering } => {
-                annotate(last, format!(" {ordering}{}", width(*bits)))
+            Op::MemSet(to) | Op::InlineFill(to) => annotate(0, access(to, Some(1))),
+            Op::AtomicRmw { bits, ordering, misaligned, .. } | Op::CompareExchange { bits, ordering, misaligned } => {
+                annotate(last, format!(" {ordering}{}{}", width(*bits), flag(*misaligned, "misaligned")))
             }
             Op::Alloca(align) => annotate(0, attribute("align", [align])),
             _ => None,
@@ -130,13 +135,16 @@ impl<'a> Printer<'a> {
         let (callee, args) = inst.args.split_at(inst.args.len().min(1));
         match &inst.op {
             Op::Const(bits) => items.push(number(*bits, result)),
-            Op::Address(name) | Op::TlsIndex(name) => items.push(symbol(name)),
-            Op::SlotAddress(slot) => items.push(slot.to_string()),
+            Op::JumpIndirect(names) => items.push(labels(names)),
+            Op::Address(name) | Op::TlsIndex(name) | Op::Label(name) => items.push(symbol(name)),
+            Op::SlotAddress(slot) | Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => items.push(slot.to_string()),
             Op::Extract(index) | Op::Insert(index) | Op::Limb(index) => items.insert(callee.len(), index.to_string()),
             Op::Fence(ordering) => items.push(ordering.to_string()),
             Op::Call(call) | Op::CallMethod(call) => items = vec![self.call(call, callee, args)],
             Op::Invoke(call, pad) => items = vec![format!("{} {}", self.call(call, callee, args), landing(pad))],
-            Op::Asm(asm) | Op::AsmGoto(asm) => items.insert(0, inline_asm(asm)),
+            Op::Asm(asm) | Op::AsmGoto(asm) => {
+                items.insert(0, inline_asm(asm, self.function.map(|function| function.target).unwrap_or_default()))
+            }
             _ => {}
         }
         items
@@ -169,6 +177,8 @@ fn name(op: &Op) -> String {
         Op::LoadNarrow { bits, signed, .. } => return format!("{}load{bits}", if *signed { 's' } else { 'u' }),
         Op::StoreNarrow { bits, .. } => return format!("store{bits}"),
         Op::AtomicRmw { op, .. } => return format!("atomic_{op}"),
+        Op::Strict(op) => return format!("strict {}", name(op)),
+        Op::Intrinsic(intrinsic) => intrinsic.name(),
         Op::Const(_) => "const",
         Op::Zero => "zero",
         Op::Undef => "undef",
@@ -198,6 +208,13 @@ fn name(op: &Op) -> String {
         Op::CallMethod(_) => "call_method",
         Op::Asm(_) => "asm",
         Op::Trap => "trap",
+        Op::InlineCopy { .. } => "memcpy_inline",
+        Op::InlineFill(_) => "memset_inline",
+        Op::EntryStack => "entry_stack",
+        Op::LifetimeStart(_) => "lifetime_start",
+        Op::LifetimeEnd(_) => "lifetime_end",
+        Op::Label(_) => "label",
+        Op::JumpIndirect(_) => "jump_indirect",
         Op::Jump => "jump",
         Op::Branch => "branch",
         Op::Switch(_) => "switch",

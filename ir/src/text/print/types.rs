@@ -40,13 +40,13 @@ impl Types {
         match ty {
             Type::Int(bits) => format!("i{bits}"),
             Type::Float(float) => float.to_string(),
-            Type::Ptr => "ptr".into(),
+            Type::Ptr(_) => "ptr".into(),
             Type::Vector(lanes) => format!("<{} x {}>", lanes.len, self.show(&lanes.element)),
             Type::Array(items) => format!("[{} x {}]", items.len, self.show(&items.element)),
             Type::Record(record) => self.record(record),
             Type::Complex(float) => format!("complex({float})"),
-            Type::DataMember => "data_member".into(),
-            Type::Method => "method".into(),
+            Type::DataMember(_) => "data_member".into(),
+            Type::Method(_) => "method".into(),
         }
     }
 

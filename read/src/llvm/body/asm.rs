@@ -182,7 +182,7 @@ impl<'s> Translator<'_, 's> {
         arg: &Argument<'s>,
         in_memory: bool,
     ) -> Result<Printed> {
-        arg.operand.require(&Type::Ptr)?;
+        arg.operand.require(&self.parser.pointer_type())?;
         let (address, span) = (self.value(&arg.operand)?, arg.operand.span);
         if in_memory {
             return Ok(Printed::Memory(statement.input(AsmInput::Any(Class::Int), address)));

@@ -109,7 +109,11 @@ impl Translator<'_, '_> {
         let ty = self.ty(expected);
         if is_natural(&ty, align) {
             let bits = self.lane_bits(expected);
-            return self.out.value(Op::CompareExchange { bits, ordering }, &[address, expected, new], ty);
+            return self.out.value(
+                Op::CompareExchange { bits, ordering, misaligned: false },
+                &[address, expected, new],
+                ty,
+            );
         }
         let (seen, new) = (self.spill(expected), self.spill(new));
         self.generic_atomic("__atomic_compare_exchange", &ty, &[address, seen, new], 2);
@@ -156,7 +160,11 @@ impl Translator<'_, '_> {
             Some(op) => {
                 let value = if op == Rmw::Swap { self.integer_bits(value) } else { value };
                 let bits = self.lane_bits(value);
-                self.out.value(Op::AtomicRmw { op, bits, ordering }, &[address, value], self.ty(value))
+                self.out.value(
+                    Op::AtomicRmw { op, bits, ordering, misaligned: false },
+                    &[address, value],
+                    self.ty(value),
+                )
             }
             None => self.exchange_loop(update, address, value, ordering, align),
         };

@@ -100,7 +100,7 @@ impl<'s> Parser<'s> {
         if self.eat_word("asm") {
             return self.inline_asm().map(Callee::Asm);
         }
-        let callee = self.operand(Type::Ptr)?;
+        let callee = self.operand(self.pointer_type())?;
         let intrinsic = if let Term::Global(name) = &callee.term { intrinsic_name(&name.text) } else { None };
         Ok(intrinsic.map_or(Callee::Function(callee), Callee::Intrinsic))
     }
@@ -196,7 +196,7 @@ impl<'a, 's> Translator<'a, 's> {
             let by_value = [Some(attributes), declared.map(|declared| &declared.attributes)];
             if let Some((ty, align)) = by_value.iter().flatten().find_map(|it| Some((it.by_value.as_ref()?, it.align)))
             {
-                operand.require(&Type::Ptr)?;
+                operand.require(&self.parser.pointer_type())?;
                 if tail == Tail::Must {
                     return Err(operand.span.unsupported("`byval` in a `musttail` call"));
                 }
@@ -221,6 +221,8 @@ impl<'a, 's> Translator<'a, 's> {
             effects: attributes.effects,
             returns_twice,
             cold: attributes.cold,
+            throws: false,
+            kcfi: None,
         };
         Ok((Arc::new(call), args))
     }

@@ -41,8 +41,8 @@ impl Exceptions {
 }
 
 /// What a landing pad gives and `resume` takes.
-fn exception_type() -> Type {
-    Type::tuple([Type::Ptr, Type::I32])
+fn exception_type(pointer: Type) -> Type {
+    Type::tuple([pointer, Type::I32])
 }
 
 impl<'s> Translator<'_, 's> {
@@ -86,7 +86,7 @@ impl<'s> Translator<'_, 's> {
     pub(super) fn landing_pad(&mut self) -> Result<Outcome> {
         let (start, ty) = (self.parser.span, self.parser.value_type()?);
         let span = self.parser.since(start);
-        require_type(span, &ty, &exception_type())?;
+        require_type(span, &ty, &exception_type(self.parser.pointer_type()))?;
         span.require(self.current != ENTRY, "the entry block cannot be a landing pad")?;
         let mut landing = Landing { cleanup: self.parser.eat_word("cleanup"), clauses: Vec::new() };
         loop {
@@ -120,7 +120,7 @@ impl<'s> Translator<'_, 's> {
 
     pub fn resume(&mut self) -> Result<()> {
         let exception = self.parser.typed_operand()?;
-        exception.require(&exception_type())?;
+        exception.require(&exception_type(self.parser.pointer_type()))?;
         let exception = self.value(&exception)?;
         let address = self.member(exception, 0);
         self.library_call("_Unwind_Resume", &[address], None, Effects::Writes);

@@ -220,7 +220,7 @@ pub fn accepts(pattern: &str, args: &[Argument]) -> bool {
             // An integer literal.
             'k' => ty.is_int() && arg.operand.literal().is_some(),
             'f' => ty.is_float(),
-            'p' => *ty == Type::Ptr,
+            'p' => ty.is_ptr(),
             // A char, a halfword, a word and a long.
             'c' => *ty == Type::I8,
             'h' => *ty == Type::I16,

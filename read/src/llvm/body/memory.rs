@@ -17,7 +17,7 @@ pub const CELL_BYTES: u64 = 8;
 impl Translator<'_, '_> {
     pub fn slot(&mut self, size: u64, align: u64) -> Slot {
         // Distinct objects have distinct addresses, even if they are empty.
-        self.out.function.slots.push(SlotData { size: size.max(1), align })
+        self.out.function.slots.push(SlotData::new(size.max(1), align))
     }
 
     pub fn slot_address(&mut self, slot: Slot) -> Value {
@@ -41,7 +41,7 @@ impl Translator<'_, '_> {
     /// Parses `ptr %p`.
     pub fn pointer(&mut self) -> Result<Value> {
         let pointer = self.parser.typed_operand()?;
-        pointer.require(&Type::Ptr)?;
+        pointer.require(&self.parser.pointer_type())?;
         self.value(&pointer)
     }
 
@@ -77,7 +77,7 @@ impl Translator<'_, '_> {
             }
             self.out.value(Op::Alloca(align), &[size], Type::I64)
         };
-        Ok(self.outcome(Type::Ptr, address))
+        Ok(self.outcome(self.parser.pointer_type(), address))
     }
 
     /// Parses what follows the operands of a load or a store.

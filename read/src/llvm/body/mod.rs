@@ -26,6 +26,7 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::PrimaryMap;
 use eggress_ir::analysis::{Cfg, Dominators};
+use eggress_ir::target::Target;
 use eggress_ir::typed::{self, Builder, Convention, Signature};
 use eggress_ir::{Block, Body, ENTRY, Function, Header, Slot, Type, Value};
 use hashbrown::{HashMap, HashSet};
@@ -109,12 +110,16 @@ pub fn read<'a, 's>(
     let result = parser.types.resolve_result(&prototype.result.ty)?;
     let types = prototype.params.iter().map(|param| parser.types.resolve_value(&param.ty));
     let types = types.collect::<Result<Vec<_>>>()?;
-    let mut function = typed::Function::new(Signature {
-        params: prototype.params.iter().zip(&types).map(|(param, ty)| param.attributes.param(ty)).collect(),
-        results: result.iter().map(|ty| prototype.result.attributes.param(ty)).collect(),
-        named: prototype.named,
-        convention: Convention::Llvm,
-    });
+    let target = Target { fast_unaligned: prototype.attributes.fast_unaligned, ..parser.target };
+    let mut function = typed::Function::new(
+        target,
+        Signature {
+            params: prototype.params.iter().zip(&types).map(|(param, ty)| param.attributes.param(ty)).collect(),
+            results: result.iter().map(|ty| prototype.result.attributes.param(ty)).collect(),
+            named: prototype.named,
+            convention: Convention::Llvm,
+        },
+    );
     let mut translator = Translator {
         parser,
         scope,
@@ -143,8 +148,8 @@ pub fn read<'a, 's>(
     translator.add_canaries();
     contract::contract(translator.out.function, &translator.contractible);
     function.compact();
-    let fast_unaligned = prototype.attributes.fast_unaligned;
-    let header = Header { unwinding, fast_unaligned, ..Header::new(scope.symbol_of(item)) };
+
+    let header = Header { unwinding, ..Header::new(scope.symbol_of(item)) };
     Ok(Function { header, body: Body::Typed(function) })
 }
 

@@ -76,9 +76,9 @@ impl Shape {
         match self {
             Shape::Scalar(Scalar::Int(integer)) | Shape::BitField(integer, _) => Type::Int(integer.bits),
             Shape::Scalar(Scalar::Float(float)) => Type::Float(*float),
-            Shape::Scalar(Scalar::Pointer) => Type::Ptr,
-            Shape::Scalar(Scalar::DataMember) => Type::DataMember,
-            Shape::Scalar(Scalar::Method) => Type::Method,
+            Shape::Scalar(Scalar::Pointer) => Type::Ptr(eggress_ir::target::Xlen::Rv64),
+            Shape::Scalar(Scalar::DataMember) => Type::DataMember(eggress_ir::target::Xlen::Rv64),
+            Shape::Scalar(Scalar::Method) => Type::Method(eggress_ir::target::Xlen::Rv64),
             Shape::Array(element, len) => Type::array(element.ty(cxx), *len),
             Shape::Complex(float) => Type::Complex(*float),
             Shape::Record(Record { members, union, packed, align, nontrivial }) => {

@@ -142,6 +142,14 @@ fn atomic(world: &mut World, frame: &Frame, inst: &Inst, address: u64, bits: u32
             Rmw::FSub => combined(Calc::FSub),
             Rmw::FMin => combined(Calc::FMin),
             Rmw::FMax => combined(Calc::FMax),
+            Rmw::USubSat => combined(Calc::USubSat),
+            Rmw::FMinimum
+            | Rmw::FMaximum
+            | Rmw::IncrementWrapping
+            | Rmw::DecrementWrapping
+            | Rmw::SubtractIfPossible => {
+                unimplemented!("nothing writes `{op}` yet")
+            }
         },
         _ if old == given => operand(inst.args[2]),
         _ => old.clone(),

@@ -11,7 +11,12 @@ use super::{Cell, Maker, SP, ZERO, argument_registers, load_and_store};
 use crate::generate::asm;
 
 pub(super) fn call_site(landing: Option<Arc<Landing>>) -> Imm {
-    Imm::Call(Arc::new(CallSite { callee: Some(Symbol::external("outside")), returns_twice: false, landing }))
+    Imm::Call(Arc::new(CallSite {
+        callee: Some(Symbol::external("outside")),
+        returns_twice: false,
+        landing,
+        kcfi: None,
+    }))
 }
 
 impl Maker {

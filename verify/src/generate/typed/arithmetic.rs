@@ -37,7 +37,7 @@ impl Maker<'_> {
                 let arms = self.dice.choose(&[[a, other], [other, a]]);
                 self.calc(Calc::Select, &[condition, arms[0], arms[1]])
             }
-            (_, Type::DataMember | Type::Method) => self.member_operation(a),
+            (_, Type::DataMember(_) | Type::Method(_)) => self.member_operation(a),
             (1 | 2, _) if ty.is_aggregate() => self.aggregate_operation(a),
             (_, lane) if lane.is_aggregate() => self.aggregate_operation(a),
             (3 | 4, _) => self.conversion(a),

@@ -22,7 +22,7 @@ impl Maker<'_> {
                 let offset = self.build().word(offset);
                 self.calc(cast, &[a, offset])
             }
-            _ if ty == Type::Method => self.call_method(),
+            _ if ty == Type::Method(eggress_ir::target::Xlen::Rv64) => self.call_method(),
             _ => self.load_member(),
         }
     }
@@ -52,7 +52,7 @@ impl Maker<'_> {
 
     /// Calls a method of an object with two bases, each of which has a vtable of two entries.
     fn call_method(&mut self) -> Value {
-        let pair = Type::array(Type::Ptr, 2);
+        let pair = Type::array(Type::Ptr(eggress_ir::target::Xlen::Rv64), 2);
         let methods = [(); 3].map(|()| Symbol::external(self.unit.name("method")));
         let pointer = |symbol: &Symbol| Constant::Address { symbol: symbol.clone(), offset: 0 };
         let tables = [0, 1].map(|first| {

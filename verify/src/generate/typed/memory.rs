@@ -130,9 +130,9 @@ impl Maker<'_> {
                     args[1] = self.build().load(place.ty.clone(), place.address, place.access);
                 }
                 args.push(self.operand(&place.ty));
-                Op::CompareExchange { bits, ordering }
+                Op::CompareExchange { bits, ordering, misaligned: false }
             }
-            op => Op::AtomicRmw { op, bits, ordering },
+            op => Op::AtomicRmw { op, bits, ordering, misaligned: false },
         };
         let old = self.build().value(op, &args, place.ty.clone());
         self.offer(old);
@@ -188,7 +188,7 @@ impl Maker<'_> {
             let size = self.with(Calc::Add, extra, ty.size() as i64);
             self.build().value(Op::Alloca(align), &[size], Type::I64)
         } else {
-            let slot = self.function.slots.push(SlotData { size: ty.size(), align });
+            let slot = self.function.slots.push(SlotData::new(ty.size(), align));
             self.build().value(Op::SlotAddress(slot), &[], Type::I64)
         };
         Place { address, access: Access::aligned(ty.align()), ty, local: true }

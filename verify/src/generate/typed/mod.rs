@@ -88,8 +88,16 @@ struct Maker<'u> {
 impl<'u> Maker<'u> {
     fn new(unit: &'u mut Unit, signature: Signature, dice: Dice) -> Self {
         let (values, places, indices, loops) = Default::default();
-        let mut maker =
-            Self { unit, function: Function::new(signature), block: ENTRY, dice, values, places, indices, loops };
+        let mut maker = Self {
+            unit,
+            function: Function::new(Default::default(), signature),
+            block: ENTRY,
+            dice,
+            values,
+            places,
+            indices,
+            loops,
+        };
         maker.enter(ENTRY, 0);
         maker
     }
@@ -161,9 +169,15 @@ impl<'u> Maker<'u> {
             (0..count as usize).map(|index| maker.build().word(datum.limb(index).unwrap_or(0) as i64)).collect()
         };
         let (op, args) = match (ty, datum) {
-            (Type::DataMember | Type::Method, _) if datum.limb(0).is_some_and(|low| low % 4 == 0) => (Op::Zero, vec![]),
-            (Type::DataMember | Type::Method, _) => {
-                let calc = if *ty == Type::Method { Calc::VirtualMethod } else { Calc::DataMember };
+            (Type::DataMember(_) | Type::Method(_), _) if datum.limb(0).is_some_and(|low| low % 4 == 0) => {
+                (Op::Zero, vec![])
+            }
+            (Type::DataMember(_) | Type::Method(_), _) => {
+                let calc = if *ty == Type::Method(eggress_ir::target::Xlen::Rv64) {
+                    Calc::VirtualMethod
+                } else {
+                    Calc::DataMember
+                };
                 (Op::Calc(calc), vec![self.build().word(datum.limb(0).unwrap_or(0) as i64 & 0xff8)])
             }
             (_, Datum::Narrow(bits)) => (Op::Const(*bits), Vec::new()),

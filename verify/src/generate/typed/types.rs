@@ -24,7 +24,9 @@ pub fn palette(dice: &mut Dice, convention: Convention) -> Vec<Type> {
                 let lane = dice.choose(&[Type::I1, Type::I8, Type::I16, Type::I32, Type::I64, Type::F32, Type::F64]);
                 vec![Type::vector(lane, dice.choose(&[1, 2, 2, 3, 4])); 2]
             }
-            14..16 if convention == Convention::Source => vec![Type::DataMember, Type::Method],
+            14..16 if convention == Convention::Source => {
+                vec![Type::DataMember(eggress_ir::target::Xlen::Rv64), Type::Method(eggress_ir::target::Xlen::Rv64)]
+            }
             _ => vec![aggregate(dice, convention, 0); 3],
         };
         types.extend(family);
@@ -35,8 +37,16 @@ pub fn palette(dice: &mut Dice, convention: Convention) -> Vec<Type> {
 fn field(dice: &mut Dice, convention: Convention, depth: u32) -> Type {
     match dice.below(20) {
         0..3 if depth < 2 => aggregate(dice, convention, depth + 1),
-        3 if convention == Convention::Source => dice.choose(&[Type::DataMember, Type::Method]),
-        4 => dice.choose(&[Type::I128, Type::F128, Type::F16, Type::I1, Type::Ptr, Type::Ptr]),
+        3 if convention == Convention::Source => dice
+            .choose(&[Type::DataMember(eggress_ir::target::Xlen::Rv64), Type::Method(eggress_ir::target::Xlen::Rv64)]),
+        4 => dice.choose(&[
+            Type::I128,
+            Type::F128,
+            Type::F16,
+            Type::I1,
+            Type::Ptr(eggress_ir::target::Xlen::Rv64),
+            Type::Ptr(eggress_ir::target::Xlen::Rv64),
+        ]),
         _ => dice.choose(&[Type::I8, Type::I16, Type::I32, Type::I32, Type::I64, Type::F32, Type::F32, Type::F64]),
     }
 }
@@ -91,11 +101,11 @@ pub fn is_dense(ty: &Type) -> bool {
 
 pub fn initialiser(ty: &Type, dice: &mut Dice) -> Constant {
     match ty {
-        Type::DataMember | Type::Method if dice.percent(30) => Constant::Zero,
-        Type::Method => {
+        Type::DataMember(_) | Type::Method(_) if dice.percent(30) => Constant::Zero,
+        Type::Method(_) => {
             Constant::Aggregate(vec![Constant::Bits(dice.below(3) * 8 + 1), Constant::Bits(dice.below(2) * 8)])
         }
-        Type::DataMember => Constant::Bits(dice.below(3) * 8),
+        Type::DataMember(_) => Constant::Bits(dice.below(3) * 8),
         _ if ty.is_aggregate() && dice.percent(10) => Constant::Zero,
         _ if ty.is_aggregate() && !matches!(ty, Type::Vector(_)) => {
             Constant::Aggregate(ty.members().map(|(member, _)| initialiser(&member, dice)).collect())

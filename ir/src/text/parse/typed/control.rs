@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::inst::{Draft, WORD};
+use super::inst::Draft;
 use super::operand::Operand;
 use super::{BodyParser, Definition};
 use crate::target::Class;
@@ -48,10 +48,19 @@ impl<'s> BodyParser<'_, 's> {
                 (Op::Switch(numbered_cases(&targets, self.builder.ty(value))?.into()), vec![value])
             }
             "jump_table" => {
-                let index = self.value(WORD)?;
+                let index = self.word()?;
                 targets = self.more_targets()?;
                 (Op::JumpTable(jump_table(&targets, self.parser.since(&start))?.into()), vec![index])
             }
+            "jump_indirect" => {
+                let address = self.word()?;
+                self.parser.expect(",")?;
+                self.parser.expect("labels")?;
+                let labels = self.parser.list("()", |p| p.symbol())?;
+                targets = self.more_targets()?;
+                (Op::JumpIndirect(labels.into()), vec![address])
+            }
+            "label" => (Op::Label(self.parser.symbol()?), Vec::new()),
             "return" => {
                 let (operands, results) = (self.operands()?, self.builder.function.signature.results.clone());
                 (Op::Return, self.resolve_all(operands, |index| Some(results.get(index)?.ty.clone()))?)
@@ -105,7 +114,7 @@ impl<'s> BodyParser<'_, 's> {
         } else if stated.results.is_none() {
             stated.results = results.iter().map(|result| Some((result.ty.clone()?, Passing::default()))).collect();
         }
-        let callee = self.resolve(callee, WORD)?;
+        let callee = self.resolve(callee, Some(&self.builder.word_type()))?;
         let mut args = self.resolve_all(operands, |index| Some(known.as_ref()?.params.get(index)?.ty.clone()))?;
         let mut call =
             Call::from(stated.complete(args.iter().map(|&arg| self.builder.ty(arg).clone()), known.as_deref()));
@@ -116,7 +125,8 @@ impl<'s> BodyParser<'_, 's> {
             }
             call.returns_twice |= p.flag("returns_twice");
             call.cold |= p.flag("cold");
-            Ok(())
+            call.throws |= p.flag("throws");
+            p.set(&mut call.kcfi, "kcfi", |p| p.integer())
         })?;
         args.insert(0, callee);
         Ok((Arc::new(call), args))
@@ -124,7 +134,8 @@ impl<'s> BodyParser<'_, 's> {
 
     fn inline_asm(&mut self) -> Result<(Arc<InlineAsm>, Vec<Value>)> {
         let asm = self.parser.inline_asm()?;
-        let expected = |input: &AsmInput| if *input == AsmInput::Any(Class::Int) { WORD } else { None };
+        let word = self.builder.word_type();
+        let expected = |input: &AsmInput| (*input == AsmInput::Any(Class::Int)).then_some(&word);
         let args = asm.inputs.iter().map(|input| self.next_value(expected(input))).collect::<Result<_>>()?;
         Ok((Arc::new(asm), args))
     }

@@ -4,10 +4,8 @@ use super::operand::Operand;
 use super::{BodyParser, Definition};
 use crate::text::parse::lexer::Kind;
 use crate::text::parse::{Parser, Result};
-use crate::typed::{Access, Calc, Inst, Op, Ordering, Rmw, Shape};
-use crate::{Diagnostic, Type, Value};
-
-pub const WORD: Option<&Type> = Some(&Type::I64);
+use crate::typed::{Access, Calc, Inst, Intrinsic, Op, Ordering, Rmw, Shape};
+use crate::{Diagnostic, Slot, Type, Value};
 
 /// An instruction before it has its results.
 pub struct Draft {
@@ -51,10 +49,13 @@ impl Parser<'_> {
 
 impl<'s> BodyParser<'_, 's> {
     pub(super) fn inst(&mut self, results: Vec<Definition<'s>>) -> Result {
+        let is_strict = self.parser.eat("strict");
         let (span, name) = (self.parser.span(), self.parser.take(Kind::Word, "an instruction")?);
         let stated = results.first().and_then(|result| result.ty.as_ref());
         let draft = if let Some(calc) = Calc::from_name(name) {
             self.calc(calc, stated)?
+        } else if let Some(intrinsic) = Intrinsic::from_name(name) {
+            self.intrinsic(intrinsic)?
         } else if let Some(draft) = self.pure(name, stated)? {
             draft
         } else if let Some(draft) = self.memory(name, stated)? {
@@ -75,7 +76,8 @@ impl<'s> BodyParser<'_, 's> {
             });
         }
         values.extend(implied.map(|ty| self.builder.function.values.push(ty)));
-        self.builder.push(Inst::new(draft.op, &draft.args, &values));
+        let op = if is_strict { Op::Strict(Box::new(draft.op)) } else { draft.op };
+        self.builder.push(Inst { loc: self.parser.loc()?, ..Inst::new(op, &draft.args, &values) });
         Ok(())
     }
 
@@ -90,13 +92,13 @@ impl<'s> BodyParser<'_, 's> {
         let shared = operands.iter().skip(alike).find_map(|operand| self.own_type(operand));
         let keeps_type = matches!(calc.shape(), Shape::Int | Shape::Float | Shape::Select | Shape::Same);
         let shared = shared.or_else(|| stated.filter(|_| keeps_type).cloned());
-        let truth = self.truth.clone();
+        let (truth, xlen) = (self.truth.clone(), self.parser.target.xlen());
         let args = self.resolve_all(operands, |index| match (calc.shape(), calc, index) {
             (Shape::Select, _, 0) => Some(truth.clone()),
-            (_, Calc::MemberAddress, 0) => Some(Type::DataMember),
+            (_, Calc::MemberAddress, 0) => Some(Type::DataMember(xlen)),
             (_, Calc::ToBase | Calc::ToDerived, 0) => stated.cloned(),
             (_, Calc::MemberEq | Calc::MemberIsSet, _) => shared.clone(),
-            (Shape::Word | Shape::Member, ..) => Some(Type::I64),
+            (Shape::Word | Shape::Member, ..) => Some(xlen.word()),
             _ => shared.clone(),
         })?;
         let implied = args.get(alike).and_then(|&arg| calc.result(self.builder.ty(arg)));
@@ -104,8 +106,26 @@ impl<'s> BodyParser<'_, 's> {
         Ok(Draft::new(Op::Calc(calc), args, implied))
     }
 
+    fn intrinsic(&mut self, intrinsic: Intrinsic) -> Result<Draft> {
+        let (operands, word) = (self.operands()?, self.builder.word_type());
+        let first = operands.first().and_then(|operand| self.own_type(operand));
+        let args = self.resolve_all(operands, |index| match intrinsic.operands().chars().nth(index)? {
+            '=' => first.clone(),
+            'l' => first.as_ref().map(|vector| vector.lane().clone()),
+            'w' | 'k' => Some(Type::I32),
+            'p' | 'i' => Some(word.clone()),
+            _ => None,
+        })?;
+        Ok(Draft::new(Op::Intrinsic(intrinsic), args, intrinsic.results(first.as_ref()).unwrap_or_default()))
+    }
+
+    fn slot_name(&mut self) -> Result<Slot> {
+        self.scope.slots.read(self.parser, Kind::Slot, "a slot")
+    }
+
     fn pure(&mut self, name: &str, stated: Option<&Type>) -> Result<Option<Draft>> {
-        let address = |op| Draft::new(op, [], [Type::I64]);
+        let word = self.builder.word_type();
+        let address = |op| Draft::new(op, [], [word.clone()]);
         Ok(Some(match name {
             "const" => {
                 let (span, number) = (self.parser.span(), self.parser.number()?);
@@ -116,7 +136,7 @@ impl<'s> BodyParser<'_, 's> {
             "undef" => Draft::new(Op::Undef, [], None),
             "address" => address(Op::Address(self.parser.symbol()?)),
             "tls_index" => address(Op::TlsIndex(self.parser.symbol()?)),
-            "slot_address" => address(Op::SlotAddress(self.scope.slots.read(self.parser, Kind::Slot, "a slot")?)),
+            "slot_address" => address(Op::SlotAddress(self.slot_name()?)),
             "pack" => {
                 let operands = self.operands()?;
                 Draft::new(Op::Pack, self.resolve_all(operands, |index| member(stated?, index as u32))?, None)
@@ -140,17 +160,17 @@ impl<'s> BodyParser<'_, 's> {
                 Draft::new(Op::Limb(self.parser.index()?), [whole], [Type::I64])
             }
             "field" => {
-                let base = self.value(WORD)?;
+                let base = self.word()?;
                 self.parser.expect(",")?;
                 let offset = self.builder.word(self.parser.field_offset()? as i64);
-                Draft::new(Op::Calc(Calc::Add), [base, offset], [Type::I64])
+                Draft::new(Op::Calc(Calc::Add), [base, offset], [word])
             }
             "element" => {
-                let base = self.value(WORD)?;
+                let base = self.word()?;
                 self.parser.expect(",")?;
-                let (size, index) = (self.builder.word(self.parser.ty()?.size() as i64), self.next_value(WORD)?);
-                let offset = self.builder.value(Op::Calc(Calc::Mul), &[index, size], Type::I64);
-                Draft::new(Op::Calc(Calc::Add), [base, offset], [Type::I64])
+                let (size, index) = (self.builder.word(self.parser.ty()?.size() as i64), self.next_word()?);
+                let offset = self.builder.value(Op::Calc(Calc::Mul), &[index, size], word.clone());
+                Draft::new(Op::Calc(Calc::Add), [base, offset], [word])
             }
             _ => return Ok(None),
         }))
@@ -158,7 +178,7 @@ impl<'s> BodyParser<'_, 's> {
 
     /// An address, and the attributes of the access to it.
     fn place(&mut self) -> Result<(Value, StatedAccess)> {
-        let (address, mut access) = (self.value(WORD)?, StatedAccess::default());
+        let (address, mut access) = (self.word()?, StatedAccess::default());
         self.parser.attributes(|p| {
             access.volatile |= p.flag("volatile");
             p.set(&mut access.align, "align", Parser::alignment)?;
@@ -168,6 +188,7 @@ impl<'s> BodyParser<'_, 's> {
     }
 
     fn memory(&mut self, name: &str, stated: Option<&Type>) -> Result<Option<Draft>> {
+        let word = self.builder.word_type();
         let width = |prefix| name.strip_prefix(prefix).and_then(|bits| bits.parse::<u8>().ok());
         Ok(Some(match name {
             "load" => {
@@ -181,51 +202,62 @@ impl<'s> BodyParser<'_, 's> {
             _ if let Some(bits) = width("sload").or(width("uload")) => {
                 let ((address, access), signed) = (self.place()?, name.starts_with('s'));
                 let access = access.or_aligned((bits / 8).into());
-                Draft::new(Op::LoadNarrow { bits, signed, access }, [address], [Type::I64])
+                Draft::new(Op::LoadNarrow { bits, signed, access }, [address], [word])
             }
             _ if let Some(bits) = width("store") => {
-                let ((address, access), value) = (self.place()?, self.next_value(WORD)?);
+                let ((address, access), value) = (self.place()?, self.next_word()?);
                 Draft::new(
                     Op::StoreNarrow { bits, access: access.or_aligned((bits / 8).into()) },
                     [address, value],
                     None,
                 )
             }
-            "memcpy" | "memmove" => {
+            "memcpy" | "memmove" | "memcpy_inline" => {
                 let (to, destination) = self.place()?;
                 self.parser.expect(",")?;
-                let ((from, source), length) = (self.place()?, self.next_value(WORD)?);
+                let ((from, source), length) = (self.place()?, self.next_word()?);
                 let (destination, source) = (destination.or_aligned(1), source.or_aligned(1));
-                Draft::new(Op::MemCopy { destination, source, overlap: name == "memmove" }, [to, from, length], None)
+                let op = match name {
+                    "memcpy_inline" => Op::InlineCopy { destination, source },
+                    _ => Op::MemCopy { destination, source, overlap: name == "memmove" },
+                };
+                Draft::new(op, [to, from, length], None)
             }
-            "memset" => {
+            "memset" | "memset_inline" => {
+                let fill = if name == "memset" { Op::MemSet } else { Op::InlineFill };
                 let ((to, access), byte) = (self.place()?, self.next_value(Some(&Type::I8))?);
-                Draft::new(Op::MemSet(access.or_aligned(1)), [to, byte, self.next_value(WORD)?], None)
+                Draft::new(fill(access.or_aligned(1)), [to, byte, self.next_word()?], None)
             }
             _ if let Some(op) = name.strip_prefix("atomic_").and_then(Rmw::from_name) => {
-                self.atomic(stated, |bits, ordering| Op::AtomicRmw { op, bits, ordering })?
+                self.atomic(stated, |bits, ordering, misaligned| Op::AtomicRmw { op, bits, ordering, misaligned })?
             }
-            "compare_exchange" => self.atomic(stated, |bits, ordering| Op::CompareExchange { bits, ordering })?,
+            "compare_exchange" => {
+                self.atomic(stated, |bits, ordering, misaligned| Op::CompareExchange { bits, ordering, misaligned })?
+            }
             "fence" => Draft::new(Op::Fence(self.parser.ordering()?), [], None),
             "alloca" => {
-                let (size, align) = (self.value(WORD)?, self.parser.attribute("align", Parser::alignment)?);
-                Draft::new(Op::Alloca(align.unwrap_or(16)), [size], [Type::I64])
+                let (size, align) = (self.word()?, self.parser.attribute("align", Parser::alignment)?);
+                Draft::new(Op::Alloca(align.unwrap_or(16)), [size], [word])
             }
-            "stack_save" => Draft::new(Op::StackSave, [], [Type::I64]),
-            "stack_restore" => Draft::new(Op::StackRestore, [self.value(WORD)?], None),
-            "varargs" => Draft::new(Op::VarArgs, [], [Type::I64]),
-            "frame_address" => Draft::new(Op::FrameAddress, [], [Type::I64]),
-            "return_address" => Draft::new(Op::ReturnAddress, [], [Type::I64]),
+            "stack_save" => Draft::new(Op::StackSave, [], [word]),
+            "stack_restore" => Draft::new(Op::StackRestore, [self.word()?], None),
+            "varargs" => Draft::new(Op::VarArgs, [], [word]),
+            "frame_address" => Draft::new(Op::FrameAddress, [], [word]),
+            "entry_stack" => Draft::new(Op::EntryStack, [], [word]),
+            "lifetime_start" => Draft::new(Op::LifetimeStart(self.slot_name()?), [], None),
+            "lifetime_end" => Draft::new(Op::LifetimeEnd(self.slot_name()?), [], None),
+            "return_address" => Draft::new(Op::ReturnAddress, [], [word]),
             _ => return Ok(None),
         }))
     }
 
-    fn atomic(&mut self, stated: Option<&Type>, op: impl FnOnce(u32, Ordering) -> Op) -> Result<Draft> {
-        let operands = self.operands()?;
+    fn atomic(&mut self, stated: Option<&Type>, op: impl FnOnce(u32, Ordering, bool) -> Op) -> Result<Draft> {
+        let (operands, word) = (self.operands()?, self.builder.word_type());
         let shared = operands.iter().skip(1).find_map(|operand| self.own_type(operand)).or_else(|| stated.cloned());
-        let args = self.resolve_all(operands, |index| if index == 0 { Some(Type::I64) } else { shared.clone() })?;
+        let args = self.resolve_all(operands, |index| if index == 0 { Some(word.clone()) } else { shared.clone() })?;
         let (ordering, bits) = (self.parser.ordering()?, self.parser.attribute("bits", Parser::integer)?);
-        Ok(Draft::new(op(bits.or_else(|| shared.as_ref()?.bits()).unwrap_or(0), ordering), args, shared))
+        let bits = bits.or_else(|| shared.as_ref()?.bits()).unwrap_or(0);
+        Ok(Draft::new(op(bits, ordering, self.parser.flag("misaligned")), args, shared))
     }
 }
 

@@ -75,11 +75,11 @@ impl<'s> Parser<'s> {
         params: Vec<Definition<'s>>,
         signature: Signature,
     ) -> Result<Function> {
-        let (mut body, mut scope) = (typed::Function::new(signature), Scope::default());
+        let (mut body, mut scope) = (typed::Function::new(self.target, signature), Scope::default());
         for (param, &value) in params.into_iter().zip(body.params()) {
             scope.values.define(param.name, param.span, value)?;
         }
-        let truth = if header.passes.contains(Pass::Legalize) { Type::I64 } else { Type::I1 };
+        let truth = if header.passes.contains(Pass::Legalize) { self.target.word() } else { Type::I1 };
         let scope = BodyParser { parser: self, scope, builder: Builder::new(&mut body, ENTRY), truth }.body()?;
         let mut function = Function { header, body: Body::Typed(body) };
         scope.validate(&function, span)?;
@@ -150,8 +150,8 @@ impl<'s> BodyParser<'_, 's> {
         let (span, name) = (self.parser.span(), self.parser.take(Kind::Slot, "a slot")?);
         self.parser.expect("=")?;
         self.parser.expect("slot")?;
-        let (size, align) = self.parser.slot_layout()?;
-        self.scope.slots.define(name, span, self.builder.function.slots.push(SlotData { size, align }))?;
+        let ((size, align), rank) = (self.parser.slot_layout()?, self.parser.rank()?);
+        self.scope.slots.define(name, span, self.builder.function.slots.push(SlotData { size, align, rank }))?;
         self.parser.end()
     }
 }

@@ -62,7 +62,7 @@ impl BodyParser<'_, '_> {
     pub(super) fn own_type(&self, operand: &Operand) -> Option<Type> {
         match operand.form {
             Form::Value(value) => Some(self.builder.ty(value).clone()),
-            Form::Address(..) => Some(Type::I64),
+            Form::Address(..) => Some(self.builder.word_type()),
             _ => operand.ty.clone(),
         }
     }
@@ -71,6 +71,17 @@ impl BodyParser<'_, '_> {
     pub(super) fn value(&mut self, expected: Option<&Type>) -> Result<Value> {
         let operand = self.operand()?;
         self.resolve(operand, expected)
+    }
+
+    /// Reads an operand that is as wide as an address.
+    pub(super) fn word(&mut self) -> Result<Value> {
+        self.value(Some(&self.builder.word_type()))
+    }
+
+    /// As [`word`](Self::word), after a comma.
+    pub(super) fn next_word(&mut self) -> Result<Value> {
+        self.parser.expect(",")?;
+        self.word()
     }
 
     /// As [`value`](Self::value), after a comma.
@@ -121,7 +132,9 @@ impl BodyParser<'_, '_> {
         if ty.bits().is_some() && limbs.len() == 1 {
             return Ok((Op::Const(limbs[0]), Vec::new()));
         }
-        let op = if *ty == Type::DataMember { Op::Calc(crate::typed::Calc::DataMember) } else { Op::Join };
-        Ok((op, limbs.into_iter().map(|limb| self.builder.word(limb as i64)).collect()))
+        if let Type::DataMember(_) = ty {
+            return Ok((Op::Calc(crate::typed::Calc::DataMember), vec![self.builder.word(limbs[0] as i64)]));
+        }
+        Ok((Op::Join, limbs.into_iter().map(|limb| self.builder.int(Type::I64, limb as i64)).collect()))
     }
 }

@@ -1,0 +1,58 @@
+//! What code costs. Extraction and allocation both ask here, so that they pursue one objective.
+
+use super::{Opcode, Target, Unit, constant_steps};
+use crate::Objective;
+
+impl Unit {
+    /// Roughly the cycles on a simple in-order core.
+    pub const fn cost(self) -> u32 {
+        match self {
+            Unit::Alu | Unit::Branch | Unit::Float | Unit::FloatSimple | Unit::FloatConvert => 1,
+            Unit::Load | Unit::Store => 2,
+            Unit::Multiply => 3,
+            Unit::Atomic => 4,
+            Unit::Divide | Unit::FloatDivide => 20,
+        }
+    }
+}
+
+impl Opcode {
+    /// The cost of its unit, and one for each further instruction that it stands for.
+    pub const fn cost(self) -> u32 {
+        self.info().unit.cost() + self.info().length - 1
+    }
+}
+
+/// Prices in units of one simple instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct CostModel {
+    pub target: Target,
+    pub objective: Objective,
+}
+
+impl CostModel {
+    /// One operation that is still to be selected, and that this unit will run.
+    pub fn operation(self, unit: Unit) -> f32 {
+        match self.objective {
+            Objective::Speed => unit.cost() as f32,
+            Objective::Size => 1.0,
+        }
+    }
+
+    /// A sequence of instructions whose result takes `cycles`. For speed, both their number and that time count.
+    pub fn sequence(self, instructions: u32, cycles: u32) -> f32 {
+        match self.objective {
+            Objective::Speed => 0.4 * instructions as f32 + 0.6 * cycles as f32,
+            Objective::Size => instructions as f32,
+        }
+    }
+
+    pub fn instruction(self, opcode: Opcode) -> f32 {
+        self.sequence(opcode.info().length, opcode.cost())
+    }
+
+    /// Building a constant in a register.
+    pub fn constant(self, value: i64) -> f32 {
+        constant_steps(value).len() as f32
+    }
+}

@@ -1,0 +1,62 @@
+//! What the source asks to be told about its final code.
+
+use std::fmt;
+
+use eggress_ir::machine::{self, Imm};
+use eggress_ir::{Header, Severity, Symbol};
+
+use crate::Cause;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Warning {
+    Call(ForbiddenCall),
+    FrameSize { bytes: u64, limit: u64 },
+}
+
+/// A call of a function that has the `error` or the `warning` attribute.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("call to '{callee}' declared with '{severity}' attribute: {message}")]
+pub struct ForbiddenCall {
+    pub callee: Symbol,
+    pub severity: Severity,
+    pub message: String,
+}
+
+impl Warning {
+    /// What follows `-W` in the clang flag that governs it.
+    pub fn flag(&self) -> &'static str {
+        match self {
+            Warning::Call(_) => "attribute-warning",
+            Warning::FrameSize { .. } => "frame-larger-than",
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Warning::Call(call) => call.fmt(f),
+            Warning::FrameSize { bytes, limit } => write!(f, "stack frame size ({bytes}) exceeds limit ({limit})"),
+        }
+    }
+}
+
+/// The warnings about a framed function. A call that is forbidden outright is an error.
+pub fn find(header: &Header, function: &machine::Function, frame_bytes: u64) -> Result<Vec<Warning>, Cause> {
+    let mut warnings = Vec::new();
+    for inst in function.insts() {
+        let Imm::Call(site) = &inst.imm else { continue };
+        let Some((callee, forbidden)) = site.callee.as_ref().and_then(|it| Some((it, it.forbidden.as_ref()?))) else {
+            continue;
+        };
+        let message = String::from_utf8_lossy(&forbidden.message).into_owned();
+        let call = ForbiddenCall { callee: callee.clone(), severity: forbidden.severity, message };
+        match call.severity {
+            Severity::Warning => warnings.push(Warning::Call(call)),
+            Severity::Error => return Err(call.into()),
+        }
+    }
+    let limit = header.attributes.frame_limit.filter(|&limit| frame_bytes > limit);
+    warnings.extend(limit.map(|limit| Warning::FrameSize { bytes: frame_bytes, limit }));
+    Ok(warnings)
+}
