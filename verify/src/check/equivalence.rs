@@ -114,6 +114,7 @@ impl Stages {
             match self.modules.iter().find_map(|(stage, module)| Some((stage, oracle.check(module).err()?))) {
                 None => passed = true,
                 Some((_, Difference::Stopped(stop @ Stop::Unsupported(_)))) => obstacle = stop.to_string(),
+                Some(_) if oracle.depends_on_fusion() => obstacle = "depends on which products are fused".into(),
                 Some(_) if !oracle.is_reliable() => {
                     obstacle = "depends on an address or on uninitialised memory".into()
                 }

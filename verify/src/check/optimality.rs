@@ -69,7 +69,7 @@ fn claims(function: &Function, compiler: &impl Compiler) -> Result<Verdict, Verd
 
 /// Runs `alloc` and `frame`, and checks the bounds and the counts.
 fn allocate<C: Compiler>(function: &Function, compiler: &C, method: Method) -> Result<Allocation, Verdict> {
-    let mut module = Module { functions: vec![function.clone()], ..Module::default() };
+    let mut module = Module { target: function.body.target(), functions: vec![function.clone()], ..Module::default() };
     let mut reports = [C::new_report(function)];
     let mut run = |pass, module: &mut Module| {
         compiler.run(pass, module, &mut reports, &|_| method).map_err(|error| match C::refusal(&error) {
@@ -107,12 +107,12 @@ fn recount(function: &machine::Function, report: &Figures) -> Result<(), Verdict
     let added = || function.insts().filter(|inst| inst.operands.iter().all(|operand| operand.value.is_none()));
     let own = || added().filter(|inst| !matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame));
     let with_effect = |effect| own().filter(|inst| inst.opcode.info().effect == effect).count();
-    let copies = own().filter(|inst| matches!(inst.opcode, Opcode::Mv | Opcode::FmvD)).count();
+    let copies = own().filter(|inst| matches!(inst.opcode, Opcode::Mv | Opcode::FmvS | Opcode::FmvD)).count();
     let counts =
         Added { spills: with_effect(Effect::Store), reloads: with_effect(Effect::Load), copies, ..report.added };
     ensure(counts == report.added, "the counts", || format!("{counts:?} is reported as {:?}", report.added))?;
 
-    let preserved = RegSet::CALLEE_SAVED | RegSet::of(Reg::RA);
+    let preserved = function.target.callee_saved() | RegSet::of(Reg::RA);
     let saves = added().filter(|inst| inst.origin == Origin::Save).filter_map(|inst| inst.operands[0].reg);
     let writers = function.insts().filter(|inst| inst.origin != Origin::Restore);
     let writers = writers.filter(|inst| !matches!(inst.opcode, Opcode::Receive | Opcode::Ret | Opcode::Tail));

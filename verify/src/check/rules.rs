@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use eggress_ir::machine::Imm;
 use eggress_ir::rule::{Operation, Outcome, Semantics, Variable};
-use eggress_ir::target::{Opcode, Rounding, Syntax, fits_imm12};
+use eggress_ir::target::{Rounding, Syntax, Xlen};
 use eggress_ir::{Float, Type};
 
+use crate::meaning::sign_extend;
 use crate::{Dice, eval_calc, eval_opcode};
 
 /// An instance whose variables have at most this many bits in all is tried on every value.
@@ -161,20 +162,15 @@ fn meaning(operation: Operation, args: &[(u128, &Type)], result: &Type) -> Optio
     };
     let register = |&(value, ty): &(u128, &Type)| value as u64 | if *ty == Type::F32 { NAN_BOX } else { 0 };
     let (registers, last) = (args.iter().map(register).collect::<Vec<_>>(), args[args.len() - 1].0 as i64);
+    let xlen = args.iter().map(|arg| arg.1).chain([result]).find_map(Xlen::of_word).unwrap_or(Xlen::Rv64);
     let imm = match opcode.info().syntax {
-        Syntax::Imm => Imm::Int(Some(last).filter(|&imm| encodes(opcode, imm))?),
+        Syntax::Imm => {
+            let imm = sign_extend(last as u64, xlen.bits()) as i64;
+            Imm::Int(opcode.info().immediate.range(xlen)?.contains(&imm).then_some(imm)?)
+        }
         Syntax::Rounded => Imm::Rounding(*Rounding::ALL.get(last as usize)?),
         _ => Imm::None,
     };
-    let value = eval_opcode(opcode, &imm, &registers[..opcode.info().uses.len()])?;
+    let value = eval_opcode(xlen, opcode, &imm, &registers[..opcode.info().uses.len()])?;
     if *result == Type::F32 { (value >= NAN_BOX).then_some((value & !NAN_BOX).into()) } else { Some(value.into()) }
-}
-
-fn encodes(opcode: Opcode, imm: i64) -> bool {
-    match opcode {
-        Opcode::Slli | Opcode::Srli | Opcode::Srai => (0..64).contains(&imm),
-        Opcode::Slliw | Opcode::Srliw | Opcode::Sraiw => (0..32).contains(&imm),
-        Opcode::Lui => (0..1 << 20).contains(&imm),
-        _ => fits_imm12(imm),
-    }
 }

@@ -1,8 +1,8 @@
-//! The LP64D calling convention, from the psABI: where each bit of an argument or a result lies.
+//! The six calling conventions, from the psABI: where each bit of an argument or a result lies.
 
 use std::ops::{Index, IndexMut};
 
-use eggress_ir::target::{Class, Reg};
+use eggress_ir::target::{Abi, Class, Reg, Xlen};
 use eggress_ir::typed::{Convention, Extension, Param, Place, Signature};
 use eggress_ir::{Language, Type};
 
@@ -10,6 +10,7 @@ use super::memory::Memory;
 use super::{Image, Stop};
 use crate::meaning::{boxed, read_bits, sign_extend, write_bits, zero_extend};
 
+/// Their contents, as [`eval_opcode`](crate::eval_opcode) takes them.
 #[derive(Clone)]
 pub struct Registers([u64; 64]);
 
@@ -29,7 +30,10 @@ impl IndexMut<Reg> for Registers {
 
 impl Registers {
     pub fn junk(memory: &mut Memory) -> Self {
-        Self(std::array::from_fn(|index| if index == 0 { 0 } else { memory.junk.word() }))
+        let mut registers = Self(std::array::from_fn(|_| memory.junk.word()));
+        registers.0[..32].iter_mut().for_each(|word| *word = memory.space.wrap(*word));
+        registers[Reg::ZERO] = 0;
+        registers
     }
 }
 
@@ -43,14 +47,15 @@ struct Piece {
 
 impl Piece {
     /// The whole word, where the bits above the piece are `junk` unless the convention says what they are.
-    fn widened(&self, bits: u64, junk: u64) -> u64 {
+    fn widened(&self, xlen: Xlen, bits: u64, junk: u64) -> u64 {
         let bits = zero_extend(bits, self.width);
-        match (self.place, self.extension) {
-            (Place::Reg(reg), _) if reg.class() == Class::Float => boxed(bits, self.width),
+        let word = match (self.place, self.extension) {
+            (Place::Reg(reg), _) if reg.class() == Class::Float => return boxed(bits, self.width),
             (_, Extension::Sign) => sign_extend(bits, self.width),
             (_, Extension::Zero) => bits,
             (_, Extension::None) => bits | junk & !zero_extend(u64::MAX, self.width),
-        }
+        };
+        zero_extend(word, xlen.bits())
     }
 }
 
@@ -63,8 +68,8 @@ struct Passing {
 }
 
 /// The next free registers and stack.
-#[derive(Default)]
 struct Cursor {
+    abi: Abi,
     ints: u8,
     floats: u8,
     stack: u32,
@@ -73,6 +78,15 @@ struct Cursor {
 const ARGUMENT_REGISTERS: u8 = 8;
 
 impl Cursor {
+    fn new(abi: Abi) -> Self {
+        Self { abi, ints: 0, floats: 0, stack: 0 }
+    }
+
+    /// The size of a register, and of a cell on the stack.
+    fn cell(&self) -> u32 {
+        self.abi.xlen().bytes() as u32
+    }
+
     fn register(&mut self, class: Class) -> Place {
         let next = if class == Class::Int { &mut self.ints } else { &mut self.floats };
         *next += 1;
@@ -83,14 +97,14 @@ impl Cursor {
         if self.ints < ARGUMENT_REGISTERS {
             return self.register(Class::Int);
         }
-        self.stack += 8;
-        Place::Stack(self.stack - 8)
+        self.stack += self.cell();
+        Place::Stack(self.stack - self.cell())
     }
 
     /// Places one source-level value, which starts at bit `at` of `passing`.
     fn place(&mut self, passing: &mut Passing, ty: &Type, at: u64, extension: Extension, named: bool) {
         let mut fields = Vec::new();
-        if named && flatten(ty, at, &mut fields).is_some() {
+        if named && flatten(self.abi, ty, at, &mut fields).is_some() {
             let floats = fields.iter().filter(|field| field.0 == Class::Float).count() as u8;
             let ints = fields.len() as u8 - floats;
             if floats > 0 && self.floats + floats <= ARGUMENT_REGISTERS && self.ints + ints <= ARGUMENT_REGISTERS {
@@ -98,16 +112,17 @@ impl Cursor {
                 return passing.pieces.extend(fields.into_iter().map(piece));
             }
         }
-        if ty.size() > 16 || is_non_trivial(ty) {
+        let (word, pair) = (self.abi.xlen().bits(), 2 * self.cell());
+        if ty.size() > pair.into() || is_non_trivial(ty) {
             return passing.references.push((at / 8, ty.clone(), self.word()));
         }
-        if ty.align() == 16 && ty.size() > 0 {
+        if ty.align() == pair.into() && ty.size() > 0 {
             self.ints += if named { 0 } else { self.ints % 2 };
-            self.stack = self.stack.next_multiple_of(if self.ints == ARGUMENT_REGISTERS { 16 } else { 8 });
+            self.stack = self.stack.next_multiple_of(if self.ints == ARGUMENT_REGISTERS { pair } else { 1 });
         }
         let width = ty.bits().unwrap_or(ty.size() as u32 * 8);
-        for start in (0..width).step_by(64) {
-            let (at, width) = (at + u64::from(start), (width - start).min(64));
+        for start in (0..width).step_by(word as usize) {
+            let (at, width) = (at + u64::from(start), (width - start).min(word));
             passing.pieces.push(Piece { at, width, place: self.word(), extension });
         }
     }
@@ -118,7 +133,9 @@ impl Cursor {
             let width = param.ty.size() as u32 * 8;
             passing.pieces.push(Piece { at: 0, width, place, extension: Extension::None });
             match place {
-                Place::Stack(offset) => (self.ints, self.stack) = (ARGUMENT_REGISTERS, self.stack.max(offset + 8)),
+                Place::Stack(offset) => {
+                    (self.ints, self.stack) = (ARGUMENT_REGISTERS, self.stack.max(offset + self.cell()))
+                }
                 Place::Reg(reg) if reg.class() == Class::Int => {
                     self.ints = self.ints.max((reg.index() + 1).saturating_sub(Reg::A0.index()) as u8);
                 }
@@ -152,16 +169,16 @@ fn is_non_trivial(ty: &Type) -> bool {
 }
 
 /// Lists the class, offset and width of each field, or fails if the floating-point convention cannot take them.
-fn flatten(ty: &Type, at: u64, fields: &mut Vec<(Class, u64, u32)>) -> Option<()> {
+fn flatten(abi: Abi, ty: &Type, at: u64, fields: &mut Vec<(Class, u64, u32)>) -> Option<()> {
     match ty {
         _ if is_non_trivial(ty) => return None,
-        Type::Int(width @ ..=64) => fields.push((Class::Int, at, *width)),
-        Type::Float(float) if float.bits() <= 64 => fields.push((Class::Float, at, float.bits())),
-        Type::Complex(_) => ty.members().try_for_each(|(part, offset)| flatten(&part, at + offset, fields))?,
+        Type::Int(width) if *width <= abi.xlen().bits() => fields.push((Class::Int, at, *width)),
+        Type::Float(float) if Some(*float) <= abi.float() => fields.push((Class::Float, at, float.bits())),
+        Type::Complex(_) => ty.members().try_for_each(|(part, offset)| flatten(abi, &part, at + offset, fields))?,
         Type::Array(items) => {
             let before = fields.len();
             (0..items.len)
-                .try_for_each(|index| flatten(&items.element, at + index * items.element.size() * 8, fields))?;
+                .try_for_each(|index| flatten(abi, &items.element, at + index * items.element.size() * 8, fields))?;
             // C++ ignores an empty member, but not an array of them.
             let of_classes = matches!(&items.element, Type::Record(record) if record.spec.language != Language::C);
             (items.len == 0 || !of_classes || fields.len() > before).then_some(())?;
@@ -171,8 +188,8 @@ fn flatten(ty: &Type, at: u64, fields: &mut Vec<(Class, u64, u32)>) -> Option<()
             for (field, offset) in record.spec.fields.iter().zip(&record.bit_offsets) {
                 match field.width {
                     Some(0) => {}
-                    Some(width) => flatten(&Type::Int(width), at + offset, fields)?,
-                    None => flatten(&field.ty, at + offset, fields)?,
+                    Some(width) => flatten(abi, &Type::Int(width), at + offset, fields)?,
+                    None => flatten(abi, &field.ty, at + offset, fields)?,
                 }
             }
             (!record.spec.union || fields.len() == before).then_some(())?;
@@ -195,13 +212,13 @@ pub struct Plan {
 
 impl Plan {
     /// A signature that `callconv` has placed keeps its places.
-    pub fn new(signature: &Signature) -> Result<Self, Stop> {
-        let mut cursor = Cursor::default();
+    pub fn new(signature: &Signature, abi: Abi) -> Result<Self, Stop> {
+        let mut cursor = Cursor::new(abi);
         let results = signature.results.iter().map(|result| cursor.pass(result, signature.convention, true));
         let results = results.collect::<Result<Vec<_>, _>>()?;
         let too_large = results.first().is_some_and(|first| !first.references.is_empty() || first.pieces.len() > 2);
         let buffer = too_large.then(|| signature.results[0].ty.clone());
-        let mut cursor = Cursor { ints: too_large.into(), ..Cursor::default() };
+        let mut cursor = Cursor { ints: too_large.into(), ..Cursor::new(abi) };
         let (mut params, mut named) = (Vec::new(), (cursor.ints, 0));
         for (index, param) in signature.params.iter().enumerate() {
             let is_named = signature.named.is_none_or(|named| index < named as usize);
@@ -226,7 +243,7 @@ impl Plan {
             registers[Reg::A0] = memory.push(ty.size(), ty.align())?;
         }
         // The callee's register arguments may join the stack arguments from below, as one object.
-        let below = u64::from(ARGUMENT_REGISTERS) * 8;
+        let below = u64::from(ARGUMENT_REGISTERS) * memory.space.xlen.bytes();
         registers[Reg::SP] = memory.push(below + u64::from(self.stack_bytes), 16)? + below;
         addresses.into_iter().try_for_each(|(place, address)| put(memory, &mut registers, place, address))?;
         scatter(memory, &mut registers, &self.params, args)?;
@@ -240,10 +257,10 @@ impl Plan {
 
     /// Stores the registers that may hold unnamed arguments, and gives the address of the first such argument.
     pub fn unnamed(&self, memory: &mut Memory, registers: &Registers) -> Result<u64, Stop> {
-        let (ints, stack) = self.named;
-        let cell = |position: u8| registers[Reg::SP] - u64::from(ARGUMENT_REGISTERS - position) * 8;
+        let ((ints, stack), size) = (self.named, memory.space.xlen.bytes());
+        let cell = |position: u8| registers[Reg::SP] - u64::from(ARGUMENT_REGISTERS - position) * size;
         for position in ints..ARGUMENT_REGISTERS {
-            memory.store(cell(position), 8, registers[Reg::argument(Class::Int, position)])?;
+            memory.store(cell(position), size, registers[Reg::argument(Class::Int, position)])?;
         }
         Ok(cell(ints) + u64::from(stack))
     }
@@ -268,7 +285,9 @@ impl Plan {
 fn put(memory: &mut Memory, registers: &mut Registers, place: Place, word: u64) -> Result<(), Stop> {
     match place {
         Place::Reg(reg) => registers[reg] = word,
-        Place::Stack(offset) => memory.store(registers[Reg::SP] + u64::from(offset), 8, word)?,
+        Place::Stack(offset) => {
+            memory.store(registers[Reg::SP] + u64::from(offset), memory.space.xlen.bytes(), word)?
+        }
     }
     Ok(())
 }
@@ -276,14 +295,14 @@ fn put(memory: &mut Memory, registers: &mut Registers, place: Place, word: u64) 
 fn get(memory: &mut Memory, registers: &Registers, place: Place) -> Result<u64, Stop> {
     match place {
         Place::Reg(reg) => Ok(registers[reg]),
-        Place::Stack(offset) => memory.load(registers[Reg::SP] + u64::from(offset), 8),
+        Place::Stack(offset) => memory.load_word(registers[Reg::SP] + u64::from(offset)),
     }
 }
 
 fn scatter(memory: &mut Memory, registers: &mut Registers, passings: &[Passing], images: &[Image]) -> Result<(), Stop> {
     for (passing, image) in passings.iter().zip(images) {
         for piece in &passing.pieces {
-            let word = piece.widened(read_bits(image, piece.at, piece.width), memory.junk.word());
+            let word = piece.widened(memory.space.xlen, read_bits(image, piece.at, piece.width), memory.junk.word());
             put(memory, registers, piece.place, word)?;
         }
     }
@@ -295,7 +314,7 @@ fn gather(memory: &mut Memory, registers: &Registers, passings: &[Passing], what
         let mut image = vec![0; passing.size as usize];
         for piece in &passing.pieces {
             let word = get(memory, registers, piece.place)?;
-            if word != piece.widened(word, word) {
+            if word != piece.widened(memory.space.xlen, word, word) {
                 return Err(Stop::Broken(format!(
                     "{what} {index} is {word:#x}, not extended from {} bits",
                     piece.width

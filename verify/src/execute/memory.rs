@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use eggress_ir::target::Xlen;
 use hashbrown::HashSet;
 
 use super::{Stop, undefined};
 use crate::Dice;
+use crate::meaning::zero_extend;
 
 /// What stands for bits that a program may not depend on: padding, fresh stack, undef and clobbered registers.
 #[derive(Clone, Debug)]
@@ -33,8 +35,6 @@ impl Junk {
     }
 }
 
-pub const DATA_START: u64 = 0x10_0000_0000;
-const STACK_END: u64 = 0x7fff_f000_0000;
 /// Linux's usual limit.
 const STACK_BYTES: u64 = 8 << 20;
 /// Every run holds its own copy of the data.
@@ -42,8 +42,42 @@ const DATA_BYTES: u64 = 1 << 30;
 /// Left between objects, so that a step past the end of one is not in the next.
 const GAP: u64 = 8;
 
-pub fn is_stack(address: u64) -> bool {
-    (STACK_END - STACK_BYTES..=STACK_END).contains(&address)
+/// The code lies in this many bytes below the data, so that a distance between the two fits 32 bits.
+pub const CODE_BYTES: u64 = 1 << 30;
+/// A canary's secret may lie this far to either side of tp.
+const THREAD_REACH: u64 = 1 << 20;
+
+/// Where things lie. Each address has a bit in the top byte or beyond 32 bits, so that a wrong extension shows.
+#[derive(Clone, Copy)]
+pub struct AddressSpace {
+    pub xlen: Xlen,
+    pub data_start: u64,
+    /// All around it are read-only secrets, for canaries.
+    pub thread_pointer: u64,
+    stack_end: u64,
+}
+
+impl AddressSpace {
+    pub fn new(xlen: Xlen) -> Self {
+        let (data_start, thread_pointer, stack_end) = match xlen {
+            Xlen::Rv32 => (0x9000_0000, 0xd400_0000, 0xe5a0_0000),
+            Xlen::Rv64 => (0x10_0000_0000, 0x20_0000_0000, 0x7fff_f000_0000),
+        };
+        Self { xlen, data_start, thread_pointer, stack_end }
+    }
+
+    pub fn is_stack(self, address: u64) -> bool {
+        (self.stack_end - STACK_BYTES..=self.stack_end).contains(&address)
+    }
+
+    /// The bits of a number that a word holds.
+    pub fn wrap(self, number: u64) -> u64 {
+        zero_extend(number, self.xlen.bits())
+    }
+
+    pub fn offset(self, address: u64, offset: i64) -> u64 {
+        self.wrap(address.wrapping_add_signed(offset))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,25 +90,47 @@ pub enum Bounds {
     Frames,
 }
 
+struct StackObject {
+    bytes: Range<u64>,
+    /// False outside its lifetime.
+    is_alive: bool,
+}
+
 pub struct Memory {
+    pub space: AddressSpace,
     pub junk: Junk,
     pub bounds: Bounds,
+    /// Compiled code may read a slot outside its lifetime, if it then ignores the junk.
+    pub may_read_dead_slots: bool,
     pub data: Vec<u8>,
     /// In ascending order, each with whether it may be written.
     globals: Vec<(Range<u64>, bool)>,
-    /// The bytes just below `STACK_END`.
+    /// The bytes just below the end of the stack.
     stack: Vec<u8>,
     /// In descending order.
-    slots: Vec<Range<u64>>,
+    slots: Vec<StackObject>,
     sp: u64,
+    secret: [u8; 8],
     /// The addresses of the bytes that hold poison.
     pub poison: HashSet<u64>,
 }
 
 impl Memory {
-    pub fn new(junk: Junk) -> Self {
-        let (data, globals, stack, slots, poison) = Default::default();
-        Self { junk, bounds: Bounds::Words, data, globals, stack, slots, sp: STACK_END, poison }
+    pub fn new(xlen: Xlen, junk: Junk) -> Self {
+        let space = AddressSpace::new(xlen);
+        Self {
+            space,
+            junk,
+            bounds: Bounds::Words,
+            may_read_dead_slots: false,
+            data: Vec::new(),
+            globals: Vec::new(),
+            stack: Vec::new(),
+            slots: Vec::new(),
+            sp: space.stack_end,
+            secret: *b"a secret",
+            poison: HashSet::new(),
+        }
     }
 
     /// Adds a zeroed object to the data.
@@ -85,8 +141,9 @@ impl Memory {
             return Err(Stop::Exhausted("memory"));
         }
         self.data.resize(end.next_multiple_of(GAP) as usize, 0);
-        self.globals.push((DATA_START + start..DATA_START + end, writable));
-        Ok(DATA_START + start)
+        let base = self.space.data_start;
+        self.globals.push((base + start..base + end, writable));
+        Ok(base + start)
     }
 
     /// The writable objects of the data.
@@ -100,10 +157,10 @@ impl Memory {
 
     /// Moves the stack pointer. What it uncovers is junk, and what it frees is forgotten.
     pub fn set_sp(&mut self, sp: u64) -> Result<(), Stop> {
-        if !is_stack(sp) {
+        if !self.space.is_stack(sp) {
             return Err(Stop::Exhausted("stack"));
         }
-        let depth = (STACK_END - sp) as usize;
+        let depth = (self.space.stack_end - sp) as usize;
         if depth > self.stack.len() {
             self.stack.splice(0..0, std::iter::repeat_n(0, depth.max(self.stack.len())));
         }
@@ -111,9 +168,9 @@ impl Memory {
             let start = self.stack.len() - depth;
             self.junk.fill(&mut self.stack[start..start + (self.sp - sp) as usize]);
         } else if !self.poison.is_empty() {
-            self.poison.retain(|&byte| !is_stack(byte) || byte >= sp);
+            self.poison.retain(|&byte| !self.space.is_stack(byte) || byte >= sp);
         }
-        self.slots.truncate(self.slots.partition_point(|slot| slot.start >= sp));
+        self.slots.truncate(self.slots.partition_point(|slot| slot.bytes.start >= sp));
         self.sp = sp;
         Ok(())
     }
@@ -122,35 +179,59 @@ impl Memory {
     pub fn push(&mut self, size: u64, align: u64) -> Result<u64, Stop> {
         let start = self.sp.saturating_sub(size.saturating_add(GAP + self.junk.word() % 32)) / align * align;
         self.set_sp(start & !3)?;
-        self.slots.push(start..start + size);
+        self.slots.push(StackObject { bytes: start..start + size, is_alive: true });
         Ok(start)
+    }
+
+    /// Starts or ends the lifetime of the object that was pushed at `start`. Either way its contents are lost.
+    pub fn set_alive(&mut self, start: u64, is_alive: bool) -> Result<(), Stop> {
+        let index = self.slots.partition_point(|slot| slot.bytes.start > start);
+        self.slots[index].is_alive = true;
+        self.scramble(start, self.slots[index].bytes.end - start)?;
+        self.slots[index].is_alive = is_alive;
+        Ok(())
+    }
+
+    /// Fills some bytes with junk.
+    pub fn scramble(&mut self, address: u64, size: u64) -> Result<(), Stop> {
+        let mut junk = std::mem::replace(&mut self.junk, Junk::Zeros);
+        let filled = self.writable(address, size).map(|bytes| junk.fill(bytes));
+        self.junk = junk;
+        filled
     }
 
     pub fn is_valid(&self, address: u64, size: u64, writing: bool) -> bool {
         let end = address.saturating_add(size);
         let slack = if self.bounds == Bounds::Exact { 0 } else { 3 };
         let holds = |object: &Range<u64>| object.start & !slack <= address && end <= (object.end + slack) & !slack;
-        if !is_stack(address) {
+        if !self.space.is_stack(address) {
             let after = self.globals.partition_point(|(object, _)| object.start <= address);
             return after > 0 && holds(&self.globals[after - 1].0) && (self.globals[after - 1].1 || !writing);
         }
         if self.bounds == Bounds::Frames {
-            return holds(&(self.sp..STACK_END));
+            return holds(&(self.sp..self.space.stack_end));
         }
-        self.slots.get(self.slots.partition_point(|slot| slot.start & !slack > address)).is_some_and(holds)
+        let slot = self.slots.get(self.slots.partition_point(|slot| slot.bytes.start & !slack > address));
+        slot.is_some_and(|slot| holds(&slot.bytes) && (slot.is_alive || (self.may_read_dead_slots && !writing)))
     }
 
     fn bytes(&mut self, address: u64, size: u64, writing: bool) -> Result<&mut [u8], Stop> {
         if size == 0 {
             return Ok(&mut []);
         }
+        if !writing && size <= 8 && address.abs_diff(self.space.thread_pointer) <= THREAD_REACH {
+            return Ok(&mut self.secret[..size as usize]);
+        }
         if !self.is_valid(address, size, writing) {
             let verb = if writing { "write" } else { "read" };
             return undefined(format!("a {verb} of {size} bytes at {address:#x} is in no object that allows it"));
         }
-        let stack_start = STACK_END - self.stack.len() as u64;
-        let (bytes, start) =
-            if is_stack(address) { (&mut self.stack, stack_start) } else { (&mut self.data, DATA_START) };
+        let stack_start = self.space.stack_end - self.stack.len() as u64;
+        let (bytes, start) = if self.space.is_stack(address) {
+            (&mut self.stack, stack_start)
+        } else {
+            (&mut self.data, self.space.data_start)
+        };
         Ok(&mut bytes[(address - start) as usize..][..size as usize])
     }
 
@@ -174,6 +255,10 @@ impl Memory {
     /// Reads one to eight bytes, zero-extended.
     pub fn load(&mut self, address: u64, size: u64) -> Result<u64, Stop> {
         Ok(self.read(address, size)?.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+    }
+
+    pub fn load_word(&mut self, address: u64) -> Result<u64, Stop> {
+        self.load(address, self.space.xlen.bytes())
     }
 
     pub fn store(&mut self, address: u64, size: u64, word: u64) -> Result<(), Stop> {

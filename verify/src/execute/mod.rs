@@ -3,6 +3,7 @@
 //! Both act on one [`world`]: memory, the library routines that lowering calls, and the functions [`outside`] the
 //! module. They meet it through the [`convention`], which is written apart from the `callconv` pass.
 
+mod assembly;
 mod convention;
 mod interpreter;
 mod library;

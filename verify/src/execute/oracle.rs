@@ -6,11 +6,12 @@
 use eggress_ir::typed::Signature;
 use eggress_ir::{Module, Type};
 
-use super::memory::{Bounds, Junk};
+use super::memory::{AddressSpace, Bounds, Junk};
 use super::outside::{Outside, Part, Script, Trace, Values};
 use super::world::World;
 use super::{Image, Stop, signature_of, undefined};
 use crate::Dice;
+use crate::meaning::read_bits;
 
 /// The source gets this many instructions. A longer run is given up, as random arguments often make endless loops.
 const SOURCE_STEPS: u64 = 20_000;
@@ -50,21 +51,29 @@ pub struct Oracle<'m> {
     script: Script,
     /// The traces with zeros and with ones for junk.
     traces: [Trace; 2],
+    depends_on_fusion: bool,
+}
+
+/// What can be seen of one run.
+struct Observation {
+    trace: Trace,
+    script: Script,
+    depends_on_fusion: bool,
 }
 
 impl<'m> Oracle<'m> {
     /// Runs the module's function with this index. It fails if the program does not define what happens.
     pub fn new(source: &'m Module, function: usize, inputs: Inputs) -> Result<Self, Stop> {
         let signature = signature_of(&source.functions[function]);
-        let mut oracle =
-            Self { source, function, signature, inputs, script: Script::default(), traces: Default::default() };
-        let (zeros, script) = oracle.observe(source, Junk::Zeros, None)?;
-        let (ones, _) = oracle.observe(source, Junk::Ones, Some(&script))?;
-        if zeros.len() != ones.len() {
+        let (script, traces) = Default::default();
+        let oracle = Self { source, function, signature, inputs, script, traces, depends_on_fusion: false };
+        let zeros = oracle.observe(source, Junk::Zeros, None)?;
+        let ones = oracle.observe(source, Junk::Ones, Some(&zeros.script))?;
+        if zeros.trace.len() != ones.trace.len() {
             return undefined("the calls depend on uninitialised memory or on an address");
         }
-        (oracle.script, oracle.traces) = (script, [zeros, ones]);
-        Ok(oracle)
+        let Observation { trace, script, depends_on_fusion } = zeros;
+        Ok(Self { script, traces: [trace, ones.trace], depends_on_fusion, ..oracle })
     }
 
     /// Runs the same function of `compiled`, a later stage of the source.
@@ -77,17 +86,23 @@ impl<'m> Oracle<'m> {
         (0..SECOND_OPINIONS).all(|junk| self.compare(self.source, junk).is_ok())
     }
 
-    fn observe(&self, module: &Module, junk: Junk, script: Option<&Script>) -> Result<(Trace, Script), Stop> {
+    /// Whether the source rounded a product that compiled code may fuse with a sum, and so get other results.
+    pub fn depends_on_fusion(&self) -> bool {
+        self.depends_on_fusion
+    }
+
+    fn observe(&self, module: &Module, junk: Junk, script: Option<&Script>) -> Result<Observation, Stop> {
         let is_source = std::ptr::eq(module, self.source);
         let mut world = World::new(module, junk, if is_source { SOURCE_STEPS } else { COMPILED_STEPS })?;
         world.undef_is_junk = is_source;
         world.memory.bounds = if is_source { Bounds::Exact } else { Bounds::Words };
-        let mut dice = Dice::new(self.inputs.seed);
-        let mut values = Values { seed: self.inputs.seed, heap: None };
+        world.memory.may_read_dead_slots = !is_source;
+        let (mut dice, xlen) = (Dice::new(self.inputs.seed), module.target.xlen());
+        let mut values = Values { seed: self.inputs.seed, xlen, heap: None };
         if self.inputs.pointers {
             let heap = world.memory.define(HEAP_BYTES, 16, true)?;
             values.heap = Some((heap, HEAP_BYTES));
-            world.memory.write(heap, &values.image(&Type::array(Type::I64, HEAP_BYTES / 8), &mut dice))?;
+            world.memory.write(heap, &values.image(&Type::array(xlen.word(), HEAP_BYTES / xlen.bytes()), &mut dice))?;
         }
         world.outside = Some(Outside::new(values, script));
         let args: Vec<Image> = self.signature.params.iter().map(|param| values.image(&param.ty, &mut dice)).collect();
@@ -95,18 +110,25 @@ impl<'m> Oracle<'m> {
         let mut outside = world.outside.take().expect("it was set above");
         results.into_iter().for_each(|result| outside.see(Part::Result, result));
         outside.see(Part::Data, world.memory.data);
-        Ok((outside.trace, outside.script))
+        Ok(Observation { trace: outside.trace, script: outside.script, depends_on_fusion: world.depends_on_fusion })
     }
 
     fn compare(&self, module: &Module, junk: u64) -> Result<(), Difference> {
-        let (trace, script) =
+        let Observation { trace, script, .. } =
             self.observe(module, Junk::random(junk), Some(&self.script)).map_err(Difference::Stopped)?;
         if script.calls() != self.script.calls() {
             return Err(Difference::Calls { expected: self.script.calls(), found: script.calls() });
         }
+        let space = AddressSpace::new(module.target.xlen());
         for (((part, zeros), (_, ones)), (_, found)) in self.traces[0].iter().zip(&self.traces[1]).zip(&trace) {
+            // The stack lies differently at each stage, so all addresses in it are alike.
+            let points_to_stack = |bytes: &Image, byte: usize| {
+                let word = bytes.chunks_exact(space.xlen.bytes() as usize).nth(byte / space.xlen.bytes() as usize);
+                word.is_some_and(|word| space.is_stack(read_bits(word, 0, space.xlen.bits())))
+            };
             let wrong = |&byte: &usize| {
                 found.get(byte).is_none_or(|found| (found ^ zeros[byte]) & !(zeros[byte] ^ ones[byte]) != 0)
+                    && ![zeros, ones, found].iter().all(|bytes| points_to_stack(bytes, byte))
             };
             if let Some(offset) = (0..zeros.len()).find(wrong).map(|byte| byte & !7) {
                 let word = |bytes: &Image| bytes.iter().skip(offset).take(8).copied().collect();

@@ -6,11 +6,12 @@
 
 use std::sync::Arc;
 
+use eggress_ir::target::Xlen;
 use eggress_ir::typed::{Call, Effects, Tail};
 use eggress_ir::{Symbol, Type};
 use hashbrown::HashMap;
 
-use super::memory::{Memory, is_stack};
+use super::memory::Memory;
 use super::{Image, Stop};
 use crate::Dice;
 use crate::meaning::{Datum, read_bits};
@@ -67,6 +68,7 @@ pub type Exception = [u64; 2];
 #[derive(Clone, Copy)]
 pub struct Values {
     pub seed: u64,
+    pub xlen: Xlen,
     pub heap: Option<(u64, u64)>,
 }
 
@@ -74,7 +76,7 @@ impl Values {
     pub fn image(self, ty: &Type, dice: &mut Dice) -> Image {
         let mut image = vec![0; ty.size() as usize];
         let value = Datum::build(ty, 0, &mut |ty, _| match self.heap {
-            Some((start, size)) if *ty == Type::I64 && dice.percent(60) => {
+            Some((start, size)) if *ty == self.xlen.word() && dice.percent(60) => {
                 Datum::Narrow(start + (dice.below(size / 2) & !15))
             }
             Some(_) if ty.is_int() && dice.percent(70) => Datum::from_bits(dice.below(9).into(), ty),
@@ -102,17 +104,13 @@ impl<'s> Outside<'s> {
         Self { values, following, script, trace, words, escaped }
     }
 
-    /// Records bytes. The stack lies differently at each stage, so all addresses in it look alike.
-    pub fn see(&mut self, part: Part, mut bytes: Image) {
-        for word in bytes.chunks_exact_mut(8).filter(|word| is_stack(read_bits(word, 0, 64))) {
-            word.copy_from_slice(b"in stack");
-        }
+    pub fn see(&mut self, part: Part, bytes: Image) {
         self.trace.push((part, bytes));
     }
 
-    /// Forgets the slots below `sp`.
-    pub fn release(&mut self, sp: u64) {
-        self.escaped.retain(|&word| self.words[word] >= sp);
+    /// Forgets the slots that are gone, or whose lifetime has ended.
+    pub fn forget_dead_slots(&mut self, memory: &Memory) {
+        self.escaped.retain(|&word| memory.is_valid(self.words[word], 1, true));
     }
 
     /// The next call, as the source made it.
@@ -132,17 +130,20 @@ impl<'s> Outside<'s> {
         args: Vec<Image>,
         may_throw: bool,
     ) -> Result<Result<Vec<Image>, Exception>, Stop> {
-        let words = call.signature.params.iter().zip(&args).filter(|(param, _)| param.ty == Type::I64);
-        let words = words.map(|(_, image)| read_bits(image, 0, 64));
-        let values = self.values;
+        let (values, space) = (self.values, memory.space);
+        let words = call.signature.params.iter().zip(&args).filter(|(param, _)| param.ty == space.xlen.word());
+        let words = words.map(|(_, image)| read_bits(image, 0, space.xlen.bits()));
         let results =
             |mut dice: Dice| call.signature.results.iter().map(|result| values.image(&result.ty, &mut dice)).collect();
         if call.effects != Effects::Writes {
             self.script.pure.insert(callee.clone(), call.clone());
-            return Ok(Ok(results(Dice::keyed((callee, words.filter(|&word| !is_stack(word)).collect::<Vec<_>>())))));
+            return Ok(Ok(results(Dice::keyed((
+                callee,
+                words.filter(|&word| !space.is_stack(word)).collect::<Vec<_>>(),
+            )))));
         }
         for word in words {
-            self.escaped.extend((is_stack(word) && memory.is_valid(word, 1, true)).then_some(self.words.len()));
+            self.escaped.extend((space.is_stack(word) && memory.is_valid(word, 1, true)).then_some(self.words.len()));
             self.words.push(word);
         }
         let number = self.script.calls();
@@ -162,7 +163,7 @@ impl<'s> Outside<'s> {
             self.trace.push((Part::Pointee { call: number }, vec![byte as u8]));
             memory.store(pointer, 1, byte ^ 1)?;
         }
-        let outcome = if cue.throws { Err([dice.word(), dice.below(3)]) } else { Ok(results(dice)) };
+        let outcome = if cue.throws { Err([space.wrap(dice.word()), dice.below(3)]) } else { Ok(results(dice)) };
         self.script.cues.push(cue);
         Ok(outcome)
     }

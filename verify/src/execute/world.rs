@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use eggress_ir::target::Reg;
+use eggress_ir::target::{Reg, Target};
 use eggress_ir::typed::{Call, Signature};
-use eggress_ir::{AsmInput, Body, Constant, Function, InlineAsm, Module, Pass, Symbol, Type};
+use eggress_ir::{Body, Constant, Function, Guard, Module, Pass, Symbol, Type};
 use hashbrown::HashMap;
 
 use super::convention::{Plan, Registers};
 use super::library::Routine;
-use super::memory::{Bounds, DATA_START, Junk, Memory};
+use super::memory::{Bounds, CODE_BYTES, Junk, Memory};
 use super::outside::Outside;
 use super::{Counts, Image, Stop, interpreter, simulator, undefined};
 use crate::Dice;
@@ -22,33 +22,46 @@ pub enum Callee<'m> {
 }
 
 pub struct World<'m> {
+    pub target: Target,
     pub memory: Memory,
     /// `None` in a self-contained run.
     pub outside: Option<Outside<'m>>,
     pub counts: Counts,
     /// Undef is junk in the reference run. Compiled code may count on its being zero.
     pub undef_is_junk: bool,
+    /// Whether a product was rounded that compiled code may fuse with a sum.
+    pub depends_on_fusion: bool,
     steps_left: u64,
     addresses: HashMap<Symbol, u64>,
     code: HashMap<u64, Callee<'m>>,
 }
 
-/// A function's address depends on its name alone, so it is the same at every stage.
-fn code_address(symbol: &Symbol) -> u64 {
-    1 << 60 | Dice::keyed(&symbol.name).word() >> 8 << 4
-}
+/// Where the C library keeps the secret for canaries.
+const USUAL_GUARD: &str = "__stack_chk_guard";
+
+const CODE_ALIGNMENT: u64 = 16;
 
 impl<'m> World<'m> {
     pub fn new(module: &'m Module, junk: Junk, steps: u64) -> Result<Self, Stop> {
         let mut world = Self {
-            memory: Memory::new(junk),
+            target: module.target,
+            memory: Memory::new(module.target.xlen(), junk),
             outside: None,
             counts: Counts::default(),
             undef_is_junk: false,
+            depends_on_fusion: false,
             steps_left: steps,
             addresses: HashMap::new(),
             code: HashMap::new(),
         };
+        let protectors = module.functions.iter().filter_map(|function| function.header.attributes.protector.as_ref());
+        let guards = protectors.filter_map(|protector| match &protector.guard {
+            Guard::Global(symbol) => Some(symbol.clone()),
+            Guard::Thread(_) => None,
+        });
+        for guard in guards.chain([Symbol::external(USUAL_GUARD)]) {
+            world.addresses.insert(guard, world.memory.space.thread_pointer);
+        }
         for function in &module.functions {
             let address = world.address(&function.header.symbol);
             world.code.insert(address, Callee::Defined(function));
@@ -59,11 +72,11 @@ impl<'m> World<'m> {
             world.addresses.insert(global.symbol.clone(), address);
         }
         for alias in module.aliases.iter().filter(|alias| !alias.indirect) {
-            let address = world.address(&alias.target).wrapping_add_signed(alias.offset);
+            let address = world.memory.space.offset(world.address(&alias.target), alias.offset);
             world.addresses.insert(alias.symbol.clone(), address);
         }
         for global in &module.globals {
-            let at = (world.address(&global.symbol) - DATA_START) * 8;
+            let at = (world.address(&global.symbol) - world.memory.space.data_start) * 8;
             world.initialise(&global.ty, &global.init, at);
         }
         Ok(world)
@@ -81,9 +94,8 @@ impl<'m> World<'m> {
                 return self.memory.data[(at / 8) as usize..][..bytes.len()].copy_from_slice(bytes);
             }
             (Constant::Aggregate(parts), _) => {
-                let pair = Type::array(Type::I64, 2);
-                let members =
-                    if *ty == Type::Method(eggress_ir::target::Xlen::Rv64) { &pair } else { ty }.members().zip(parts);
+                let pair = Type::array(self.target.word(), 2);
+                let members = if matches!(ty, Type::Method(_)) { &pair } else { ty }.members().zip(parts);
                 return members.for_each(|((member, offset), part)| self.initialise(&member, part, at + offset));
             }
             (Constant::Bits(bits), _) => *bits,
@@ -92,14 +104,37 @@ impl<'m> World<'m> {
                 self.address(symbol).wrapping_sub(self.address(base)).wrapping_add_signed(*offset)
             }
         };
-        crate::meaning::write_bits(&mut self.memory.data, at, ty.bits().unwrap_or(64).min(64), word);
+        crate::meaning::write_bits(
+            &mut self.memory.data,
+            at,
+            ty.bits().unwrap_or(self.target.xlen().bits()).min(64),
+            word,
+        );
     }
 
+    /// A symbol that is no data is code. Its address goes by its name, so that it is the same at every stage.
     pub fn address(&mut self, symbol: &Symbol) -> u64 {
         *self.addresses.entry(symbol.clone()).or_insert_with(|| {
-            self.code.insert(code_address(symbol), Callee::Elsewhere(symbol.clone()));
-            code_address(symbol)
+            let (mut dice, start) = (Dice::keyed(&symbol.name), self.memory.space.data_start - CODE_BYTES);
+            let mut candidates = std::iter::repeat_with(|| start + (dice.below(CODE_BYTES) & !(CODE_ALIGNMENT - 1)));
+            let address = candidates.find(|address| !self.code.contains_key(address)).expect("there is always another");
+            self.code.insert(address, Callee::Elsewhere(symbol.clone()));
+            address
         })
+    }
+
+    /// The edge of an indirect jump that leads to this address.
+    pub fn edge_to(&mut self, labels: &[Symbol], address: u64) -> Result<usize, Stop> {
+        let edge = labels.iter().position(|label| self.address(label) == address);
+        edge.map_or_else(|| undefined(format!("a jump to {address:#x}, which is none of its labels")), Ok)
+    }
+
+    pub fn plan(&self, signature: &Signature) -> Result<Plan, Stop> {
+        Plan::new(signature, self.target.abi)
+    }
+
+    pub fn routine(&self, symbol: &Symbol) -> Option<&'static Routine> {
+        Routine::named(&symbol.name, self.target.xlen())
     }
 
     pub fn callee(&self, address: u64) -> Result<Callee<'m>, Stop> {
@@ -127,7 +162,7 @@ impl<'m> World<'m> {
         if !function.header.passes.contains(Pass::CallConv) {
             return interpreter::call_with_values(self, function, args);
         }
-        let plan = Plan::new(signature)?;
+        let plan = self.plan(signature)?;
         let sent = plan.send(&mut self.memory, args)?;
         let mut registers = sent.clone();
         match &function.body {
@@ -149,12 +184,12 @@ impl<'m> World<'m> {
         site: &dyn Fn() -> Arc<Call>,
         may_throw: bool,
     ) -> Result<bool, Stop> {
-        if let Some(routine) = Routine::named(&symbol.name) {
-            return routine.call(&mut self.memory, registers).map(|()| false);
+        if let Some(routine) = self.routine(symbol) {
+            return routine.call(self.target, &mut self.memory, registers).map(|()| false);
         }
         let outside = self.outside.as_mut().ok_or_else(|| not_defined(symbol))?;
         let call = outside.describe(symbol, site)?;
-        let plan = Plan::new(&call.signature)?;
+        let plan = Plan::new(&call.signature, self.target.abi)?;
         let args = plan.arguments(&mut self.memory, registers)?;
         match outside.call(&mut self.memory, symbol, &call, args, may_throw)? {
             Ok(results) => plan.reply(&mut self.memory, registers, &results).map(|()| false),
@@ -162,17 +197,6 @@ impl<'m> World<'m> {
                 [registers[Reg::A0], registers[Reg::A1]] = exception;
                 Ok(true)
             }
-        }
-    }
-
-    /// One output of inline assembly. A comparison of runs takes any assembly as some function of its inputs. A
-    /// self-contained run knows only the empty template.
-    pub fn assembly(&mut self, asm: &InlineAsm, inputs: &[u64], output: usize) -> Result<u64, Stop> {
-        let tied = asm.inputs.iter().position(|&input| input == AsmInput::Tied(output as u8));
-        match self.outside {
-            Some(_) => Ok(Dice::keyed((inputs, output)).word()),
-            None if asm.template.is_empty() => Ok(tied.map_or_else(|| self.memory.junk.word(), |input| inputs[input])),
-            None => Err(Stop::Unsupported("inline assembly".into())),
         }
     }
 }
@@ -185,6 +209,6 @@ fn holds_data_member(ty: &Type) -> bool {
     match ty {
         Type::Array(items) => holds_data_member(&items.element),
         Type::Record(record) => record.spec.fields.iter().any(|field| holds_data_member(&field.ty)),
-        _ => *ty == Type::DataMember(eggress_ir::target::Xlen::Rv64),
+        _ => matches!(ty, Type::DataMember(_)),
     }
 }

@@ -48,7 +48,7 @@ pub fn apply(calc: Calc, operand: &Type, result: &Type, args: &[Datum]) -> Datum
         }
         (Calc::Select, condition) => match condition.bits() {
             Some(condition) => args[if condition != 0 { 1 } else { 2 }].clone(),
-            None => Datum::build(result, 0, &mut |_, _| Datum::Poison),
+            None => Datum::poison(result),
         },
         _ => scalar(calc, operand, result, args).unwrap_or(Datum::Poison),
     }
@@ -59,8 +59,16 @@ fn scalar(calc: Calc, operand: &Type, result: &Type, args: &[Datum]) -> Option<D
     let made = |bits| Some(Datum::from_bits(bits, result));
     match (calc, operand, result) {
         _ if calc.shape() == Shape::Member => made(member_pointer(calc, operand, &bits()?)),
-        (Calc::Bitcast | Calc::WordToSingle, ..) => Some(Datum::wrapped(args[0].integer()?, result.bits()?)),
+        (Calc::Bitcast | Calc::WordToSingle | Calc::DoubleLow, ..) => {
+            Some(Datum::wrapped(args[0].integer()?, result.bits()?))
+        }
         (Calc::SingleToWord, ..) => made(sign_extend(args[0].word()?, 32).into()),
+        (Calc::DoubleHigh, ..) => made(args[0].bits()? >> 32),
+        (Calc::WordsToDouble, ..) => made(args[1].bits()? << 32 | args[0].bits()?),
+        (Calc::HalfToSingle, ..) => made(float::convert(Float::Half, Float::Single, args[0].bits()? & 0xffff)),
+        (Calc::FloatToHalf, &Type::Float(from), _) => {
+            made(sign_extend(float::convert(from, Float::Half, args[0].bits()?) as u64, 16).into())
+        }
         (Calc::FConvert, &Type::Float(from), &Type::Float(to)) => made(float::convert(from, to, args[0].bits()?)),
         (Calc::UToF, _, &Type::Float(to)) => made(float::from_integer(to, &args[0].integer()?)),
         (Calc::SToF, &Type::Int(width), &Type::Float(to)) => {
@@ -97,12 +105,13 @@ fn float_to_integer(calc: Calc, format: Float, width: usize, bits: u128) -> Opti
 
 /// The Itanium C++ ABI's operations on member pointers.
 fn member_pointer(calc: Calc, operand: &Type, args: &[u128]) -> u128 {
-    const NULL_OFFSET: u128 = u64::MAX as u128;
-    let is_method = *operand == Type::Method(eggress_ir::target::Xlen::Rv64);
-    let is_null = |pointer: u128| if is_method { pointer as u64 == 0 } else { pointer == NULL_OFFSET };
+    let is_method = matches!(operand, Type::Method(_));
+    let word_bits = operand.size() * if is_method { 4 } else { 8 };
+    let ones = (1 << word_bits) - 1;
+    let is_null = |pointer: u128| if is_method { pointer & ones == 0 } else { pointer == ones };
     match calc {
         Calc::DataMember | Calc::DirectMethod => args[0],
-        Calc::VirtualMethod => (args[0] as u64).wrapping_add(1).into(),
+        Calc::VirtualMethod => (args[0] + 1) & ones,
         Calc::MemberIsSet => (!is_null(args[0])).into(),
         Calc::MethodIsVirtual => args[0] & 1,
         Calc::MemberEq => (args[0] == args[1] || (is_null(args[0]) && is_null(args[1]))).into(),
@@ -110,7 +119,7 @@ fn member_pointer(calc: Calc, operand: &Type, args: &[u128]) -> u128 {
         _ if !is_method && is_null(args[0]) => args[0],
         _ => {
             let step = if calc == Calc::ToDerived { args[1] } else { args[1].wrapping_neg() };
-            args[0].wrapping_add(step << if is_method { 64 } else { 0 })
+            args[0].wrapping_add(step << if is_method { word_bits } else { 0 })
         }
     }
 }

@@ -11,7 +11,7 @@ use super::integer::Integer;
 use super::zero_extend;
 use crate::Dice;
 
-/// A scalar is its bits, zero-extended. A `method` is 128 bits: the pointer, then the adjustment.
+/// A scalar is its bits, zero-extended. A `method` is two words: the pointer, then the adjustment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Datum {
     #[default]
@@ -102,11 +102,13 @@ impl Datum {
 
     pub fn zero(ty: &Type) -> Self {
         Self::build(ty, 0, &mut |ty, _| {
-            Self::from_limbs(
-                ty,
-                |_, _| if *ty == Type::DataMember(eggress_ir::target::Xlen::Rv64) { u64::MAX } else { 0 },
-            )
+            Self::from_limbs(ty, |_, _| if matches!(ty, Type::DataMember(_)) { u64::MAX } else { 0 })
         })
+    }
+
+    /// A value of any type whose scalars are all poison.
+    pub fn poison(ty: &Type) -> Self {
+        Self::build(ty, 0, &mut |_, _| Self::Poison)
     }
 
     /// A random scalar, often an edge value.

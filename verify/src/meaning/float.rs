@@ -5,7 +5,7 @@ use eggress_ir::typed::Calc;
 use num_bigint::{BigInt, BigUint, Sign};
 use num_traits::ToPrimitive;
 use rustc_apfloat::ieee::{Double, Half, Quad, Single};
-use rustc_apfloat::{Float, FloatConvert, Round};
+use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
 /// Evaluates `$body` with `$name` as the type of a format.
 macro_rules! in_format {
@@ -108,5 +108,44 @@ pub fn to_integer(format: Format, bits: u128, round: Round) -> Option<BigInt> {
         let (significand, exponent) = if x.is_zero() { (BigUint::ZERO, 0) } else { decompose(x) };
         let magnitude = BigInt::from(significand << exponent.max(0) >> -exponent.min(0));
         Some(if x.is_negative() { -magnitude } else { magnitude })
+    })
+}
+
+/// The bit that an `is_class` mask has for this value's class.
+pub fn class(format: Format, bits: u128) -> u32 {
+    in_format!(format, F => {
+        let x = F::from_bits(bits);
+        let from_zero = [x.is_zero(), x.is_denormal(), x.is_normal(), x.is_infinite()].iter().position(|&is| is);
+        match from_zero {
+            None => (!x.is_signaling()).into(),
+            Some(steps) if x.is_negative() => 5 - steps as u32,
+            Some(steps) => 6 + steps as u32,
+        }
+    })
+}
+
+pub fn is_nan(format: Format, bits: u128) -> bool {
+    in_format!(format, F => F::from_bits(bits).is_nan())
+}
+
+pub fn nan(format: Format) -> u128 {
+    in_format!(format, F => F::NAN.to_bits())
+}
+
+pub fn is_exact_product(format: Format, a: u128, b: u128) -> bool {
+    in_format!(format, F => !(F::from_bits(a) * F::from_bits(b)).status.contains(Status::INEXACT))
+}
+
+/// The value times a power of two.
+pub fn scale(format: Format, bits: u128, exponent: i32) -> u128 {
+    in_format!(format, F => canonical(F::from_bits(bits).scalbn(exponent)))
+}
+
+/// A fraction from a half up to one, and its exponent. That of a zero, an infinity or a NaN is zero.
+pub fn normalise(format: Format, bits: u128) -> (u128, i32) {
+    in_format!(format, F => {
+        let x = F::from_bits(bits);
+        let exponent = if x.is_finite_non_zero() { x.ilogb() + 1 } else { 0 };
+        (canonical(x.scalbn(-exponent)), exponent)
     })
 }

@@ -43,7 +43,7 @@ pub fn eval<T: Integer>(calc: Calc, width: usize, args: &[T]) -> Option<T> {
     let fits_unsigned = |exact: &T| exact.clone().unsigned(width) == *exact;
     let promised = |exact: T| Some(exact).filter(fits_signed);
     let amount = || u(1).to_usize().filter(|&amount| amount < width);
-    let turn = || (u(2) % T::from_usize(width)?).to_usize();
+    let turn = || (u(args.len() - 1) % T::from_usize(width)?).to_usize();
     let divisor = |divisor: T| Some(divisor).filter(|divisor| !divisor.is_zero());
     let quotient = || promised(s(0) / divisor(s(1))?);
     let half = || T::one() << (width - 1);
@@ -74,6 +74,8 @@ pub fn eval<T: Integer>(calc: Calc, width: usize, args: &[T]) -> Option<T> {
         AShr => s(0) >> amount()?,
         FShl => (((u(0) << width) | u(1)) << turn()?) >> width,
         FShr => ((u(0) << width) | u(1)) >> turn()?,
+        RotL => (((u(0) << width) | u(0)) << turn()?) >> width,
+        RotR => ((u(0) << width) | u(0)) >> turn()?,
         SMin => s(0).min(s(1)),
         SMax => s(0).max(s(1)),
         UMin => u(0).min(u(1)),
@@ -116,6 +118,11 @@ pub fn eval<T: Integer>(calc: Calc, width: usize, args: &[T]) -> Option<T> {
         UDivW => on_low_word(UDiv, u(0), u(1))?,
         SRemW => on_low_word(SRem, u(0), u(1))?,
         URemW => on_low_word(URem, u(0), u(1))?,
+        RotLW => on_low_word(RotL, u(0), u(1))?,
+        RotRW => on_low_word(RotR, u(0), u(1))?,
+        ClzW => eval(Clz, 32, &[u(0).unsigned(32)])?,
+        CtzW => eval(Ctz, 32, &[u(0).unsigned(32)])?,
+        PopcountW => eval(Popcount, 32, &[u(0).unsigned(32)])?,
         _ => unreachable!("{calc} is not an integer operation"),
     })
 }

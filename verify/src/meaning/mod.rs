@@ -1,14 +1,19 @@
 //! What each pure operation means, apart from any program.
 
+mod atomic;
 mod calc;
 mod datum;
 mod float;
 mod integer;
+mod intrinsic;
+mod libm;
 mod opcode;
 
+pub use atomic::updated;
 pub use calc::{apply, eval_calc};
 pub use datum::{Datum, read_bits, write_bits};
-pub use opcode::{boxed, eval_opcode};
+pub use intrinsic::{apply_intrinsic, depends_on_fusion};
+pub use opcode::{boxed, condition_holds, eval_opcode};
 
 /// Sign-extends the low 1 to 64 bits of a word.
 pub fn sign_extend(word: u64, bits: u32) -> u64 {

@@ -10,10 +10,10 @@ use cranelift_entity::SecondaryMap;
 use eggress_ir::target::Reg;
 use eggress_ir::typed::{Call, Function, Inst, Op, Param, Signature};
 use eggress_ir::{Block, Body, ENTRY, Pass, Slot, Symbol, Value};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::convention::{Plan, Registers};
-use super::library::Routine;
+use super::convention::Registers;
 use super::world::{Callee, World, not_defined};
 use super::{Image, Stop, undefined};
 use crate::meaning::Datum;
@@ -26,6 +26,13 @@ struct Frame<'m> {
     index: usize,
     /// The stack pointer to restore on return.
     base: u64,
+    entry: Entry,
+}
+
+/// Where a function finds its stack arguments.
+#[derive(Clone, Copy)]
+struct Entry {
+    sp: u64,
     /// The address of the first unnamed argument.
     unnamed: u64,
 }
@@ -74,6 +81,8 @@ struct Interpreter<'w, 'm> {
     /// Whether the module has been through `callconv`.
     placed: bool,
     frames: Vec<Frame<'m>>,
+    /// For each function that has run, the slots that hold no object at its entry.
+    scoped_slots: HashMap<*const Function, Vec<Slot>>,
 }
 
 fn decode(params: &[Param], images: &[Image]) -> Vec<Datum> {
@@ -85,7 +94,7 @@ pub fn call_with_values<'m>(
     entry: &'m eggress_ir::Function,
     args: &[Image],
 ) -> Result<Vec<Image>, Stop> {
-    let mut interpreter = Interpreter { world, placed: false, frames: Vec::new() };
+    let mut interpreter = Interpreter { world, placed: false, frames: Vec::new(), scoped_slots: HashMap::new() };
     let function = interpreter.body(entry)?;
     interpreter.call_defined(function, &function.signature, decode(&function.signature.params, args))?;
     let results = interpreter.run()?;
@@ -98,12 +107,12 @@ pub fn call_with_registers<'m>(
     registers: &mut Registers,
 ) -> Result<(), Stop> {
     let base = world.memory.sp();
-    let mut interpreter = Interpreter { world, placed: true, frames: Vec::new() };
+    let mut interpreter = Interpreter { world, placed: true, frames: Vec::new(), scoped_slots: HashMap::new() };
     let function = interpreter.body(entry)?;
     interpreter.receive(function, registers, base)?;
     let results = interpreter.run()?;
     let results = interpreter.images(&function.signature.results, &results);
-    Plan::new(&function.signature)?.reply(&mut world.memory, registers, &results)
+    world.plan(&function.signature)?.reply(&mut world.memory, registers, &results)
 }
 
 impl<'m> Interpreter<'_, 'm> {
@@ -122,13 +131,19 @@ impl<'m> Interpreter<'_, 'm> {
         self.frames.last_mut().expect("a function is running")
     }
 
-    fn push(&mut self, function: &'m Function, args: Vec<Datum>, base: u64, unnamed: u64) -> Result<(), Stop> {
+    fn push(&mut self, function: &'m Function, args: Vec<Datum>, base: u64, entry: Entry) -> Result<(), Stop> {
         let values = SecondaryMap::with_capacity(function.values.len());
-        let mut frame = Frame { function, values, slots: SecondaryMap::new(), block: ENTRY, index: 0, base, unnamed };
+        let mut frame = Frame { function, values, slots: SecondaryMap::new(), block: ENTRY, index: 0, base, entry };
         // Even a function with no slots takes stack, so endless recursion ends.
         self.world.memory.push(0, 16)?;
         for (slot, data) in &function.slots {
             frame.slots[slot] = self.world.memory.push(data.size, data.align)?;
+        }
+        let started = |inst: &Inst| if let Op::LifetimeStart(slot) = inst.op { Some(slot) } else { None };
+        for &slot in
+            &*self.scoped_slots.entry(function).or_insert_with(|| function.insts().filter_map(started).collect())
+        {
+            self.world.memory.set_alive(frame.slots[slot], false)?;
         }
         frame.assign(function.params(), args);
         self.frames.push(frame);
@@ -137,10 +152,10 @@ impl<'m> Interpreter<'_, 'm> {
 
     /// Starts a function whose arguments lie where the convention puts them.
     fn receive(&mut self, function: &'m Function, registers: &Registers, base: u64) -> Result<(), Stop> {
-        let (plan, memory) = (Plan::new(&function.signature)?, &mut self.world.memory);
+        let (plan, memory) = (self.world.plan(&function.signature)?, &mut self.world.memory);
         let args = decode(&function.signature.params, &plan.arguments(memory, registers)?);
         let unnamed = if function.signature.named.is_some() { plan.unnamed(memory, registers)? } else { 0 };
-        self.push(function, args, base, unnamed)
+        self.push(function, args, base, Entry { sp: registers[Reg::SP], unnamed })
     }
 
     fn call_defined(&mut self, function: &'m Function, site: &Signature, args: Vec<Datum>) -> Result<(), Stop> {
@@ -151,10 +166,10 @@ impl<'m> Interpreter<'_, 'm> {
             return undefined("a call does not have its callee's types");
         }
         if !self.placed && own.named.is_none() {
-            return self.push(function, args, base, 0);
+            return self.push(function, args, base, Entry { sp: base, unnamed: 0 });
         }
         let images = self.images(&site.params, &args);
-        let registers = Plan::new(site)?.send(&mut self.world.memory, &images)?;
+        let registers = self.world.plan(site)?.send(&mut self.world.memory, &images)?;
         self.receive(function, &registers, base)
     }
 
@@ -168,8 +183,8 @@ impl<'m> Interpreter<'_, 'm> {
     ) -> Result<Result<Vec<Datum>, [u64; 2]>, Stop> {
         let images = self.images(&call.signature.params, args);
         let world = &mut *self.world;
-        let outcome = if self.placed || Routine::named(&symbol.name).is_some() {
-            let (base, plan) = (world.memory.sp(), Plan::new(&call.signature)?);
+        let outcome = if self.placed || world.routine(symbol).is_some() {
+            let (base, plan) = (world.memory.sp(), world.plan(&call.signature)?);
             let sent = plan.send(&mut world.memory, &images)?;
             let mut registers = sent.clone();
             let threw = world.call_elsewhere(symbol, &mut registers, &|| call.clone(), may_throw)?;
@@ -193,13 +208,15 @@ impl<'m> Interpreter<'_, 'm> {
         let mut args = frame.read(&inst.args[1..]).into_vec();
         let address = if let Op::CallMethod(_) = inst.op {
             let Some(method) = frame.values[inst.args[0]].bits() else { return undefined("a call of a poison method") };
-            let (pointer, this) = (method as u64, frame.word(inst.args[1])?.wrapping_add((method >> 64) as u64));
+            let (space, memory) = (self.world.memory.space, &mut self.world.memory);
+            let (pointer, adjustment) = (space.wrap(method as u64), (method >> space.xlen.bits()) as i64);
+            let this = space.offset(frame.word(inst.args[1])?, adjustment);
             args[0] = Datum::Narrow(this);
-            let memory = &mut self.world.memory;
             if pointer % 2 == 0 {
                 pointer
             } else {
-                memory.load(this, 8).and_then(|table| memory.load(table.wrapping_add(pointer - 1), 8))?
+                let table = memory.load_word(this)?;
+                memory.load_word(space.offset(table, pointer as i64 - 1))?
             }
         } else {
             frame.word(inst.args[0])?
@@ -219,10 +236,11 @@ impl<'m> Interpreter<'_, 'm> {
         if self.placed {
             let site = &self.frame().inst().op.call().expect("a caller is at its call").signature;
             let images = self.images(&callee.results, &results);
+            let (sender, receiver) = (self.world.plan(callee)?, self.world.plan(site)?);
             let memory = &mut self.world.memory;
             let mut registers = Registers::junk(memory);
-            Plan::new(callee)?.reply(memory, &mut registers, &images)?;
-            results = decode(&site.results, &Plan::new(site)?.results(memory, &registers, &registers)?);
+            sender.reply(memory, &mut registers, &images)?;
+            results = decode(&site.results, &receiver.results(memory, &registers, &registers)?);
         }
         self.frame().resume(results);
         Ok(())
@@ -246,6 +264,7 @@ impl<'m> Interpreter<'_, 'm> {
                     Some(&edge) => frame.take(edge as usize),
                     None => return undefined("an index is past the end of its jump table"),
                 },
+                Op::JumpIndirect(labels) => frame.take(self.world.edge_to(labels, frame.word(inst.args[0])?)?),
                 Op::Return => {
                     let (results, signature) = (frame.read(&inst.args).into_vec(), &frame.function.signature);
                     operations::release(self.world, frame.base)?;
@@ -259,7 +278,7 @@ impl<'m> Interpreter<'_, 'm> {
                 Op::Unreachable => return undefined("unreachable code is reached"),
                 Op::Trap => return Err(Stop::Trapped),
                 _ => {
-                    operations::execute(self.world, frame, inst)?;
+                    operations::execute(self.world, frame, &inst.op, inst)?;
                     frame.index += 1;
                 }
             }

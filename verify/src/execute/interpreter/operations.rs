@@ -1,28 +1,38 @@
 //! The typed operations that do not change control flow.
 
-use eggress_ir::typed::{Access, Calc, Inst, Op, Rmw};
-use eggress_ir::{Type, Value};
+use eggress_ir::target::Class;
+use eggress_ir::typed::{Access, Calc, Inst, Intrinsic, Op};
+use eggress_ir::{InlineAsm, Type, Value};
 
 use super::Frame;
 use crate::execute::world::World;
-use crate::execute::{Stop, undefined};
-use crate::meaning::{Datum, apply, sign_extend};
+use crate::execute::{Stop, assembly, undefined};
+use crate::meaning::{Datum, apply, apply_intrinsic, boxed, depends_on_fusion, sign_extend, updated};
+
+/// What `get_rounding` gives for rounding to nearest, the only mode there is here.
+const TO_NEAREST: Datum = Datum::Narrow(1);
 
 /// Frees the stack below `sp`.
 pub fn release(world: &mut World, sp: u64) -> Result<(), Stop> {
-    if let Some(outside) = &mut world.outside {
-        outside.release(sp);
-    }
-    world.memory.set_sp(sp)
+    world.memory.set_sp(sp)?;
+    forget_dead_slots(world);
+    Ok(())
 }
 
-pub(super) fn execute(world: &mut World, frame: &mut Frame, inst: &Inst) -> Result<(), Stop> {
+fn forget_dead_slots(world: &mut World) {
+    if let Some(outside) = &mut world.outside {
+        outside.forget_dead_slots(&world.memory);
+    }
+}
+
+/// Does `op`, which is the instruction's own or the one within it, on the instruction's operands.
+pub(super) fn execute(world: &mut World, frame: &mut Frame, op: &Op, inst: &Inst) -> Result<(), Stop> {
     let types = &frame.function.values;
     let arg = |index: usize| &frame.values[inst.args[index]];
     let word = |index: usize| frame.word(inst.args[index]);
     let result_type = || &types[inst.results[0]];
     let address = |index: usize, access: &Access| aligned(word(index)?, access.align.into());
-    let result = match &inst.op {
+    let result = match op {
         Op::Const(bits) => Datum::Narrow(*bits),
         Op::Zero => Datum::zero(result_type()),
         Op::Undef => {
@@ -36,6 +46,8 @@ pub(super) fn execute(world: &mut World, frame: &mut Frame, inst: &Inst) -> Resu
             let operand = &types[inst.args[usize::from(*calc == Calc::Select)]];
             apply(*calc, operand, result_type(), &frame.read(&inst.args))
         }
+        Op::Intrinsic(intrinsic) => return execute_intrinsic(world, frame, *intrinsic, inst),
+        Op::Strict(op) => return execute(world, frame, op, inst),
         Op::Pack => Datum::Members(frame.read(&inst.args).into_iter().collect()),
         Op::Extract(member) => arg(0).members()[*member as usize].clone(),
         Op::Insert(member) => {
@@ -48,43 +60,87 @@ pub(super) fn execute(world: &mut World, frame: &mut Frame, inst: &Inst) -> Resu
         Op::Limb(index) => arg(0).limb(*index as usize).map_or(Datum::Poison, Datum::Narrow),
         Op::Load(access) => load(world, result_type(), address(0, access)?)?,
         Op::LoadNarrow { bits, signed, access } => {
-            extended(load(world, &Type::Int((*bits).into()), address(0, access)?)?, (*bits).into(), *signed)
+            let value = load(world, &Type::Int((*bits).into()), address(0, access)?)?;
+            if *signed { sign_extended(value, (*bits).into(), result_type()) } else { value }
         }
         Op::Store(access) => return store(world, &types[inst.args[1]], address(0, access)?, arg(1)),
         Op::StoreNarrow { bits, access } => {
             return store(world, &Type::Int((*bits).into()), address(0, access)?, arg(1));
         }
-        Op::MemCopy { .. } | Op::MemSet(_) if word(2)? == 0 => return Ok(()),
+        Op::MemCopy { .. } | Op::MemSet(_) | Op::InlineCopy { .. } | Op::InlineFill(_) if word(2)? == 0 => {
+            return Ok(());
+        }
         Op::MemCopy { destination, source, overlap } => {
             return world.memory.copy(address(0, destination)?, address(1, source)?, word(2)?, *overlap);
         }
-        Op::MemSet(access) => {
+        Op::InlineCopy { destination, source } => {
+            return world.memory.copy(address(0, destination)?, address(1, source)?, word(2)?, false);
+        }
+        Op::MemSet(access) | Op::InlineFill(access) => {
             let byte = arg(1).word().unwrap_or_else(|| world.memory.junk.word());
             world.memory.writable(address(0, access)?, word(2)?)?.fill(byte as u8);
             return Ok(());
         }
-        Op::AtomicRmw { bits, .. } | Op::CompareExchange { bits, .. } => {
-            atomic(world, frame, inst, aligned(word(0)?, u64::from(bits / 8))?, *bits)?
+        Op::AtomicRmw { bits, misaligned, .. } | Op::CompareExchange { bits, misaligned, .. } => {
+            let align = if *misaligned { 1 } else { bits / 8 };
+            atomic(world, frame, inst, aligned(word(0)?, align.into())?, *bits)?
         }
-        Op::Fence(_) => return Ok(()),
+        Op::Fence(_) | Op::Label(_) => return Ok(()),
+        Op::LifetimeStart(slot) => return world.memory.set_alive(frame.slots[*slot], true),
+        Op::LifetimeEnd(slot) => {
+            world.memory.set_alive(frame.slots[*slot], false)?;
+            forget_dead_slots(world);
+            return Ok(());
+        }
         Op::Alloca(align) => Datum::Narrow(world.memory.push(word(0)?, *align)?),
         Op::StackSave => Datum::Narrow(world.memory.sp()),
         Op::StackRestore => return release(world, word(0)?),
-        Op::VarArgs => Datum::Narrow(frame.unnamed),
-        Op::Asm(asm) => {
-            // What lies above a narrow operand in its register is not defined.
-            if inst.args.iter().chain(&inst.results).any(|&value| types[value].size() != 8) {
-                return Err(Stop::Unsupported("inline assembly with a narrow operand".into()));
-            }
-            let inputs = inst.args.iter().map(|&value| frame.word(value)).collect::<Result<Vec<_>, _>>()?;
-            for (output, &value) in inst.results.iter().enumerate() {
-                frame.values[value] = Datum::Narrow(world.assembly(asm, &inputs, output)?);
-            }
-            return Ok(());
-        }
+        Op::VarArgs => Datum::Narrow(frame.entry.unnamed),
+        Op::EntryStack => Datum::Narrow(frame.entry.sp),
+        Op::Asm(asm) => return execute_assembly(world, frame, asm, inst),
         _ => return Err(Stop::Unsupported("`asm goto`, or a look at the frame or return address".into())),
     };
     frame.values[inst.results[0]] = result;
+    Ok(())
+}
+
+fn execute_intrinsic(world: &mut World, frame: &mut Frame, intrinsic: Intrinsic, inst: &Inst) -> Result<(), Stop> {
+    let types = &frame.function.values;
+    let args: Vec<_> = inst.args.iter().map(|&arg| (&types[arg], frame.values[arg].clone())).collect();
+    let results: Vec<&Type> = inst.results.iter().map(|&result| &types[result]).collect();
+    let mut values = match intrinsic {
+        Intrinsic::GetRounding => vec![TO_NEAREST],
+        Intrinsic::SetRounding if args[0].1 != TO_NEAREST => return Err(assembly::other_rounding_mode()),
+        Intrinsic::SetRounding | Intrinsic::ClearCache => Vec::new(),
+        _ => apply_intrinsic(intrinsic, frame.function.target, &args, &results),
+    };
+    if matches!(intrinsic, Intrinsic::LRound | Intrinsic::LRint) {
+        values[0] = values[0].frozen(results[0], &mut || world.memory.junk.word());
+    }
+    world.depends_on_fusion |= depends_on_fusion(intrinsic, &args);
+    frame.assign(&inst.results, values);
+    Ok(())
+}
+
+fn execute_assembly(world: &mut World, frame: &mut Frame, asm: &InlineAsm, inst: &Inst) -> Result<(), Stop> {
+    if assembly::is_identity(asm) {
+        frame.assign(&inst.results, frame.read(&inst.args));
+        return Ok(());
+    }
+    let (types, target) = (&frame.function.values, frame.function.target);
+    let class = |value: Value| if types[value].is_float() { Class::Float } else { Class::Int };
+    // What lies above a narrow operand in its register is not defined.
+    if inst.args.iter().chain(&inst.results).any(|&value| types[value].size() != target.register_bytes(class(value))) {
+        return Err(Stop::Unsupported("inline assembly with an operand that does not fill its register".into()));
+    }
+    let register = |&value: &Value| match types[value] {
+        Type::Float(float) => frame.word(value).map(|bits| boxed(bits, float.bits())),
+        _ => frame.word(value),
+    };
+    let inputs = inst.args.iter().map(register).collect::<Result<Vec<_>, _>>()?;
+    for (&value, output) in inst.results.iter().zip(assembly::outputs(world, asm, &inputs)?) {
+        frame.values[value] = Datum::from_bits(output.into(), &types[value]);
+    }
     Ok(())
 }
 
@@ -96,8 +152,8 @@ fn aligned(address: u64, align: u64) -> Result<u64, Stop> {
     }
 }
 
-fn extended(value: Datum, bits: u32, signed: bool) -> Datum {
-    value.word().filter(|_| signed).map_or(value, |word| Datum::Narrow(sign_extend(word, bits)))
+fn sign_extended(value: Datum, bits: u32, to: &Type) -> Datum {
+    value.word().map_or(value, |word| Datum::from_bits(sign_extend(word, bits).into(), to))
 }
 
 fn load(world: &mut World, ty: &Type, address: u64) -> Result<Datum, Stop> {
@@ -122,38 +178,15 @@ fn atomic(world: &mut World, frame: &Frame, inst: &Inst, address: u64, bits: u32
     let declared = &frame.function.values[inst.results[0]];
     let widened = declared.bits() != Some(bits);
     let ty = &if widened { Type::Int(bits) } else { declared.clone() };
-    let operand = |value: Value| frame.values[value].bits().map_or(Datum::Poison, |bits| Datum::from_bits(bits, ty));
-    let (old, given) = (load(world, ty, address)?, operand(inst.args[1]));
-    let combined = |calc| apply(calc, ty, ty, &[old.clone(), given.clone()]);
-    let new = match inst.op {
-        Op::AtomicRmw { op, .. } => match op {
-            Rmw::Swap => given.clone(),
-            Rmw::Add => combined(Calc::Add),
-            Rmw::Sub => combined(Calc::Sub),
-            Rmw::And => combined(Calc::And),
-            Rmw::Nand => apply(Calc::Xor, ty, ty, &[combined(Calc::And), Datum::from_bits(u128::MAX, ty)]),
-            Rmw::Or => combined(Calc::Or),
-            Rmw::Xor => combined(Calc::Xor),
-            Rmw::SMin => combined(Calc::SMin),
-            Rmw::SMax => combined(Calc::SMax),
-            Rmw::UMin => combined(Calc::UMin),
-            Rmw::UMax => combined(Calc::UMax),
-            Rmw::FAdd => combined(Calc::FAdd),
-            Rmw::FSub => combined(Calc::FSub),
-            Rmw::FMin => combined(Calc::FMin),
-            Rmw::FMax => combined(Calc::FMax),
-            Rmw::USubSat => combined(Calc::USubSat),
-            Rmw::FMinimum
-            | Rmw::FMaximum
-            | Rmw::IncrementWrapping
-            | Rmw::DecrementWrapping
-            | Rmw::SubtractIfPossible => {
-                unimplemented!("nothing writes `{op}` yet")
-            }
-        },
-        _ if old == given => operand(inst.args[2]),
-        _ => old.clone(),
+    let operand = |index: usize| match &frame.values[inst.args[index]] {
+        Datum::Narrow(word) => Datum::from_bits((*word).into(), ty),
+        other => other.clone(),
     };
-    store(world, ty, address, &new)?;
-    Ok(extended(old, bits, widened))
+    let old = load(world, ty, address)?;
+    match inst.op {
+        Op::AtomicRmw { op, .. } => store(world, ty, address, &updated(op, ty, &old, &operand(1)))?,
+        _ if old == operand(1) => store(world, ty, address, &operand(2))?,
+        _ => {}
+    }
+    Ok(if widened { sign_extended(old, bits, declared) } else { old })
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, SlotKind};
-use eggress_ir::target::{Class, Opcode, Reg, RegSet};
+use eggress_ir::target::{Class, Extension, Opcode, Reg, RegSet, Target};
 use eggress_ir::typed::{Call, Param, Place, Signature};
 use eggress_ir::{Block, Body, ENTRY, Pass, Slot, Type, Value};
 use smallvec::SmallVec;
@@ -20,6 +20,7 @@ pub use operations::Counts;
 use super::convention::Registers;
 use super::world::{Callee, World};
 use super::{Stop, undefined};
+use crate::meaning::{condition_holds, zero_extend};
 
 const RESULT_REGISTERS: [Reg; 4] = [Reg::A0, Reg::A1, Reg::argument(Class::Float, 0), Reg::argument(Class::Float, 1)];
 
@@ -67,23 +68,30 @@ fn fixed(operand: &Operand) -> Option<Reg> {
     if let Constraint::Fixed(reg) = operand.constraint { Some(reg) } else { None }
 }
 
-fn in_place(place: Place) -> Param {
-    let is_float = matches!(place, Place::Reg(reg) if reg.class() == Class::Float);
-    Param { place: Some(place), ..if is_float { Type::F64 } else { Type::I64 }.into() }
+/// A parameter that is all of a register or a cell.
+fn in_place(target: Target, place: Place) -> Param {
+    let ty = match place {
+        Place::Reg(reg) if reg.class() == Class::Float && target.has(Extension::D) => Type::F64,
+        Place::Reg(reg) if reg.class() == Class::Float => Type::F32,
+        _ => target.word(),
+    };
+    Param { place: Some(place), ..ty.into() }
 }
 
-fn fixed_params(inst: &Inst, defs: bool) -> impl Iterator<Item = Param> {
+fn fixed_params(target: Target, inst: &Inst, defs: bool) -> impl Iterator<Item = Param> {
     let regs = inst.operands.iter().filter(move |operand| operand.is_def() == defs).filter_map(fixed);
-    regs.filter(|&reg| reg != Reg::RA && reg != Reg::T1).map(|reg| in_place(Place::Reg(reg)))
+    regs.filter(|&reg| reg != Reg::RA && reg != Reg::T1).map(move |reg| in_place(target, Place::Reg(reg)))
 }
 
 pub fn entry_signature(function: &Function) -> Signature {
+    let target = function.target;
     let incoming = function.slots.values().filter(|slot| slot.kind == SlotKind::Incoming).map(|slot| slot.size).max();
-    let cells = (0..incoming.unwrap_or(0) as u32).step_by(8).map(|offset| in_place(Place::Stack(offset)));
+    let offsets = (0..incoming.unwrap_or(0) as u32).step_by(target.xlen().bytes() as usize);
+    let cells = offsets.map(|offset| in_place(target, Place::Stack(offset)));
     let first = |opcode| function.insts().find(|inst| inst.opcode == opcode).into_iter();
     Signature {
-        params: first(Opcode::Receive).flat_map(|inst| fixed_params(inst, true)).chain(cells).collect(),
-        results: first(Opcode::Ret).flat_map(|inst| fixed_params(inst, false)).collect(),
+        params: first(Opcode::Receive).flat_map(|inst| fixed_params(target, inst, true)).chain(cells).collect(),
+        results: first(Opcode::Ret).flat_map(|inst| fixed_params(target, inst, false)).collect(),
         ..Signature::default()
     }
 }
@@ -97,9 +105,9 @@ fn result_registers(call: &Inst) -> SmallVec<[Reg; 4]> {
 }
 
 /// What a call instruction shows of its callee's signature.
-fn call_site(call: &Inst) -> Arc<Call> {
-    let results = result_registers(call).into_iter().map(|reg| in_place(Place::Reg(reg))).collect();
-    Arc::new(Signature { params: fixed_params(call, false).collect(), results, ..Signature::default() }.into())
+fn call_site(target: Target, call: &Inst) -> Arc<Call> {
+    let results = result_registers(call).into_iter().map(|reg| in_place(target, Place::Reg(reg))).collect();
+    Arc::new(Signature { params: fixed_params(target, call, false).collect(), results, ..Signature::default() }.into())
 }
 
 fn return_address(depth: usize) -> u64 {
@@ -149,15 +157,32 @@ fn start<'m>(
 }
 
 impl Simulator<'_, '_> {
+    fn target(&self) -> Target {
+        self.frame.function.target
+    }
+
+    /// Stops as a machine does at an instruction that it lacks.
+    fn require(&self, opcode: Opcode) -> Result<(), Stop> {
+        let target = self.target();
+        if target.has_opcode(opcode) && (opcode != Opcode::FcvtHD || target.has(Extension::D)) {
+            return Ok(());
+        }
+        Err(Stop::Broken(format!("`{opcode}` is not an instruction of `{}`", target.isa)))
+    }
+
     /// Executes one instruction, and says whether the run goes on.
     fn step(&mut self) -> Result<bool, Stop> {
         self.world.tick()?;
-        let inst = self.frame.inst();
+        let (inst, xlen) = (self.frame.inst(), self.target().xlen());
+        self.require(inst.opcode)?;
         self.world.counts.add(inst);
         let uses = self.read_uses(inst)?;
         match (inst.opcode, &inst.imm) {
             (Opcode::J, _) => self.frame.take(0),
-            (Opcode::Branch, Imm::Cond(cond)) => self.frame.take(usize::from(!cond.holds(uses[0], uses[1]))),
+            (Opcode::Branch, &Imm::Cond(cond)) => {
+                self.frame.take(usize::from(!condition_holds(xlen, cond, uses[0], uses[1])));
+            }
+            (Opcode::JumpIndirect, Imm::Labels(labels)) => self.frame.take(self.world.edge_to(labels, uses[0])?),
             (Opcode::JumpTable, Imm::Table(table)) => {
                 let Some(&edge) = table.get(uses[0] as usize) else {
                     return undefined("an index is past the end of its jump table");
@@ -204,8 +229,11 @@ impl Simulator<'_, '_> {
     /// Ends the frame, at a `ret` or a `tail`.
     fn leave(&mut self, inst: &Inst, uses: &[u64]) -> Result<(), Stop> {
         self.pass(inst, uses);
-        for reg in RegSet::CALLEE_SAVED.iter().chain([Reg::RA, Reg::SP]) {
-            if self.frame.framed && self.registers[reg] != self.frame.entry[reg] {
+        let target = self.target();
+        let float_bits = target.abi.float().map_or(64, |float| float.bits());
+        for reg in target.callee_saved().iter().chain([Reg::RA, Reg::SP]) {
+            let kept_bits = if reg.class() == Class::Float { float_bits } else { 64 };
+            if self.frame.framed && zero_extend(self.registers[reg] ^ self.frame.entry[reg], kept_bits) != 0 {
                 return Err(Stop::Broken(format!("{reg} is not restored")));
             }
             self.registers[reg] = self.frame.entry[reg];
@@ -230,8 +258,9 @@ impl Simulator<'_, '_> {
                 self.callers.extend((!is_tail).then_some(caller));
             }
             Callee::Elsewhere(symbol) => {
-                let may_throw = inst.opcode == Opcode::Invoke;
-                let threw = self.world.call_elsewhere(&symbol, self.registers, &|| call_site(inst), may_throw)?;
+                let (may_throw, target) = (inst.opcode == Opcode::Invoke, self.target());
+                let threw =
+                    self.world.call_elsewhere(&symbol, self.registers, &|| call_site(target, inst), may_throw)?;
                 if is_tail {
                     return self.return_to_caller();
                 }
@@ -261,6 +290,9 @@ impl Simulator<'_, '_> {
     }
 
     fn clobber(&mut self, regs: RegSet) {
-        regs.iter().for_each(|reg| self.registers[reg] = self.world.memory.junk.word());
+        for reg in regs.iter() {
+            let junk = self.world.memory.junk.word();
+            self.registers[reg] = self.held(reg.class(), junk);
+        }
     }
 }

@@ -5,9 +5,8 @@ use eggress_ir::target::{Class, Effect, Opcode, Reg};
 use smallvec::SmallVec;
 
 use super::Simulator;
-use crate::execute::memory::is_stack;
-use crate::execute::{Stop, undefined};
-use crate::meaning::{boxed, eval_opcode, sign_extend};
+use crate::execute::{Stop, assembly, undefined};
+use crate::meaning::{boxed, eval_opcode, sign_extend, zero_extend};
 
 /// What a run of machine code executed. A pseudo-instruction counts as one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,7 +28,9 @@ impl Counts {
     }
 
     pub(super) fn add(&mut self, inst: &Inst) {
-        let (effect, is_code) = (inst.opcode.info().effect, u64::from(inst.opcode != Opcode::Receive));
+        let is_mark =
+            matches!(inst.opcode, Opcode::Receive | Opcode::Label | Opcode::LifetimeStart | Opcode::LifetimeEnd);
+        let (effect, is_code) = (inst.opcode.info().effect, u64::from(!is_mark));
         self.instructions += is_code;
         self.by_origin[inst.origin as usize] += is_code;
         self.cost += u64::from(inst.cost());
@@ -40,12 +41,18 @@ impl Counts {
 }
 
 impl Simulator<'_, '_> {
+    /// What a register of this class holds after it is given a word.
+    pub(super) fn held(&self, class: Class, word: u64) -> u64 {
+        let bits = self.target().register_bytes(class) as u32 * 8;
+        if class == Class::Int { zero_extend(word, bits) } else { boxed(word, bits) }
+    }
+
     fn write(&mut self, operand: &Operand, word: u64) -> Result<(), Stop> {
         match (operand.reg, operand.value) {
             (Some(Reg::ZERO), _) | (None, None) => {}
-            (Some(Reg::SP), _) => self.set_sp(word)?,
-            (Some(reg), _) => self.registers[reg] = word,
-            (None, Some(value)) => self.frame.values[value] = word,
+            (Some(Reg::SP), _) => self.set_sp(self.held(Class::Int, word))?,
+            (Some(reg), _) => self.registers[reg] = self.held(reg.class(), word),
+            (None, Some(value)) => self.frame.values[value] = self.held(self.frame.function.values[value], word),
         }
         Ok(())
     }
@@ -92,12 +99,15 @@ impl Simulator<'_, '_> {
             }
             (_, Imm::Moves(moves)) => return self.parallel_move(moves),
             (Opcode::Asm, Imm::Asm(asm)) => {
-                let outputs = (0..asm.outputs.len()).map(|output| self.world.assembly(asm, uses, output));
-                let outputs = outputs.collect::<Result<Vec<_>, _>>()?;
+                let outputs = assembly::outputs(self.world, asm, uses)?;
                 return self.write_defs(inst, &outputs);
             }
             (Opcode::Unimp, _) => return Err(Stop::Trapped),
-            (Opcode::Fence, _) => return Ok(()),
+            // After `frame`, the slots that share a place overwrite each other for real.
+            (_, &Imm::Object(slot)) if !self.frame.framed => {
+                return self.world.memory.scramble(self.frame.slots[slot], self.frame.function.slots[slot].size);
+            }
+            (Opcode::Fence | Opcode::Label | Opcode::LifetimeStart | Opcode::LifetimeEnd, _) => return Ok(()),
             (_, Imm::Ordering(_)) => self.atomic(inst.opcode, uses)?,
             (Opcode::Alloca, &Imm::Int(align)) => {
                 let top = self.registers[Reg::SP] + self.frame.outgoing;
@@ -120,21 +130,22 @@ impl Simulator<'_, '_> {
 
     /// The address that an instruction's immediate and base name.
     fn address(&mut self, imm: &Imm, base: Option<&u64>) -> u64 {
-        match *imm {
-            Imm::Symbol(ref symbol, offset) => self.world.address(symbol).wrapping_add_signed(offset),
+        let (base, offset) = match *imm {
+            Imm::Symbol(ref symbol, offset) => (self.world.address(symbol), offset),
             Imm::Slot(slot, offset) if self.frame.function.slots[slot].kind == SlotKind::Outgoing => {
-                self.registers[Reg::SP].wrapping_add_signed(offset)
+                (self.registers[Reg::SP], offset)
             }
-            Imm::Slot(slot, offset) => self.frame.slots[slot].wrapping_add_signed(offset),
-            Imm::Int(offset) => base.map_or(0, |base| base.wrapping_add_signed(offset)),
-            _ => 0,
-        }
+            Imm::Slot(slot, offset) => (self.frame.slots[slot], offset),
+            Imm::Int(offset) if let Some(&base) = base => (base, offset),
+            _ => (0, 0),
+        };
+        self.world.memory.space.offset(base, offset)
     }
 
     /// The address and the size of a load or a store.
     fn access(&mut self, inst: &Inst, uses: &[u64]) -> (u64, u64) {
         let address = self.address(&inst.imm, uses.last());
-        self.world.counts.stack_accesses += u64::from(is_stack(address));
+        self.world.counts.stack_accesses += u64::from(self.world.memory.space.is_stack(address));
         (address, inst.opcode.access_bytes().map_or(0, u64::from))
     }
 
@@ -144,12 +155,13 @@ impl Simulator<'_, '_> {
         if opcode.info().effect != Effect::Load {
             return match inst.imm {
                 Imm::Symbol(..) | Imm::Slot(..) => Ok(self.address(&inst.imm, None)),
-                _ => eval_opcode(opcode, &inst.imm, uses).ok_or_else(|| Stop::Unsupported(format!("`{opcode}`"))),
+                _ => eval_opcode(self.target().xlen(), opcode, &inst.imm, uses)
+                    .ok_or_else(|| Stop::Unsupported(format!("`{opcode}`"))),
             };
         }
         let (address, size) = self.access(inst, uses);
         let word = match inst.imm {
-            Imm::Pool(bits) => crate::meaning::zero_extend(bits, size as u32 * 8),
+            Imm::Pool(bits) => zero_extend(bits, size as u32 * 8),
             _ => self.world.memory.load(address, size)?,
         };
         Ok(match opcode {
@@ -170,7 +182,8 @@ impl Simulator<'_, '_> {
         let (old, given) = (sign_extend(self.world.memory.load(address, size)?, bits), sign_extend(uses[0], bits));
         let new = match opcode {
             // The loop compares whole registers.
-            _ if exchanges => [old, uses[2]][usize::from(old == uses[1])],
+            _ if exchanges && self.held(Class::Int, old) != uses[1] => return Ok(old),
+            _ if exchanges => uses[2],
             AmoaddW | AmoaddD => old.wrapping_add(given),
             AmoandW | AmoandD => old & given,
             AmoorW | AmoorD => old | given,
@@ -186,18 +199,35 @@ impl Simulator<'_, '_> {
     }
 
     fn parallel_move(&mut self, moves: &[Move]) -> Result<(), Stop> {
-        let source = |part: &Move| match &part.from {
-            Source::At(Location::Reg(reg)) => Ok(self.registers[*reg]),
-            Source::At(Location::Slot(slot)) => self.world.memory.load(self.frame.slots[*slot], 8),
-            Source::Remat(inst) => self.evaluate(inst, &[0; 4][..inst.operands.len() - 1]),
-        };
-        let words = moves.iter().map(source).collect::<Result<SmallVec<[u64; 8]>, _>>()?;
+        let words = moves.iter().map(|part| self.read_source(part)).collect::<Result<SmallVec<[u64; 8]>, _>>()?;
         for (part, word) in moves.iter().zip(words) {
             match part.to {
-                Location::Reg(reg) => self.registers[reg] = word,
-                Location::Slot(slot) => self.world.memory.store(self.frame.slots[slot], 8, word)?,
+                Location::Reg(reg) => self.registers[reg] = self.held(reg.class(), word),
+                Location::Slot(slot) => {
+                    self.world.memory.store(self.frame.slots[slot], self.moved_bytes(part), word)?
+                }
             }
         }
         Ok(())
+    }
+
+    fn read_source(&mut self, part: &Move) -> Result<u64, Stop> {
+        match &part.from {
+            Source::At(Location::Reg(reg)) => Ok(self.registers[*reg]),
+            Source::At(Location::Slot(slot)) => self.world.memory.load(self.frame.slots[*slot], self.moved_bytes(part)),
+            Source::Remat(inst) => {
+                self.require(inst.opcode)?;
+                self.evaluate(inst, &[0; 4][..inst.operands.len() - 1])
+            }
+        }
+    }
+
+    /// As many as both ends hold.
+    fn moved_bytes(&self, part: &Move) -> u64 {
+        let bytes = |location| match location {
+            Location::Reg(reg) => self.target().register_bytes(reg.class()),
+            Location::Slot(slot) => self.frame.function.slots[slot].size.min(8),
+        };
+        if let Source::At(from) = part.from { bytes(from).min(bytes(part.to)) } else { bytes(part.to) }
     }
 }
