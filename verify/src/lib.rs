@@ -4,7 +4,7 @@
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
 //! - [`cheapest_placement`] searches all of a tiny function's placements.
-//! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck.
+//! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck, each for one of some [`Targets`].
 //! - [`check`] holds the properties that `eggress check` tries on such cases.
 
 pub mod check;
@@ -14,6 +14,7 @@ mod execute;
 mod generate;
 mod meaning;
 mod placement;
+mod targets;
 
 pub use checker::{Fault, HiddenClobber, Violation, check_allocation, check_calls};
 pub use dice::Dice;
@@ -21,3 +22,4 @@ pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signa
 pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise, reduce};
 pub use meaning::{eval_calc, eval_opcode};
 pub use placement::{Prices, TooLarge, cheapest_placement};
+pub use targets::Targets;

@@ -83,8 +83,10 @@ impl EquivalenceArgs {
             chosen.par_iter().map(verdict).inspect(|_| progress.inc(1)).collect()
         });
         let mut tally = Tally::default();
-        let failure =
-            chosen.iter().zip(verdicts).find_map(|(&function, verdict)| Some((function, tally.add(verdict)?)));
+        let failure = chosen
+            .iter()
+            .zip(verdicts)
+            .find_map(|(&function, verdict)| Some((function, tally.add(module.target, verdict)?)));
         let Some((function, failure)) = failure else { return publish(&tally) };
         Err(Error::Failed(format!("@{} fails at {failure}", module.functions[function].header.symbol)))
     }

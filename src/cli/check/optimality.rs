@@ -59,7 +59,7 @@ fn check_file(path: &Path, options: &Options) -> Result<()> {
     run_passes(&mut module, &Pass::ALL[..Pass::Alloc as usize], options).map_err(|error| source.locate(error))?;
     let mut tally = Tally::default();
     for function in &module.functions {
-        if let Some(failure) = tally.add(check_function(function, options)) {
+        if let Some(failure) = tally.add(module.target, check_function(function, options)) {
             return Err(Error::Failed(format!("@{} fails at {failure}", function.header.symbol)));
         }
     }

@@ -15,7 +15,7 @@ pub fn search<A: Arbitrary>(
     cases: u64,
     seed: u64,
     size: usize,
-    build: fn(&A) -> Case,
+    build: impl Fn(&A) -> Case + Sync,
     test: impl Fn(&Case) -> Verdict + Sync,
 ) -> Result<Tally, Box<Counterexample>> {
     with_progress(cases, |progress| {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Mutex;
 
+use eggress_ir::target::Target;
 use quickcheck::{Arbitrary, Gen};
 use rayon::prelude::*;
 
-use crate::{Case, Dice, minimise, reduce};
+use crate::{Case, Dice, minimise, reduce, targets};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
@@ -36,6 +37,8 @@ pub enum Verdict {
 pub struct Tally {
     pub cases: u64,
     pub features: BTreeMap<&'static str, u64>,
+    /// How many of the cases that passed had each ABI, and had or lacked each extension.
+    pub targets: BTreeMap<String, u64>,
     pub discards: BTreeMap<String, u64>,
 }
 
@@ -50,11 +53,12 @@ impl Tally {
     }
 
     /// Counts a verdict, or gives its failure.
-    pub fn add(&mut self, verdict: Verdict) -> Option<Failure> {
+    pub fn add(&mut self, target: Target, verdict: Verdict) -> Option<Failure> {
         self.cases += 1;
         match verdict {
             Verdict::Passed(features) => {
-                features.into_iter().for_each(|name| *self.features.entry(name).or_default() += 1)
+                features.into_iter().for_each(|name| *self.features.entry(name).or_default() += 1);
+                targets::features(target).into_iter().for_each(|name| *self.targets.entry(name).or_default() += 1);
             }
             Verdict::Discarded(reason) => *self.discards.entry(reason).or_default() += 1,
             Verdict::Failed(failure) => return Some(failure),
@@ -70,6 +74,7 @@ impl fmt::Display for Tally {
             writeln!(f, "{count:>9} {:>5.1}%  {name}", count as f64 * 100.0 / self.cases.max(1) as f64)
         };
         self.features.iter().try_for_each(|(name, &count)| row(count, name))?;
+        self.targets.iter().try_for_each(|(name, &count)| row(count, name))?;
         row(self.discarded(), "discarded")?;
         self.discards.iter().try_for_each(|(reason, &count)| row(count, &format!("  {reason}")))
     }
@@ -88,14 +93,15 @@ pub fn search<A: Arbitrary>(
     cases: u64,
     seed: u64,
     size: usize,
-    build: fn(&A) -> Case,
+    build: impl Fn(&A) -> Case + Sync,
     test: impl Fn(&Case) -> Verdict + Sync,
 ) -> Result<Tally, Box<Counterexample>> {
     let generate = |number: u64| A::arbitrary(&mut Gen::from_size_and_seed(size, Dice::keyed((seed, number)).word()));
     let tally = Mutex::new(Tally::default());
     let found = (0..cases as usize).into_par_iter().by_exponential_blocks().find_map_first(|number| {
-        let verdict = test(&build(&generate(number as u64)));
-        Some((number as u64, tally.lock().expect("counting does not panic").add(verdict)?))
+        let case = build(&generate(number as u64));
+        let verdict = test(&case);
+        Some((number as u64, tally.lock().expect("counting does not panic").add(case.module.target, verdict)?))
     });
     let Some((number, first)) = found else { return Ok(tally.into_inner().expect("counting does not panic")) };
     let failure = |case: &Case| match test(case) {
