@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Imm, Inst, Location, Operand, Source};
-use eggress_ir::target::{Class, Opcode, Reg, RegSet};
+use eggress_ir::target::{Class, Opcode, Reg, RegSet, Target};
 use eggress_ir::{Block, Blocks};
 
 pub fn register(operand: &Operand) -> Reg {
@@ -106,7 +106,7 @@ pub fn expand_insts(
 }
 
 /// A register outside `busy` that needs no saving, from the compressible ones if possible.
-pub fn scavenge(class: Class, busy: RegSet) -> Option<Reg> {
-    let free = (RegSet::CALLER_SAVED & RegSet::of_class(class)) - RegSet::of(Reg::RA) - busy;
+pub fn scavenge(target: Target, class: Class, busy: RegSet) -> Option<Reg> {
+    let free = (target.caller_saved() & RegSet::of_class(class)) - RegSet::of(Reg::RA) - busy;
     (free & RegSet::COMPRESSIBLE).first().or(free.first())
 }

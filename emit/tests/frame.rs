@@ -159,6 +159,8 @@ fn assembly_that_clobbers_the_frame_pointer_is_refused() {
     let Body::Machine(mut function) = text::parse(source.as_bytes()).unwrap().functions.remove(0).body else {
         unreachable!()
     };
-    assert_eq!(reserved_registers(&function), RegSet::of(Reg::FP));
-    assert!(matches!(frame(&mut function, &Options::default()), Err(Error::Unsupported(why)) if why.contains("s0")));
+    assert_eq!(reserved_registers(&function, &Default::default()), RegSet::of(Reg::FP));
+    assert!(
+        matches!(frame(&mut function, &Default::default(), &Options::default()), Err(Error::Unsupported(why)) if why.contains("s0"))
+    );
 }

@@ -1,4 +1,4 @@
-//! Random parallel moves, up to every register being taken, in near and far frames. The checker is the oracle.
+//! Random parallel moves, up to every register being taken, in near and far frames of every target. The checker is the oracle.
 
 mod common;
 
@@ -6,23 +6,23 @@ use std::fmt::Write;
 
 use eggress_ir::Objective;
 use eggress_ir::machine::Origin;
-use eggress_ir::target::{Class, Reg, RegSet};
+use eggress_ir::target::{Class, Extension, Reg, RegSet, Target, Transfers};
 use quickcheck::{Arbitrary, Gen};
 
-const CASES: u64 = 400;
+const CASES: u64 = 600;
 
 fn below(random: &mut Gen, bound: usize) -> usize {
     usize::arbitrary(random) % bound
 }
 
 /// A function that fills registers and slots, moves the values about, and then uses each where it should be.
-fn shuffle(random: &mut Gen) -> String {
-    let class = *random.choose(Class::ALL).unwrap();
-    let (produce, constant, consume) = match class {
-        Class::Int => ("ld zero, 0", "li 77", "sd"),
-        Class::Float => ("fld zero, 0", "fmv.d.x zero", "fsd"),
-    };
-    let mut regs: Vec<Reg> = (RegSet::ALLOCATABLE & RegSet::of_class(class)).iter().collect();
+fn shuffle(target: Target, random: &mut Gen) -> String {
+    let has_floats = target.has(Extension::F);
+    let class = if has_floats { *random.choose(Class::ALL).unwrap() } else { Class::Int };
+    let Transfers { load, store: consume, .. } = target.transfers(class);
+    let produce = format!("{load} zero, 0");
+    let constant = if class == Class::Int { "li 77" } else { "fmv.w.x zero" };
+    let mut regs: Vec<Reg> = (target.allocatable() & RegSet::of_class(class)).iter().collect();
     if bool::arbitrary(random) {
         regs.truncate(1 + below(random, regs.len()));
     }
@@ -31,9 +31,14 @@ fn shuffle(random: &mut Gen) -> String {
     let places: Vec<String> =
         regs.iter().map(Reg::to_string).chain((0..slots).map(|slot| format!("${slot}"))).collect();
     let (count, first) = (places.len(), regs[0]);
-    let floats = if class == Class::Float { format!(" floats(%{count})") } else { String::new() };
-    let mut text = format!("values({}){floats}\n", count + 1);
-    (0..slots).for_each(|slot| writeln!(text, "${slot} = slot spill").unwrap());
+    // A float elsewhere in the function keeps the frame pass from knowing that a slot holds an integer.
+    let float = count + usize::from(class == Class::Int);
+    let floats = if has_floats { format!(" floats(%{float})") } else { String::new() };
+    let mut text = format!("values({}){floats}\n", count + 2);
+    for slot in 0..slots {
+        let bytes = if bool::arbitrary(random) { 8 } else { target.register_bytes(class) };
+        writeln!(text, "${slot} = slot spill size({bytes}) align({bytes})").unwrap();
+    }
     for (value, place) in places.iter().enumerate().rev() {
         match regs.get(value) {
             Some(reg) => writeln!(text, "%{value}:{reg} = {produce}"),
@@ -67,7 +72,10 @@ fn shuffle(random: &mut Gen) -> String {
 fn every_value_arrives() {
     let mut borrowed = 0;
     for seed in 0..CASES {
-        let (_, function) = common::framed(&shuffle(&mut Gen::from_size_and_seed(100, seed)), Objective::Speed);
+        let line = common::TARGETS[seed as usize % common::TARGETS.len()];
+        let target = common::allocated(line, "", "values(0)\nret").1.target;
+        let body = shuffle(target, &mut Gen::from_size_and_seed(100, seed));
+        let (_, function) = common::checked_frame(common::allocated(line, "", &body), Objective::Speed);
         let borrows = function.insts().any(|inst| inst.origin == Origin::Frame && inst.opcode.access_bytes().is_some());
         borrowed += u64::from(borrows);
     }

@@ -2,7 +2,7 @@
 
 use eggress_alloc::{Allocator, Counts, Outcome, Reduction, Solver, Status, Weights};
 use eggress_ir::target::RegSet;
-use eggress_ir::{Effort, Function, Module, Pass, machine};
+use eggress_ir::{Attributes, Effort, Function, Module, Pass, machine};
 use eggress_verify::Prices;
 use eggress_verify::check::{Added, Allocation, Compiler, Figures, Method, Solution};
 
@@ -98,10 +98,14 @@ impl Compiler for Subject<'_> {
         }
     }
 
-    fn allocation_problem(&self, function: &machine::Function) -> Result<(machine::Function, RegSet), String> {
+    fn allocation_problem(
+        &self,
+        function: &machine::Function,
+        attributes: &Attributes,
+    ) -> Result<(machine::Function, RegSet), String> {
         let mut function = function.clone();
         eggress_alloc::prepare(&mut function, &self.options.alloc).map_err(|error| error.to_string())?;
-        let registers = self.options.alloc.registers - eggress_emit::reserved_registers(&function);
+        let registers = self.options.alloc.registers - eggress_emit::reserved_registers(&function, attributes);
         Ok((function, registers))
     }
 }

@@ -3,6 +3,8 @@
 //! That is less than the calling convention allows only for a *closed* function: one that no other definition can
 //! replace, and that calls nothing but closed functions.
 
+use std::borrow::Cow;
+
 use eggress_ir::machine::{self, Imm, Inst};
 use eggress_ir::target::{Opcode, Reg, RegSet};
 use eggress_ir::{Body, Effort, Function, Linkage, Module, Pass, Symbol};
@@ -76,20 +78,24 @@ fn narrow_calls(function: &mut Function, known: &Known) {
     let (Body::Machine(body), false) = (&mut function.body, function.header.passes.contains(Pass::Alloc)) else {
         return;
     };
+    let caller_saved = body.target.caller_saved();
     for inst in body.blocks.values_mut().flat_map(|block| &mut block.insts) {
         // The unwinder and `longjmp` bring back only the callee-saved registers.
         if matches!(&inst.imm, Imm::Call(site) if inst.opcode == Opcode::Call && !site.returns_twice)
             && let Some(&written) = callee(inst).and_then(|callee| known.get(callee))
         {
-            inst.clobbers = inst.clobbers - (RegSet::CALLER_SAVED - written - RegSet::of(Reg::RA));
+            inst.clobbers = inst.clobbers - (caller_saved - written - RegSet::of(Reg::RA));
         }
     }
 }
 
-/// What a call of an allocated function clobbers. `frame` takes further registers, so it runs here, on a copy.
+/// What a call of an allocated function clobbers. `frame` takes further registers, so a function that has yet to go
+/// through it does so here, as a copy.
 fn clobbers(function: &Function, known: &Known, options: &Options) -> Option<RegSet> {
-    let mut framed = function.clone();
-    run_pass(Pass::Frame, &mut framed, options, &mut FunctionReport::new(function)).ok()?;
+    let mut framed = Cow::Borrowed(function);
+    if !function.header.passes.contains(Pass::Frame) {
+        run_pass(Pass::Frame, framed.to_mut(), options, &mut FunctionReport::new(function)).ok()?;
+    }
     let body = code(&framed)?;
     let onward = body.insts().filter_map(callee).map(|callee| known[callee]);
     Some(onward.fold(eggress_emit::clobbered_registers(body), |all, more| all | more))

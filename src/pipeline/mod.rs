@@ -105,12 +105,13 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
             eggress_alloc::prepare(body, &options.alloc)?;
             report.instructions = body.insts().count();
             report.selected = Some(body.clone());
-            let registers = options.alloc.registers - eggress_emit::reserved_registers(body);
+            let registers =
+                options.alloc.registers - eggress_emit::reserved_registers(body, &function.header.attributes);
             let alloc = eggress_alloc::Options { registers, ..options.alloc.clone() };
             report.allocation = Some((options.allocate)(body, &alloc)?);
         }
         (Pass::Frame, Body::Machine(body)) => {
-            report.frame = eggress_emit::frame(body, &options.emit)?;
+            report.frame = eggress_emit::frame(body, &function.header.attributes, &options.emit)?;
             report.count_origins(body);
             report.warnings = warnings::find(&function.header, body, report.frame.bytes)?;
             let selected = report.selected.take();

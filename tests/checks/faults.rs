@@ -39,8 +39,9 @@ fn compiled_with(fault: &Fault, case: &Case) -> Module {
     let mut module = case.module.clone();
     let function = &mut module.functions[0];
     [Pass::Alloc, Pass::Frame].into_iter().for_each(|pass| function.header.passes.insert(pass));
+    let attributes = function.header.attributes.clone();
     let body = machine_code(function);
-    let (mut original, registers) = (body.clone(), case.registers - emit::reserved_registers(body));
+    let (mut original, registers) = (body.clone(), case.registers - emit::reserved_registers(body, &attributes));
     if let Fault::Overlooked(weaken) = fault {
         insts(body).for_each(weaken);
     }
@@ -55,7 +56,7 @@ fn compiled_with(fault: &Fault, case: &Case) -> Module {
     if let Fault::AfterAlloc(damage) = fault {
         damage(body);
     }
-    emit::frame(body, &emit::Options::default()).unwrap();
+    emit::frame(body, &attributes, &emit::Options::default()).unwrap();
     if let Fault::AfterFrame(damage) = fault {
         damage(body);
     }

@@ -12,11 +12,12 @@ pub fn body(module: &Module) -> &Function {
 
 /// Allocates, and has the independent checker look at the framed result.
 pub fn checked(before: &Function, options: &Options) -> Result<(Function, Report), String> {
-    let registers = options.registers - eggress_emit::reserved_registers(before);
+    let registers = options.registers - eggress_emit::reserved_registers(before, &Default::default());
     let mut after = before.clone();
     let report = allocate(&mut after, &Options { registers, ..options.clone() }).map_err(|error| error.to_string())?;
     let mut framed = after.clone();
-    eggress_emit::frame(&mut framed, &eggress_emit::Options::default()).map_err(|error| error.to_string())?;
+    eggress_emit::frame(&mut framed, &Default::default(), &eggress_emit::Options::default())
+        .map_err(|error| error.to_string())?;
     check_allocation(Some(before), &framed).map_err(|violation| format!("{violation}\n{after}"))?;
     Ok((after, report))
 }

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
 use eggress_ir::machine::{Function, Imm, Inst};
-use eggress_ir::target::{Class, Opcode, Reg};
+use eggress_ir::target::{Class, Opcode, Reg, Target};
 use eggress_ir::{Block, ENTRY, Header, Landing, Objective};
 
 use super::cfi::Cfi;
@@ -22,6 +22,7 @@ pub fn function_assembly(header: &Header, function: &Function, index: usize, opt
     let (flow, order) = arrange(function, options);
     let cfg = Cfg::new(&flow);
     let mut writer = Writer {
+        target: function.target,
         code: Code::new(index, flow.len()),
         cfi: Cfi::new(&flow, &cfg),
         exits: exits(&flow, &order),
@@ -52,6 +53,7 @@ fn arrange<'a>(function: &'a Function, options: &Options) -> (Flow<'a>, Vec<Bloc
 }
 
 struct Writer<'a> {
+    target: Target,
     flow: &'a Flow<'a>,
     cfg: Cfg,
     objective: Objective,
@@ -153,7 +155,7 @@ impl<'a> Writer<'a> {
         let label = self.code.block_label(target);
         let scratch = (form == Form::Far).then(|| {
             let liveness = self.liveness.get_or_insert_with(|| Liveness::new(self.flow, &self.cfg));
-            scavenge(Class::Int, liveness.at_start(target))
+            scavenge(self.target, Class::Int, liveness.at_start(target))
         });
         // Only a function that was thought small lacks a free register; the assembler then checks the distance.
         match scratch.flatten() {

@@ -1,7 +1,7 @@
 //! The instructions that the frame pass adds. All their operands are bare registers.
 
 use eggress_ir::machine::{Imm, Inst, Operand, Origin, Role};
-use eggress_ir::target::{Class, Opcode, Reg};
+use eggress_ir::target::{Opcode, Reg, Target};
 
 pub fn def(reg: Reg) -> Operand {
     Operand::bare(reg, Role::Def)
@@ -27,17 +27,20 @@ pub fn li(to: Reg, value: i64) -> Inst {
     Inst::new(Opcode::Li, [def(to)], Imm::Int(value)).with_origin(Origin::Frame)
 }
 
-pub fn copy(to: Reg, from: Reg, origin: Origin) -> Inst {
-    let opcode = if to.class() == Class::Int { Opcode::Mv } else { Opcode::FmvD };
-    Inst::new(opcode, [def(to), read(from)], Imm::None).with_origin(origin)
+pub fn copy(target: Target, to: Reg, from: Reg, origin: Origin) -> Inst {
+    Inst::new(target.transfers(to.class()).copy, [def(to), read(from)], Imm::None).with_origin(origin)
 }
 
-pub fn store(reg: Reg, base: Reg, offset: Imm, origin: Origin) -> Inst {
-    let opcode = if reg.class() == Class::Int { Opcode::Sd } else { Opcode::Fsd };
-    Inst::new(opcode, [read(reg), read(base)], offset).with_origin(origin)
+pub fn store(target: Target, reg: Reg, base: Reg, offset: Imm, origin: Origin) -> Inst {
+    Inst::new(target.transfers(reg.class()).store, [read(reg), read(base)], offset).with_origin(origin)
 }
 
-pub fn load(reg: Reg, base: Reg, offset: Imm, origin: Origin) -> Inst {
-    let opcode = if reg.class() == Class::Int { Opcode::Ld } else { Opcode::Fld };
-    Inst::new(opcode, [def(reg), read(base)], offset).with_origin(origin)
+pub fn load(target: Target, reg: Reg, base: Reg, offset: Imm, origin: Origin) -> Inst {
+    Inst::new(target.transfers(reg.class()).load, [def(reg), read(base)], offset).with_origin(origin)
+}
+
+/// An offset as a register holds it. Addresses wrap around, so this changes no sum.
+pub fn wrapped(target: Target, offset: i64) -> i64 {
+    let unused = 64 - target.xlen().bits();
+    offset << unused >> unused
 }

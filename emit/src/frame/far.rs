@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Function, Imm, Inst, Origin};
-use eggress_ir::target::{Class, Opcode, Reg, fits_imm12};
+use eggress_ir::target::{Class, Opcode, Reg, Target, fits_imm12};
 
-use super::build::{addi, binary, li, load, read, store};
+use super::build::{addi, binary, li, load, read, store, wrapped};
 use crate::registers::{expand_insts, live_before, reads, register, scavenge};
 
 /// The largest 12-bit step that keeps sp aligned.
@@ -23,6 +23,7 @@ fn far_offset(inst: &Inst) -> Option<i64> {
 
 pub fn legalise(function: &mut Function, cfg: &Cfg, emergency: Option<(Reg, i64)>) {
     let Some((pointer, place)) = emergency else { return };
+    let target = function.target;
     let is_far = |inst: &Inst| far_offset(inst).is_some();
     expand_insts(&mut function.blocks, cfg, is_far, |inst, live_after, code| {
         let offset = far_offset(&inst).expect("only far offsets are expanded");
@@ -34,18 +35,18 @@ pub fn legalise(function: &mut Function, cfg: &Cfg, emergency: Option<(Reg, i64)
         }
         // Not s0, since the unwinding tables take `addi s0, sp` for the start of a frame pointer.
         let own = result.filter(|&reg| reg.class() == Class::Int && ![Reg::ZERO, Reg::SP, Reg::FP].contains(&reg));
-        if let Some(scratch) = own.or_else(|| scavenge(Class::Int, live_before(&inst, live_after))) {
-            split(inst, offset, scratch, code);
+        if let Some(scratch) = own.or_else(|| scavenge(target, Class::Int, live_before(&inst, live_after))) {
+            split(target, inst, offset, scratch, code);
         } else {
-            let victim = scavenge(Class::Int, reads(&inst)).expect("one instruction reads few registers");
-            code.push(store(victim, pointer, Imm::Int(place), Origin::Frame));
-            split(inst, offset, victim, code);
-            code.push(load(victim, pointer, Imm::Int(place), Origin::Frame));
+            let victim = scavenge(target, Class::Int, reads(&inst)).expect("one instruction reads few registers");
+            code.push(store(target, victim, pointer, Imm::Int(place), Origin::Frame));
+            split(target, inst, offset, victim, code);
+            code.push(load(target, victim, pointer, Imm::Int(place), Origin::Frame));
         }
     });
 }
 
-fn split(mut inst: Inst, offset: i64, scratch: Reg, code: &mut Vec<Inst>) {
+fn split(target: Target, mut inst: Inst, offset: i64, scratch: Reg, code: &mut Vec<Inst>) {
     if inst.operands[0].is_def() && inst.operands[0].reg == Some(Reg::SP) {
         let opcode = if inst.opcode == Opcode::Andi { Opcode::And } else { Opcode::Add };
         code.extend([li(scratch, offset), binary(opcode, Reg::SP, Reg::SP, scratch)]);
@@ -57,7 +58,8 @@ fn split(mut inst: Inst, offset: i64, scratch: Reg, code: &mut Vec<Inst>) {
         offset - STEP * offset.signum()
     } else {
         let low = offset << 52 >> 52;
-        code.extend([li(scratch, offset.wrapping_sub(low)), binary(Opcode::Add, scratch, scratch, base)]);
+        let high = wrapped(target, offset.wrapping_sub(low));
+        code.extend([li(scratch, high), binary(Opcode::Add, scratch, scratch, base)]);
         low
     };
     code.push(Inst { imm: Imm::Int(rest), ..inst });

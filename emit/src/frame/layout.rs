@@ -15,9 +15,11 @@
 //! In both, the saves and the emergency place lie within a 12-bit offset of a pointer, however large the frame is.
 
 use eggress_ir::machine::{Function, Imm, SlotData, SlotKind};
-use eggress_ir::target::{Opcode, Reg, RegSet, fits_imm12};
+use eggress_ir::target::{Opcode, Reg, RegSet, Target, fits_imm12};
+use eggress_ir::{Attributes, FramePointer};
 
 use super::sharing::Area;
+use crate::Error;
 
 pub const STACK_ALIGN: u64 = 16;
 
@@ -38,14 +40,14 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn of(function: &Function) -> Self {
+    pub fn of(function: &Function, attributes: &Attributes) -> Self {
         let has = |wanted: &[Opcode]| function.insts().any(|inst| wanted.contains(&inst.opcode));
         let slots = |kind| function.slots.values().filter(move |slot| slot.kind == kind);
         let room = |kind| slots(kind).map(|slot| slot.size).max().unwrap_or(0).next_multiple_of(STACK_ALIGN);
         Self {
             dynamic: has(&[Opcode::Alloca, Opcode::StackRestore]),
             realign: slots(SlotKind::Local).map(|slot| slot.align).max().filter(|&align| align > STACK_ALIGN),
-            chained: has(&[Opcode::FrameAddress]),
+            chained: has(&[Opcode::FrameAddress]) || attributes.frame_pointer == Some(FramePointer::All),
             outgoing: room(SlotKind::Outgoing),
             varargs: room(SlotKind::VarArgs),
         }
@@ -80,21 +82,23 @@ impl Shape {
 }
 
 pub struct Layout {
+    pub target: Target,
     pub shape: Shape,
     pub saved: RegSet,
     /// From the stack pointer at entry down to the one that the prologue leaves, realignment aside.
     pub size: i64,
     /// How much of `size` is allocated before the saves.
     pub top: i64,
-    /// Where the first saved register lies, above the stack pointer at the time of the saves. The others lie below.
-    first_save: i64,
+    /// Where the saved registers end, above the stack pointer at the time of the saves.
+    saves_end: i64,
     /// A register and an offset from it, where a register can wait while it serves to reach a far address.
     pub emergency: Option<(Reg, i64)>,
 }
 
 impl Layout {
     /// Also records each slot's offset in `function`.
-    pub fn new(function: &mut Function, shape: Shape, saved: RegSet, areas: &[Area]) -> Self {
+    pub fn new(function: &mut Function, shape: Shape, saved: RegSet, areas: &[Area]) -> Result<Self, Error> {
+        let target = function.target;
         let data = |area: &Area| function.slots[area.slots[0]];
         let density = |area: &Area| area.weight / data(area).size.max(1) as f64;
         let mut areas: Vec<&Area> = areas.iter().collect();
@@ -102,11 +106,17 @@ impl Layout {
         if shape.base() == Reg::FP {
             areas.reverse();
         }
-        let saves = 8 * saved.len() as u64;
-        let padded: u64 = areas.iter().map(|area| data(area).size + data(area).align).sum();
-        let far = may_be_far(function, shape.varargs + saves + padded + shape.outgoing + 2 * STACK_ALIGN);
-        let near = saves + 8 * u64::from(far);
-
+        let saves = save_depths(target, saved).last().map_or(0, |(_, depth)| depth);
+        let fixed = shape.varargs + saves + shape.outgoing + 2 * STACK_ALIGN;
+        let padded = areas.iter().fold(fixed, |sum, area| sum.saturating_add(data(area).size + data(area).align));
+        if padded >> (target.xlen().bits() - 1) != 0 {
+            let xlen = target.xlen();
+            return Err(Error::Unsupported(format!("a stack frame of about {padded} bytes is too large for {xlen}")));
+        }
+        let far = may_be_far(function, padded);
+        let word = target.xlen().bytes();
+        let widest = saved.iter().map(|reg| target.register_bytes(reg.class())).fold(word, u64::max);
+        let near = (saves.next_multiple_of(word) + word * u64::from(far)).next_multiple_of(widest);
         let mut end = shape.outgoing + if shape.has_frame_pointer() { 0 } else { near };
         for area in areas {
             let SlotData { size, align, .. } = function.slots[area.slots[0]];
@@ -123,18 +133,19 @@ impl Layout {
         if shape.has_frame_pointer() {
             let size = aligned(end + near);
             let top = if fits_imm12(size) { size } else { aligned(near) };
-            let first_save = top - shape.varargs as i64 - 8;
-            Self { shape, saved, size, top, first_save, emergency: far.then_some((Reg::FP, -(near as i64))) }
+            let (saves_end, emergency) = (top - shape.varargs as i64, far.then_some((Reg::FP, -(near as i64))));
+            Ok(Self { target, shape, saved, size, top, saves_end, emergency })
         } else {
             let size = aligned(end);
             let emergency = far.then_some((Reg::SP, shape.outgoing as i64));
-            Self { shape, saved, size, top: size, first_save: (shape.outgoing + near) as i64 - 8, emergency }
+            Ok(Self { target, shape, saved, size, top: size, saves_end: (shape.outgoing + near) as i64, emergency })
         }
     }
 
-    /// `ra` comes first and s0 second, as a chain of frames needs.
     pub fn save_offset(&self, reg: Reg) -> i64 {
-        self.first_save - 8 * self.saved.iter().take_while(|&earlier| earlier != reg).count() as i64
+        let (_, depth) =
+            save_depths(self.target, self.saved).find(|save| save.0 == reg).expect("the register is saved");
+        self.saves_end - depth as i64
     }
 
     /// The register and the offset of a slot's start, in a block where the frame is `allocated` or not.
@@ -153,6 +164,15 @@ impl Layout {
             (_, base) => (base, offset()),
         }
     }
+}
+
+/// How far below the end of the saves each register lies. `ra` comes first and s0 second, as a frame record needs.
+fn save_depths(target: Target, saved: RegSet) -> impl Iterator<Item = (Reg, u64)> {
+    saved.iter().scan(0, move |depth: &mut u64, reg| {
+        let bytes = target.register_bytes(reg.class());
+        *depth = depth.next_multiple_of(bytes) + bytes;
+        Some((reg, *depth))
+    })
 }
 
 /// Whether an immediate can exceed twelve bits, in a frame of at most `size` bytes.

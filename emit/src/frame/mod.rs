@@ -22,6 +22,7 @@ mod prologue;
 mod sharing;
 mod shrink_wrap;
 
+use eggress_ir::Attributes;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
 use eggress_ir::machine::{Function, Inst};
 use eggress_ir::target::{Opcode, Reg, RegSet};
@@ -41,36 +42,34 @@ pub struct FrameReport {
 }
 
 /// The registers that allocation must leave to the frame and to far jumps.
-pub fn reserved_registers(function: &Function) -> RegSet {
-    Shape::of(function).pointers() | far_jump_register(function)
+pub fn reserved_registers(function: &Function, attributes: &Attributes) -> RegSet {
+    let for_far_jumps = assembly::may_need_far_jumps(function).then_some(Reg::T6);
+    Shape::of(function, attributes).pointers() | for_far_jumps.into_iter().collect()
 }
 
-fn far_jump_register(function: &Function) -> RegSet {
-    if assembly::may_need_far_jumps(function) { RegSet::of(Reg::T6) } else { RegSet::EMPTY }
-}
-
-/// The caller-saved registers that a framed function changes, apart from what the callee of a `tail` does.
+/// The caller-saved registers that a framed function changes, apart from what the callee of a `tail` does. The function
+/// must be too small for far jumps, which take a register of their own.
 pub fn clobbered_registers(function: &Function) -> RegSet {
     let changes = |inst: &Inst| if inst.opcode == Opcode::Tail { RegSet::of(Reg::T1) } else { writes(inst) };
-    function.insts().fold(far_jump_register(function), |set, inst| set | changes(inst)) & RegSet::CALLER_SAVED
+    function.insts().fold(RegSet::EMPTY, |set, inst| set | changes(inst)) & function.target.caller_saved()
 }
 
 /// Resolves the parallel moves, places the slots, and adds the prologue and the epilogues.
-pub fn frame(function: &mut Function, options: &Options) -> Result<FrameReport, Error> {
+pub fn frame(function: &mut Function, attributes: &Attributes, options: &Options) -> Result<FrameReport, Error> {
     let cfg = Cfg::new(&function.blocks);
     let loops = Loops::new(&cfg);
     let frequency = frequencies(&function.blocks, &cfg, &loops);
     moves::resolve(function, &cfg);
 
-    let shape = Shape::of(function);
+    let shape = Shape::of(function, attributes);
     let written = function.insts().fold(RegSet::EMPTY, |set, inst| set | writes(inst));
     if let Some(reg) = (written & shape.pointers()).first() {
         return Err(Error::Unsupported(format!("the code changes {reg}, which its stack frame needs as a pointer")));
     }
-    let saved = (written & (RegSet::CALLEE_SAVED | RegSet::of(Reg::RA))) | shape.always_saved();
+    let saved = (written & (function.target.callee_saved() | RegSet::of(Reg::RA))) | shape.always_saved();
 
     let sharing = sharing::share_slots(function, &cfg, |block| options.price(frequency[block]));
-    let layout = Layout::new(function, shape, saved, &sharing.areas);
+    let layout = Layout::new(function, shape, saved, &sharing.areas)?;
     let active = shrink_wrap::regions(function, &layout, &sharing.occupied, &cfg, &loops, |block| {
         options.price(frequency[block])
     });

@@ -4,16 +4,18 @@ use cranelift_entity::PrimaryMap;
 use eggress_ir::Slot;
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Function, Imm, Inst, Location, Move, Origin, SlotData, Source};
-use eggress_ir::target::{Class, Opcode, Reg, RegSet};
+use eggress_ir::target::{Class, Opcode, Reg, RegSet, Target};
 
 use super::build::{copy, load, store};
 use crate::registers::{expand_insts, reads, scavenge, writes};
 
 pub fn resolve(function: &mut Function, cfg: &Cfg) {
-    let Function { blocks, slots, values, .. } = function;
+    let Function { target, blocks, slots, values } = function;
+    let has_floats = values.values().any(|&class| class == Class::Float);
     let is_moves = |inst: &Inst| inst.opcode == Opcode::Moves;
     expand_insts(blocks, cfg, is_moves, |inst, live_after, code| {
-        let mut sequencer = Sequencer { busy: live_after | reads(&inst) | writes(&inst), slots, code };
+        let busy = live_after | reads(&inst) | writes(&inst);
+        let mut sequencer = Sequencer { target: *target, has_floats, busy, slots, code };
         let Imm::Moves(moves) = inst.imm else { unreachable!("`moves` holds its moves") };
         let (mut transfers, mut remats) = (Vec::new(), Vec::new());
         for Move { to, from } in moves {
@@ -33,6 +35,8 @@ pub fn resolve(function: &mut Function, cfg: &Cfg) {
 }
 
 struct Sequencer<'a> {
+    target: Target,
+    has_floats: bool,
     /// The registers that hold a value at some time during the move.
     busy: RegSet,
     slots: &'a mut PrimaryMap<Slot, SlotData>,
@@ -63,14 +67,14 @@ impl Sequencer<'_> {
                 continue;
             }
             let (last_to, last_from) = moves[start];
-            let class = if let Location::Reg(reg) = last_to { reg.class() } else { Class::Int };
+            let class = self.carrier(last_to, last_from);
             let busy = self.busy;
-            let parked = match scavenge(class, busy) {
+            let parked = match scavenge(self.target, class, busy) {
                 Some(reg) => {
                     self.busy.insert(reg);
                     Location::Reg(reg)
                 }
-                None => Location::Slot(self.slots.push(SlotData::SPILL)),
+                None => Location::Slot(self.new_slot(class)),
             };
             self.transfer(parked, last_from);
             let mut next = overwriter[start];
@@ -84,18 +88,32 @@ impl Sequencer<'_> {
         }
     }
 
+    fn new_slot(&mut self, class: Class) -> Slot {
+        self.slots.push(SlotData::spill(self.target, class))
+    }
+
+    /// The class of a register that keeps all of what goes from `from` to `to`. A slot does not say what it holds, so
+    /// between two slots that is the widest class that fits both.
+    fn carrier(&self, to: Location, from: Location) -> Class {
+        let room = match (to, from) {
+            (Location::Reg(reg), _) | (_, Location::Reg(reg)) => return reg.class(),
+            (Location::Slot(to), Location::Slot(from)) => self.slots[to].size.min(self.slots[from].size),
+        };
+        let [int, float] = [Class::Int, Class::Float].map(|class| self.target.register_bytes(class));
+        let may_be_wider = self.has_floats && int < float && float <= room;
+        if int > room || may_be_wider { Class::Float } else { Class::Int }
+    }
+
     fn transfer(&mut self, to: Location, from: Location) {
+        let (target, class) = (self.target, self.carrier(to, from));
+        let reload = |reg, slot| load(target, reg, Reg::SP, Imm::Slot(slot, 0), Origin::Reload);
         match (to, from) {
-            (Location::Reg(to), Location::Reg(from)) => self.code.push(copy(to, from, Origin::Copy)),
-            (Location::Reg(to), Location::Slot(from)) => {
-                self.code.push(load(to, Reg::SP, Imm::Slot(from, 0), Origin::Reload));
-            }
+            (Location::Reg(to), Location::Reg(from)) => self.code.push(copy(target, to, from, Origin::Copy)),
+            (Location::Reg(to), Location::Slot(from)) => self.code.push(reload(to, from)),
             (Location::Slot(to), Location::Reg(from)) => {
-                self.code.push(store(from, Reg::SP, Imm::Slot(to, 0), Origin::Spill));
+                self.code.push(store(target, from, Reg::SP, Imm::Slot(to, 0), Origin::Spill));
             }
-            (Location::Slot(to), Location::Slot(from)) => {
-                self.fill_slot(to, Class::Int, |reg| load(reg, Reg::SP, Imm::Slot(from, 0), Origin::Reload));
-            }
+            (Location::Slot(to), Location::Slot(from)) => self.fill_slot(to, class, |reg| reload(reg, from)),
         }
     }
 
@@ -112,16 +130,16 @@ impl Sequencer<'_> {
 
     /// Stores what `produce` leaves in a register, borrowing one if none is free.
     fn fill_slot(&mut self, slot: Slot, class: Class, produce: impl FnOnce(Reg) -> Inst) {
-        let free = scavenge(class, self.busy);
+        let free = scavenge(self.target, class, self.busy);
         let reg = free.unwrap_or(Reg::argument(class, 0));
-        let work = [produce(reg), store(reg, Reg::SP, Imm::Slot(slot, 0), Origin::Spill)];
+        let work = [produce(reg), store(self.target, reg, Reg::SP, Imm::Slot(slot, 0), Origin::Spill)];
         if free.is_some() {
             self.code.extend(work);
         } else {
-            let kept = Imm::Slot(self.slots.push(SlotData::SPILL), 0);
-            self.code.push(store(reg, Reg::SP, kept.clone(), Origin::Frame));
+            let kept = Imm::Slot(self.new_slot(class), 0);
+            self.code.push(store(self.target, reg, Reg::SP, kept.clone(), Origin::Frame));
             self.code.extend(work);
-            self.code.push(load(reg, Reg::SP, kept, Origin::Frame));
+            self.code.push(load(self.target, reg, Reg::SP, kept, Origin::Frame));
         }
     }
 }

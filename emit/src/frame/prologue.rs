@@ -4,7 +4,7 @@ use eggress_ir::machine::{Function, Imm, Inst, Origin, SlotData};
 use eggress_ir::target::{Opcode, Reg, RegSet};
 use eggress_ir::{Block, Blocks, ENTRY};
 
-use super::build::{addi, copy, def, load, read, store, with_imm};
+use super::build::{addi, copy, def, load, read, store, with_imm, wrapped};
 use super::layout::{Layout, STACK_ALIGN};
 use super::shrink_wrap::Active;
 
@@ -61,7 +61,7 @@ fn insert_at_end(insts: &mut Vec<Inst>, code: Vec<Inst>) {
 
 fn place_slot(inst: &mut Inst, slot: SlotData, offset: i64, layout: &Layout, allocated: bool) {
     let (base, start) = layout.address(slot, allocated);
-    inst.imm = Imm::Int(start.wrapping_add(offset));
+    inst.imm = Imm::Int(wrapped(layout.target, start.wrapping_add(offset)));
     *inst.operands.last_mut().expect("a slot comes with a base") = read(base);
 }
 
@@ -91,7 +91,7 @@ fn move_sp(by: i64) -> Option<Inst> {
 
 /// The code between a place where `from` is on the stack and one where `to` is.
 fn transition(layout: &Layout, from: RegSet, to: RegSet) -> Vec<Inst> {
-    let Layout { shape, size, top, .. } = *layout;
+    let Layout { target, shape, size, top, .. } = *layout;
     let (opens, closes) = ((to - from).contains(Reg::SP), (from - to).contains(Reg::SP));
     let place = |reg| Imm::Int(layout.save_offset(reg));
     let frame_pointer = top - shape.varargs as i64;
@@ -99,17 +99,17 @@ fn transition(layout: &Layout, from: RegSet, to: RegSet) -> Vec<Inst> {
     if opens {
         code.extend(move_sp(-top));
     }
-    code.extend(((to - from) & layout.saved).iter().map(|reg| store(reg, Reg::SP, place(reg), Origin::Save)));
+    code.extend(((to - from) & layout.saved).iter().map(|reg| store(target, reg, Reg::SP, place(reg), Origin::Save)));
     if opens && shape.has_frame_pointer() {
         code.push(addi(Reg::FP, Reg::SP, frame_pointer));
         code.extend(move_sp(top - size));
         code.extend(shape.realign.map(|align| with_imm(Opcode::Andi, Reg::SP, Reg::SP, -(align as i64))));
-        code.extend((shape.base() == Reg::S1).then(|| copy(Reg::S1, Reg::SP, Origin::Frame)));
+        code.extend((shape.base() == Reg::S1).then(|| copy(target, Reg::S1, Reg::SP, Origin::Frame)));
     }
     if closes && shape.has_frame_pointer() {
         code.push(addi(Reg::SP, Reg::FP, -frame_pointer));
     }
-    code.extend(((from - to) & layout.saved).iter().map(|reg| load(reg, Reg::SP, place(reg), Origin::Restore)));
+    code.extend(((from - to) & layout.saved).iter().map(|reg| load(target, reg, Reg::SP, place(reg), Origin::Restore)));
     if closes {
         code.extend(move_sp(top));
     }

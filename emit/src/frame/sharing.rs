@@ -76,7 +76,8 @@ pub fn share_slots(function: &Function, cfg: &Cfg, price: impl Fn(Block) -> f64)
         let ranges = walk.live_ranges(slot, &accesses[slot], &mut occupied);
         let overlaps = |taken: &Ranges, (&start, &end)| taken.range(..end).next_back().is_some_and(|(_, &e)| e > start);
         let mut candidates = shared.iter_mut().rev().take(AREAS_TRIED).rev();
-        match candidates.find(|(_, taken)| !ranges.iter().any(|range| overlaps(taken, range))) {
+        let fits = |area: &Area| function.slots[area.slots[0]].size >= function.slots[slot].size;
+        match candidates.find(|(area, taken)| fits(area) && !ranges.iter().any(|range| overlaps(taken, range))) {
             Some((area, taken)) => {
                 area.slots.push(slot);
                 area.weight += weights[slot];

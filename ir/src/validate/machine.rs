@@ -58,8 +58,8 @@ fn outline(context: &Context) -> Check {
     for (slot, data) in &context.function.slots {
         alignment(data.align)?;
         ensure!(context.framed || data.offset.is_none(), "{slot} has an offset before `frame`");
-        let holds_word = data.size == data.align && (context.function.target.xlen().bytes()..=8).contains(&data.size);
-        ensure!(data.kind != SlotKind::Spill || holds_word, "a spill slot is one aligned word, or 8 aligned bytes");
+        let holds_register = data.size == data.align && matches!(data.size, 4 | 8);
+        ensure!(data.kind != SlotKind::Spill || holds_register, "a spill slot is 4 or 8 aligned bytes");
     }
     let defined = context.function.insts().flat_map(|inst| match &inst.imm {
         Imm::Labels(labels) => labels,

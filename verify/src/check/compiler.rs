@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use eggress_ir::target::RegSet;
-use eggress_ir::{Function, Module, Pass, machine, named_enum};
+use eggress_ir::{Attributes, Function, Module, Pass, machine, named_enum};
 
 use crate::Prices;
 
@@ -47,7 +47,11 @@ pub trait Compiler {
     ) -> Result<(), Self::Error>;
 
     /// A function as the allocator would get it, and the registers that it could use.
-    fn allocation_problem(&self, function: &machine::Function) -> Result<(machine::Function, RegSet), String>;
+    fn allocation_problem(
+        &self,
+        function: &machine::Function,
+        attributes: &Attributes,
+    ) -> Result<(machine::Function, RegSet), String>;
 }
 
 /// What the compiler claims to have done to a function.

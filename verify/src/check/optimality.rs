@@ -47,7 +47,8 @@ fn claims(function: &Function, compiler: &impl Compiler) -> Result<Verdict, Verd
     })?;
     ensure(cost <= greedy_cost + slack(cost), "the lead over greedy", || format!("{cost} is above {greedy_cost}"))?;
 
-    let (body, registers) = compiler.allocation_problem(code(function)?).map_err(Verdict::Discarded)?;
+    let problem = compiler.allocation_problem(code(function)?, &function.header.attributes);
+    let (body, registers) = problem.map_err(Verdict::Discarded)?;
     let cheapest = cheapest_placement(&body, registers, compiler.prices(), cost + slack(cost));
     let cheapest = cheapest.map_err(|too_large| Verdict::Discarded(too_large.to_string()))?;
     ensure(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::machine::{Function, Imm, Inst, Operand, Origin};
-use eggress_ir::target::{Opcode, Reg};
+use eggress_ir::target::{Opcode, Reg, Xlen};
 use eggress_ir::{Block, ENTRY};
 use smallvec::{SmallVec, smallvec};
 
@@ -39,6 +39,11 @@ impl Address {
 
     pub fn plus(self, bytes: i64) -> Self {
         Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+
+    /// The same address, with an offset that a register holds.
+    pub fn wrapped(self, xlen: Xlen) -> Self {
+        if xlen == Xlen::Rv32 { Self { offset: (self.offset as i32).into(), ..self } } else { self }
     }
 
     pub fn is_multiple_of(self, bytes: i64) -> bool {

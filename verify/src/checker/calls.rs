@@ -31,7 +31,7 @@ pub fn check_calls(module: &Module) -> Result<(), HiddenClobber> {
     for (caller, body) in functions() {
         for call in body.insts().filter(|inst| inst.opcode != Opcode::Tail) {
             let Some(callee) = callee(call).filter(|callee| framed.contains_key(callee)) else { continue };
-            let spared = RegSet::CALLER_SAVED - written(call) - RegSet::of(Reg::RA);
+            let spared = body.target.caller_saved() - written(call) - RegSet::of(Reg::RA);
             if !spared.is_empty()
                 && let Some(reg) = (spared & *changed.entry(callee).or_insert_with(|| changes(callee, &framed))).first()
             {
@@ -60,7 +60,7 @@ fn changes<'m>(function: &'m Symbol, framed: &Framed<'m>) -> RegSet {
             changed = changed | written(inst);
             if inst.opcode == Opcode::Tail {
                 let Some(next) = callee(inst).filter(|next| framed.contains_key(next)) else {
-                    return RegSet::CALLER_SAVED;
+                    return framed[function].target.caller_saved();
                 };
                 // The assembler builds the address there.
                 changed.insert(Reg::T1);

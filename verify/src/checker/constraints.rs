@@ -1,15 +1,21 @@
 //! The rules that one instruction's registers must obey among themselves.
 
 use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, Role};
-use eggress_ir::target::{Opcode, Reg, RegSet, Syntax, fits_imm12};
+use eggress_ir::target::{Class, Extension, Opcode, Reg, Target, Xlen};
 
 use super::Fault;
 
 pub fn check(function: &Function, inst: &Inst) -> Result<(), Fault> {
+    let target = function.target;
+    // Zfhmin has this only beside D.
+    let lacks_double = inst.opcode == Opcode::FcvtHD && !target.has(Extension::D);
+    if !target.has_opcode(inst.opcode) || lacks_double {
+        return Err(Fault::NotInIsa { opcode: inst.opcode, isa: target.isa });
+    }
     match inst.imm {
         Imm::Moves(_) => return Err(Fault::Changed("a parallel move is left")),
         Imm::Slot(..) => return Err(Fault::Changed("a slot operand is left")),
-        Imm::Int(imm) if takes_imm12(inst.opcode) && !fits_imm12(imm) => {
+        Imm::Int(imm) if !fits(target, inst.opcode, imm) => {
             return Err(Fault::Changed("an immediate does not fit its field"));
         }
         _ => {}
@@ -22,8 +28,11 @@ pub fn check(function: &Function, inst: &Inst) -> Result<(), Fault> {
     Ok(())
 }
 
-fn takes_imm12(opcode: Opcode) -> bool {
-    matches!(opcode.info().syntax, Syntax::Imm | Syntax::Memory) && opcode != Opcode::Lui
+fn fits(target: Target, opcode: Opcode, imm: i64) -> bool {
+    match opcode {
+        Opcode::Li => target.xlen() == Xlen::Rv64 || i32::try_from(imm).is_ok(),
+        _ => opcode.info().immediate.range(target.xlen()).is_none_or(|range| range.contains(&imm)),
+    }
 }
 
 fn broken_rule(function: &Function, inst: &Inst, index: usize) -> Option<&'static str> {
@@ -39,10 +48,15 @@ fn broken_rule(function: &Function, inst: &Inst, index: usize) -> Option<&'stati
     let needs_t1 = inst.opcode == Opcode::Tail && matches!(&inst.imm, Imm::Call(site) if site.callee.is_some());
 
     Some(match operand.value {
+        _ if reg.class() == Class::Float && !function.target.has(Extension::F) => {
+            "is in a register that the machine lacks"
+        }
         None if operand.is_def() && matches!(reg, Reg::GP | Reg::TP) => "writes a register that is never allocated",
         None => return None,
         Some(value) if function.values[value] != reg.class() => "is in the wrong register file",
-        _ if operand.is_def() && !RegSet::ALLOCATABLE.contains(reg) => "is in a register that is never allocated",
+        _ if operand.is_def() && !function.target.registers().contains(reg) => {
+            "is in a register that is never allocated"
+        }
         _ if is_fixed(&operand) && operand.constraint != Constraint::Fixed(reg) => "is not in its fixed register",
         _ if tied_def.is_some_and(|def| def.reg != Some(reg)) => "is not in the register to which it is tied",
         _ if operand.is_def() && sharing().any(|other| other.is_def()) => "shares a register with another definition",

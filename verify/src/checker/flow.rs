@@ -17,7 +17,8 @@ use eggress_ir::target::{Reg, RegSet};
 use eggress_ir::{Block, ENTRY, Value};
 use hashbrown::HashSet;
 
-use super::steps::{Location, Step, Steps};
+use super::location::Location;
+use super::steps::{Step, Steps};
 use super::{Fault, Graph, Site, Violation};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -74,19 +75,21 @@ pub fn prove(function: &Function, graph: &Graph, steps: &Steps) -> Result<(), Vi
         claims: Vec::new(),
     };
     flow.write(Reg::ZERO, Node::Constant(0));
-    RegSet::ALLOCATABLE.iter().for_each(|reg| flow.write(reg, Node::Arrived(reg, None)));
+    function.target.registers().iter().for_each(|reg| flow.write(reg, Node::Arrived(reg, None)));
     flow.place_phis();
     flow.walk()?;
     flow.settle_claims()
 }
 
-fn preserved() -> RegSet {
-    RegSet::CALLEE_SAVED | RegSet::of(Reg::RA)
-}
-
 impl Flow<'_> {
     fn read(&self, location: impl Into<Location>) -> NodeId {
         self.current[location.into().index()]
+    }
+
+    /// What all of a register holds, which is junk if its halves differ.
+    fn whole(&self, reg: Reg) -> NodeId {
+        let node = self.read(reg);
+        if self.steps.widths.halves(reg).all(|half| self.read(half) == node) { node } else { JUNK }
     }
 
     fn set(&mut self, location: impl Into<Location>, node: NodeId) {
@@ -99,7 +102,11 @@ impl Flow<'_> {
 
     fn write(&mut self, reg: Reg, node: Node) {
         let node = self.nodes.push(node);
-        self.set(reg, node);
+        self.fill(reg, node);
+    }
+
+    fn fill(&mut self, reg: Reg, node: NodeId) {
+        self.steps.widths.halves(reg).for_each(|half| self.set(half, node));
     }
 
     /// Puts a phi in the iterated dominance frontier of each location's writes.
@@ -110,14 +117,14 @@ impl Flow<'_> {
             let mut regs = RegSet::EMPTY;
             for &(step, _) in steps.of(block) {
                 match step {
-                    Step::Copy { to, .. } => writers[to.index()].push(block),
+                    Step::Copy { to, .. } | Step::Spoil(to) => writers[to.index()].push(block),
                     Step::Xor { to, .. } | Step::Constant(to, _) | Step::Define(to, _) => regs.insert(to),
                     Step::Clobber(set) | Step::Deliver(set) => regs = regs | set,
                     Step::Grow { from, to } => steps.uncovered(from, to).for_each(|at| writers[at.index()].push(block)),
                     Step::Receive(..) | Step::Use(..) | Step::Leave => {}
                 }
             }
-            regs.iter().for_each(|reg| writers[reg.index()].push(block));
+            regs.iter().flat_map(|reg| steps.widths.halves(reg)).for_each(|half| writers[half.index()].push(block));
         }
         for (index, mut pending) in writers.into_iter().enumerate() {
             let location = Location::new(index);
@@ -166,26 +173,30 @@ impl Flow<'_> {
         match step {
             Step::Copy { to, from } => self.set(to, self.read(from)),
             Step::Xor { to, from } => {
-                let [a, b] = from.map(|reg| self.read(reg));
+                let [a, b] = from.map(|reg| self.whole(reg));
                 match (self.cancel(a, b), self.cancel(b, a)) {
-                    (Some(node), _) | (_, Some(node)) => self.set(to, node),
+                    (Some(node), _) | (_, Some(node)) => self.fill(to, node),
                     _ => self.write(to, Node::Xor(a, b)),
                 }
             }
+            Step::Spoil(location) => self.set(location, JUNK),
             Step::Constant(reg, integer) => self.write(reg, Node::Constant(integer)),
             Step::Define(reg, value) => self.write(reg, Node::Value(value)),
-            Step::Clobber(regs) => regs.iter().for_each(|reg| self.set(reg, JUNK)),
+            Step::Clobber(regs) => regs.iter().for_each(|reg| self.fill(reg, JUNK)),
             Step::Deliver(regs) => regs.iter().for_each(|reg| self.write(reg, Node::Arrived(reg, Some(site.block)))),
             Step::Grow { from, to } => self.steps.uncovered(from, to).for_each(|cell| self.set(cell, JUNK)),
             Step::Receive(reg, value) => {
                 let source = self.graph.incoming[site.block].first().map(|&(source, _)| source);
-                if self.nodes[self.read(reg)] != Node::Arrived(reg, source) {
+                if self.nodes[self.whole(reg)] != Node::Arrived(reg, source) {
                     return Err(site.violation(Fault::NotReceived(reg)));
                 }
                 self.received[value] = Some(self.read(reg));
             }
             Step::Use(reg, value) => self.claim(reg, Expected::Value(value), site),
-            Step::Leave => preserved().iter().for_each(|reg| self.claim(reg, Expected::Entry(reg), site)),
+            Step::Leave => {
+                let preserved = self.function.target.callee_saved() | RegSet::of(Reg::RA);
+                preserved.iter().for_each(|reg| self.claim(reg, Expected::Entry(reg), site));
+            }
         }
         Ok(())
     }
@@ -199,8 +210,12 @@ impl Flow<'_> {
     }
 
     fn claim(&mut self, reg: Reg, expected: Expected, site: Site) {
-        if !self.is(self.read(reg), expected) {
-            self.claims.push((self.read(reg), expected, reg, site));
+        let widths = self.steps.widths;
+        let lower_suffices = expected == Expected::Entry(reg) && widths.half_kept.contains(reg);
+        for half in widths.halves(reg).take(if lower_suffices { 1 } else { 2 }) {
+            if !self.is(self.read(half), expected) {
+                self.claims.push((self.read(half), expected, reg, site));
+            }
         }
     }
 

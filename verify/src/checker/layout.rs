@@ -2,13 +2,12 @@
 
 use cranelift_entity::PrimaryMap;
 use eggress_ir::Slot;
-use eggress_ir::machine::{SlotData, SlotKind};
+use eggress_ir::machine::{Function, SlotData, SlotKind};
+use eggress_ir::target::Xlen;
 use hashbrown::HashMap;
 
 use super::address::{Address, Base};
 use super::{Fault, Site, Violation};
-
-pub const CELL_BYTES: i64 = 8;
 
 struct Area {
     start: Address,
@@ -25,20 +24,22 @@ impl Area {
 }
 
 pub struct Layout<'f> {
+    xlen: Xlen,
     slots: &'f PrimaryMap<Slot, SlotData>,
     starts: HashMap<Slot, Address>,
     areas: Vec<Area>,
 }
 
 impl<'f> Layout<'f> {
-    pub fn new(slots: &'f PrimaryMap<Slot, SlotData>) -> Self {
-        Self { slots, starts: HashMap::new(), areas: Vec::new() }
+    pub fn new(function: &'f Function) -> Self {
+        Self { xlen: function.target.xlen(), slots: &function.slots, starts: HashMap::new(), areas: Vec::new() }
     }
 
     /// Records an access which implies that `slot` starts at `start`.
     pub fn slot(&mut self, slot: Slot, start: Option<Address>, sp: Option<Address>, site: Site) -> Result<(), Fault> {
         let wrong = |rule| Err(Fault::Slot { slot, rule });
         let Some((start, sp)) = start.zip(sp) else { return wrong("has no known stack address") };
+        let start = start.wrapped(self.xlen);
         let SlotData { kind, size, align, .. } = self.slots[slot];
         let bytes = size as i64;
         let placed = match kind {
@@ -63,8 +64,8 @@ impl<'f> Layout<'f> {
     }
 
     /// Records a cell, once.
-    pub fn cell(&mut self, start: Address, site: Site) {
-        self.areas.push(Area { start, bytes: CELL_BYTES, slot: None, site });
+    pub fn cell(&mut self, start: Address, bytes: i64, site: Site) {
+        self.areas.push(Area { start, bytes, slot: None, site });
     }
 
     /// Checks that the areas lie one above the other, and end at the stack pointer at entry or below.

@@ -16,11 +16,12 @@ mod constraints;
 mod dominance;
 mod flow;
 mod layout;
+mod location;
 mod program;
 mod steps;
 
 use eggress_ir::machine::Function;
-use eggress_ir::target::Reg;
+use eggress_ir::target::{Isa, Opcode, Reg};
 use eggress_ir::{Block, Slot, Value};
 
 pub use calls::{HiddenClobber, check_calls};
@@ -45,6 +46,8 @@ pub enum Fault {
     NotReceived(Reg),
     #[error("operand {operand} {rule}")]
     Constraint { operand: usize, rule: &'static str },
+    #[error("`{opcode}` is not an instruction of {isa}")]
+    NotInIsa { opcode: Opcode, isa: Isa },
     #[error("the program changed: {0}")]
     Changed(&'static str),
     #[error("this is not the definition of {0}")]

@@ -3,28 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use cranelift_entity::{EntityRef, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, SecondaryMap};
 use eggress_ir::machine::{Function, Imm, Inst, Origin};
-use eggress_ir::target::{Effect, Opcode, Reg, RegSet};
+use eggress_ir::target::{Effect, Opcode, Reg, RegSet, Target};
 use eggress_ir::{Block, Value};
 
 use super::address::{Address, Base, BlockEntries, Known, Registers, STACK_ALIGN};
-use super::layout::{CELL_BYTES, Layout};
+use super::layout::Layout;
+use super::location::{Location, Widths};
 use super::program::Program;
 use super::{Fault, Graph, Site, Violation, constraints};
-
-/// A register, by its index, or a stack cell after those.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Location(u32);
-entity_impl!(Location);
-
-const REGISTERS: usize = 64;
-
-impl From<Reg> for Location {
-    fn from(reg: Reg) -> Self {
-        Location::new(reg.index())
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -40,6 +28,8 @@ pub enum Step {
     Constant(Reg, i64),
     Define(Reg, Value),
     Clobber(RegSet),
+    /// The location holds anything.
+    Spoil(Location),
     /// The registers hold what an `invoke` or an `asm_goto` left in them.
     Deliver(RegSet),
     /// The stack grew over these cells, so they hold anything.
@@ -54,6 +44,7 @@ pub enum Step {
 }
 
 pub struct Steps {
+    pub widths: Widths,
     list: Vec<(Step, u32)>,
     ranges: SecondaryMap<Block, Range<usize>>,
     cells: BTreeMap<Address, Location>,
@@ -68,18 +59,19 @@ impl Steps {
     }
 
     pub fn location_count(&self) -> usize {
-        REGISTERS + self.cells.len()
+        Location::cell(self.cells.len()).index()
     }
 
     /// The cells that a move of the stack pointer from `from` down to `to` may uncover.
     pub fn uncovered(&self, from: Address, to: Address) -> impl Iterator<Item = Location> + '_ {
         let start = if from.base == to.base { to } else { Address { base: Base::Entry, offset: i64::MIN } };
         let near = self.cells.range(start..).take_while(move |(cell, _)| from.base != to.base || **cell < from);
-        near.filter(move |(cell, _)| !from.at_most(**cell)).map(|(_, &location)| location)
+        near.filter(move |(cell, _)| !from.at_most(**cell)).flat_map(|(_, &cell)| self.widths.cell_halves(cell))
     }
 }
 
 struct Reader<'f> {
+    target: Target,
     steps: Steps,
     program: Program<'f>,
     layout: Layout<'f>,
@@ -100,9 +92,16 @@ pub fn read(
         }
     }
     let mut reader = Reader {
-        steps: Steps { list: Vec::new(), ranges: SecondaryMap::new(), cells: BTreeMap::new(), integers },
+        target: after.target,
+        steps: Steps {
+            widths: Widths::of(after.target),
+            list: Vec::new(),
+            ranges: SecondaryMap::new(),
+            cells: BTreeMap::new(),
+            integers,
+        },
         program,
-        layout: Layout::new(&before.unwrap_or(after).slots),
+        layout: Layout::new(before.unwrap_or(after)),
         site: Site { block: graph.order[0], index: 0 },
     };
     for &block in &graph.order {
@@ -175,7 +174,12 @@ impl Reader<'_> {
             Opcode::Call | Opcode::Invoke if registers.sp().is_none() => {
                 return Err(Fault::StackPointer("differs between the paths to this call"));
             }
-            Opcode::Call | Opcode::Invoke => clobbers.insert(Reg::RA),
+            Opcode::Call | Opcode::Invoke => {
+                clobbers.insert(Reg::RA);
+                for reg in self.steps.widths.half_kept.iter() {
+                    self.push(Step::Spoil(Location::from(reg).other_half()));
+                }
+            }
             _ => {}
         }
         let delivers = matches!(inst.opcode, Opcode::Invoke | Opcode::AsmGoto);
@@ -201,36 +205,63 @@ impl Reader<'_> {
             return Err(Fault::Changed("an added instruction has the wrong operands"));
         }
         let reg = |index: usize| inst.operands[index].reg.expect("the constraints are checked");
+        let transfers = inst.operands.first().map(|_| self.target.transfers(reg(0).class()));
         let step = match (inst.opcode, registers.result(inst)) {
-            (Opcode::Sd | Opcode::Fsd, _) => Step::Copy { to: self.cell(inst, registers)?, from: reg(0).into() },
-            (Opcode::Ld | Opcode::Fld, _) => Step::Copy { to: reg(0).into(), from: self.cell(inst, registers)? },
+            (opcode, _) if transfers.is_some_and(|whole| [whole.load, whole.store].contains(&opcode)) => {
+                return self.transfer(reg(0), inst, registers);
+            }
             _ if info.effect != Effect::Pure => return Err(Fault::Changed("an instruction with an effect was added")),
-            (Opcode::Mv | Opcode::FmvD | Opcode::FmvXD | Opcode::FmvDX, _) => {
-                Step::Copy { to: reg(0).into(), from: reg(1).into() }
+            _ if reg(0) == Reg::ZERO => return Ok(()),
+            (opcode, _)
+                if matches!(opcode, Opcode::FmvXD | Opcode::FmvDX)
+                    || transfers.is_some_and(|whole| whole.copy == opcode) =>
+            {
+                let widths = self.steps.widths;
+                widths
+                    .halves(reg(0))
+                    .zip(widths.halves(reg(1)))
+                    .for_each(|(to, from)| self.push(Step::Copy { to, from }));
+                return Ok(());
             }
             (Opcode::Xor, _) => Step::Xor { to: reg(0), from: [reg(1), reg(2)] },
             (_, Some(Known::Constant(integer))) => Step::Constant(reg(0), integer),
             _ => Step::Clobber(RegSet::of(reg(0))),
         };
-        if info.defs.is_empty() || reg(0) != Reg::ZERO {
-            self.push(step);
-        }
+        self.push(step);
         Ok(())
     }
 
-    fn cell(&mut self, inst: &Inst, registers: &Registers) -> Result<Location, Fault> {
+    /// A load or a store of all of `reg`.
+    fn transfer(&mut self, reg: Reg, inst: &Inst, registers: &Registers) -> Result<(), Fault> {
         let address = registers.address(inst).filter(|address| !address.is_dynamic());
         let address = address.ok_or(Fault::Cell("has no fixed stack address"))?;
         if !registers.sp().is_some_and(|sp| sp.at_most(address)) {
             return Err(Fault::Cell("is below the stack pointer"));
         }
-        if !address.is_multiple_of(CELL_BYTES) {
+        if !address.is_multiple_of(self.target.register_bytes(reg.class()) as i64) {
             return Err(Fault::Cell("is misaligned"));
         }
-        let next = Location::new(self.steps.location_count());
-        Ok(*self.steps.cells.entry(address).or_insert_with(|| {
-            self.layout.cell(address, self.site);
+        let widths = self.steps.widths;
+        for (half, part) in widths.halves(reg).enumerate() {
+            let cell = self.cell(address.plus(half as i64 * widths.cell_bytes));
+            let cell = if half == 0 { cell } else { cell.other_half() };
+            if inst.opcode.info().effect == Effect::Store {
+                self.push(Step::Copy { to: cell, from: part });
+                if !widths.wide.is_empty() {
+                    self.push(Step::Spoil(cell.other_half()));
+                }
+            } else if reg != Reg::ZERO {
+                self.push(Step::Copy { to: part, from: cell });
+            }
+        }
+        Ok(())
+    }
+
+    fn cell(&mut self, address: Address) -> Location {
+        let next = Location::cell(self.steps.cells.len());
+        *self.steps.cells.entry(address).or_insert_with(|| {
+            self.layout.cell(address, self.steps.widths.cell_bytes, self.site);
             next
-        }))
+        })
     }
 }

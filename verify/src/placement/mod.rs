@@ -120,8 +120,8 @@ impl<'a> Model<'a> {
     ) -> Self {
         let ra_clobbered =
             points.iter().flat_map(|block| &block.steps).any(|step| step.roles.clobbers.contains(Reg::RA));
-        let saveable =
-            registers & (RegSet::CALLEE_SAVED | if ra_clobbered { RegSet::EMPTY } else { RegSet::of(Reg::RA) });
+        let saveable = registers
+            & (function.target.callee_saved() | if ra_clobbered { RegSet::EMPTY } else { RegSet::of(Reg::RA) });
         let constants = function.insts().filter(|inst| inst.is_rematerialisable());
         let constants = constants.flat_map(|inst| inst.defs().map(|value| (value, inst.cost().into()))).collect();
         let (blocks, problem) = Default::default();
