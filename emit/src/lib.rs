@@ -1,7 +1,7 @@
 //! The last two stages of eggress.
 //!
 //! [`frame`] turns an allocation into code: it adds the spills, reloads and saves, and lays out the stack.
-//! [`function_assembly`] and [`module_assembly`] then write position-independent assembly, which GNU as and clang both
+//! [`function_assembly`] and [`module_assembly`] then write assembly that GNU as and clang both
 //! accept. [`mlir()`] writes the same code in xDSL's dialects.
 
 mod assembly;
@@ -20,7 +20,10 @@ pub struct Options {
     pub objective: Objective,
     /// Each function gets a section of its own, which the linker can drop.
     pub function_sections: bool,
+    /// So does each variable.
     pub data_sections: bool,
+    /// Constructors and destructors go to `.ctors` and `.dtors`, in place of `.init_array` and `.fini_array`.
+    pub ctors_sections: bool,
 }
 
 impl Options {

@@ -15,6 +15,10 @@ pub struct Attributes {
     pub frame_limit: Option<u64>,
     /// The bytes just before the entry, where sanitizers look for the function's type.
     pub prefix: Vec<u8>,
+    /// Nothing unwinds through it at run time, so only a debugger is told about its frame.
+    pub no_unwind_table: bool,
+    /// The linker must leave its instructions as they are.
+    pub no_relax: bool,
 }
 
 crate::named_enum! {

@@ -30,7 +30,8 @@ pub use block::{Block, BlockData, Blocks, ENTRY, Edge, Slot, Value, remove_unrea
 pub use diagnostic::{Diagnostic, DiagnosticKind};
 pub use goal::{Effort, Objective};
 pub use module::{
-    Alias, Body, Clause, Constant, Constructor, Function, Global, Header, Landing, Module, Placement, Unwinding,
+    Alias, Body, Clause, Constant, Constructor, Function, Global, Header, Landing, Module, Note, NoteKind, Placement,
+    Unwinding,
 };
 pub use pass::{Pass, PassSet};
 pub use symbol::{Forbidden, Linkage, Severity, Symbol, SymbolInfo, TlsModel, Visibility};

@@ -14,18 +14,46 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// Top-level assembly, copied to the output.
     pub asm: Vec<u8>,
+    pub notes: Vec<Note>,
+}
+
+/// A string that the object file carries for the linker, or for whoever asks where it came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub kind: NoteKind,
+    pub text: Vec<u8>,
+}
+
+crate::named_enum! {
+    pub enum NoteKind {
+        /// The name of the source file.
+        Source = "source",
+        /// The compiler that made the input.
+        Producer = "producer",
+        CommandLine = "command_line",
+        /// A library that the linker should add.
+        Library = "library",
+        /// These come in pairs: an option of the linker, and its value.
+        LinkerOption = "linker_option",
+    }
 }
 
 /// Where a definition goes in the object file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     pub section: Option<Vec<u8>>,
-    /// The COMDAT group.
+    /// The group of sections that the linker keeps or drops as one. It keeps only the first group of each name.
     pub comdat: Option<Vec<u8>>,
+    /// The linker keeps this group even beside others of its name.
+    pub keep_duplicates: bool,
     /// In bytes; without it, the natural alignment.
     pub align: Option<u64>,
     /// Survives the linker's garbage collection.
     pub retain: bool,
+    /// The linker keeps it only as long as this definition, and orders it likewise.
+    pub associated: Option<Symbol>,
+    /// It is for tools that read the object file, and the linker leaves it out.
+    pub exclude: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -46,6 +46,8 @@ pub struct SymbolInfo {
     pub visibility: Visibility,
     /// Resolves within the linked image, so it is reached pc-relative and not through the GOT.
     pub dso_local: bool,
+    /// A shared library exports this definition, yet its own code must reach this one, and does so by a second name.
+    pub local_alias: bool,
     pub tls: Option<TlsModel>,
     pub forbidden: Option<Forbidden>,
 }

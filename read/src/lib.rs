@@ -11,7 +11,7 @@ use std::thread;
 
 use eggress_ir::Diagnostic;
 
-pub use llvm::read_llvm;
+pub use llvm::{Defaults, read_llvm, read_llvm_for};
 pub use mlir::read_mlir;
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;

@@ -139,7 +139,8 @@ pub fn assembly(module: &Module, options: &Options) -> Result<Vec<u8>> {
     let write = |(index, function): (usize, &Function)| {
         eggress_emit::function_assembly(&function.header, framed(function), index, &options.emit)
     };
-    Ok(eggress_emit::module_assembly(module, module.functions.par_iter().enumerate().map(write).collect())?)
+    let texts = module.functions.par_iter().enumerate().map(write).collect();
+    Ok(eggress_emit::module_assembly(module, texts, &options.emit)?)
 }
 
 fn framed(function: &Function) -> &machine::Function {

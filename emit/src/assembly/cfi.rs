@@ -44,6 +44,8 @@ impl State {
 }
 
 pub struct Cfi {
+    /// Otherwise no directive is written.
+    is_wanted: bool,
     at_start: SecondaryMap<Block, State>,
     /// Where each saved register lies, from the stack pointer at entry. It has one place in the whole function.
     places: [i64; 64],
@@ -53,7 +55,7 @@ pub struct Cfi {
 }
 
 impl Cfi {
-    pub fn new(flow: &Flow, cfg: &Cfg) -> Self {
+    pub fn new(flow: &Flow, cfg: &Cfg, is_wanted: bool) -> Self {
         let mut at_start = SecondaryMap::with_default(State::ENTRY);
         let mut places = [0; 64];
         for &block in cfg.rpo() {
@@ -66,7 +68,14 @@ impl Cfi {
             }
             flow[block].successors().for_each(|next| at_start[next] = state);
         }
-        Self { at_start, places, actual: State::ENTRY, written: State::ENTRY }
+        Self { is_wanted, at_start, places, actual: State::ENTRY, written: State::ENTRY }
+    }
+
+    /// Writes `.cfi_startproc` or `.cfi_endproc`.
+    pub fn bound(&self, which: &str, text: &mut Text) {
+        if self.is_wanted {
+            put!(text, "\t.cfi_{which}proc");
+        }
     }
 
     pub fn enter(&mut self, block: Block, text: &mut Text) {
@@ -86,6 +95,9 @@ impl Cfi {
     }
 
     pub fn flush(&mut self, text: &mut Text) {
+        if !self.is_wanted {
+            return;
+        }
         let (old, new) = (self.written, self.actual);
         if old.base != new.base {
             put!(text, "\t.cfi_def_cfa {}, {}", new.base, new.offset);

@@ -5,11 +5,12 @@ use std::fmt;
 
 use cranelift_entity::EntityRef;
 use eggress_ir::machine::{CallSite, Imm, Inst};
-use eggress_ir::target::{Class, Cond, Opcode, Reg, Syntax, constant_steps};
+use eggress_ir::target::{Class, Cond, Opcode, Reg, Syntax, Target};
 use eggress_ir::typed::Ordering;
-use eggress_ir::{AsmPiece, Block, Edge, InlineAsm, Symbol};
+use eggress_ir::{AsmPiece, Block, Edge, InlineAsm};
 
 use super::names::needs_quotes;
+use super::tables::JumpTable;
 use super::text::{Text, put};
 use crate::registers::register;
 
@@ -26,16 +27,21 @@ impl fmt::Display for Label {
 }
 
 pub struct Code {
+    pub target: Target,
     pub text: Text,
-    /// The constants that the code loads from memory.
-    pub pool: BTreeMap<u64, Label>,
+    /// The constants that the code loads from memory, by size and bits.
+    pub pool: BTreeMap<(u64, u64), Label>,
+    pub tables: Vec<JumpTable>,
+    /// Where each check of a callee's type stops if it fails.
+    pub traps: Vec<Label>,
     /// The next label that names no block.
     unused: Label,
 }
 
 impl Code {
-    pub fn new(function: usize, blocks: usize) -> Self {
-        Self { text: Text::default(), pool: BTreeMap::new(), unused: Label { function, number: blocks } }
+    pub fn new(target: Target, function: usize, blocks: usize) -> Self {
+        let (text, pool, tables, traps) = Default::default();
+        Self { target, text, pool, tables, traps, unused: Label { function, number: blocks } }
     }
 
     pub fn block_label(&self, block: Block) -> Label {
@@ -60,7 +66,7 @@ impl Code {
         match (opcode.info().syntax, &inst.imm) {
             (Syntax::Imm, &Imm::Int(imm)) => self.with_imm(opcode, reg(0), reg(inst.operands.len() - 1), imm),
             (Syntax::Memory, Imm::Int(offset)) => put!(text, "\t{opcode}\t{}, {offset}({})", reg(0), reg(1)),
-            (Syntax::Memory, _) => self.relative_access(inst),
+            (Syntax::Memory, _) => self.symbol_access(inst),
             (Syntax::Rounded, Imm::Rounding(mode)) => put!(text, "\t{opcode}\t{}, {}, {mode}", reg(0), reg(1)),
             (Syntax::Atomic, &Imm::Ordering(ordering)) => {
                 let suffix = suffix(ordering.acquires(), ordering.releases());
@@ -73,11 +79,8 @@ impl Code {
                 }
                 text.end();
             }
-            (_, &Imm::Int(value)) if opcode == Opcode::Li => {
-                for (index, (opcode, imm)) in constant_steps(value).into_iter().enumerate() {
-                    self.with_imm(opcode, reg(0), if index == 0 { Reg::ZERO } else { reg(0) }, imm);
-                }
-            }
+            (_, &Imm::Int(value)) if opcode == Opcode::Li => self.constant(reg(0), value),
+            (_, Imm::Symbol(label, _)) if opcode == Opcode::Label => text.symbol(label).raw(":").end(),
             (_, Imm::Symbol(symbol, offset)) => self.address(opcode, reg(0), symbol, *offset),
             (_, &Imm::Ordering(ordering)) if opcode == Opcode::Fence => self.fence(ordering),
             (_, &Imm::Ordering(ordering)) => self.compare_exchange(inst, ordering),
@@ -88,65 +91,18 @@ impl Code {
         }
     }
 
+    fn constant(&mut self, to: Reg, value: i64) {
+        for (index, (opcode, imm)) in self.target.constant_steps(value).into_iter().enumerate() {
+            self.with_imm(opcode, to, if index == 0 { Reg::ZERO } else { to }, imm);
+        }
+    }
+
     fn with_imm(&mut self, opcode: Opcode, to: Reg, from: Reg, imm: i64) {
         match (opcode, from, imm) {
             (Opcode::Lui, ..) => put!(self.text, "\tlui\t{to}, {}", imm & 0xfffff),
             (Opcode::Addi, Reg::ZERO, _) => put!(self.text, "\tli\t{to}, {imm}"),
             (Opcode::Addi, _, 0) => put!(self.text, "\tmv\t{to}, {from}"),
             _ => put!(self.text, "\t{opcode}\t{to}, {from}, {imm}"),
-        }
-    }
-
-    /// Writes an `auipc`, and returns the label through which the low half finds it.
-    fn high(&mut self, to: Reg, relocation: &str, symbol: &Symbol, offset: i64) -> Label {
-        let label = self.label_here();
-        self.text.format(format_args!("\tauipc\t{to}, %{relocation}(")).address(symbol, offset).raw(")").end();
-        label
-    }
-
-    fn relative_access(&mut self, inst: &Inst) {
-        let reg = register(&inst.operands[0]);
-        let base = inst.operands.get(1).map_or(reg, register);
-        let high = match inst.imm {
-            Imm::Symbol(ref symbol, offset) => self.high(base, "pcrel_hi", symbol, offset),
-            Imm::Pool(bits) => {
-                let fresh = self.new_label();
-                let entry = *self.pool.entry(bits).or_insert(fresh);
-                let label = self.label_here();
-                put!(self.text, "\tauipc\t{base}, %pcrel_hi({entry})");
-                label
-            }
-            _ => unreachable!("the frame pass leaves no slots"),
-        };
-        put!(self.text, "\t{}\t{reg}, %pcrel_lo({high})({base})", inst.opcode);
-    }
-
-    fn address(&mut self, opcode: Opcode, to: Reg, symbol: &Symbol, offset: i64) {
-        let (relocation, loads) = match opcode {
-            Opcode::Lla => ("pcrel_hi", false),
-            Opcode::LaGot => ("got_pcrel_hi", true),
-            Opcode::LaTlsGd => ("tls_gd_pcrel_hi", false),
-            Opcode::LaTlsIe => ("tls_ie_pcrel_hi", true),
-            _ => {
-                let steps = [
-                    format!("lui\t{to}, %tprel_hi"),
-                    format!("add\t{to}, {to}, tp, %tprel_add"),
-                    format!("addi\t{to}, {to}, %tprel_lo"),
-                ];
-                for step in steps {
-                    self.text.format(format_args!("\t{step}(")).address(symbol, offset).raw(")").end();
-                }
-                return;
-            }
-        };
-        let high = self.high(to, relocation, symbol, offset);
-        if loads {
-            put!(self.text, "\tld\t{to}, %pcrel_lo({high})({to})");
-        } else {
-            put!(self.text, "\taddi\t{to}, {to}, %pcrel_lo({high})");
-        }
-        if opcode == Opcode::LaTlsIe {
-            put!(self.text, "\tadd\t{to}, {to}, tp");
         }
     }
 
@@ -191,7 +147,7 @@ impl Code {
             let (to, from) = (register(&select.operands[0]), register(&select.operands[3]));
             match to.class() {
                 Class::Int => self.with_imm(Opcode::Addi, to, from, 0),
-                Class::Float => put!(self.text, "\tfmv.d\t{to}, {from}"),
+                Class::Float => put!(self.text, "\t{}\t{to}, {from}", self.target.transfers(Class::Float).copy),
             }
         }
         put!(self.text, "{skip}:");
@@ -202,14 +158,28 @@ impl Code {
             if inst.opcode == Opcode::Tail { ("tail", "jr", Reg::T1) } else { ("call", "jalr", Reg::RA) };
         let callee = match &site.callee {
             // clang takes no quoted name after `call`.
-            Some(symbol) if needs_quotes(symbol) => {
+            Some(symbol) if needs_quotes(symbol) && !symbol.local_alias => {
                 self.address(Opcode::LaGot, scratch, symbol, 0);
                 scratch
             }
-            Some(symbol) => return self.text.format(format_args!("\t{direct}\t")).symbol(symbol).end(),
+            Some(symbol) => return self.text.format(format_args!("\t{direct}\t")).address(symbol, 0).end(),
             None => register(inst.operands.last().expect("an indirect call has a callee")),
         };
+        if let (None, Some(hash)) = (&site.callee, site.kcfi) {
+            self.check_type(callee, hash);
+        }
         put!(self.text, "\t{indirect}\t{callee}");
+    }
+
+    /// Stops unless the word before the callee's entry is `hash`. A kernel decodes these very instructions.
+    fn check_type(&mut self, callee: Reg, hash: u32) {
+        let mut free = [Reg::T1, Reg::T2, Reg::new(Class::Int, 28)].into_iter().filter(|&reg| reg != callee);
+        let [found, expected] = [(); 2].map(|()| free.next().expect("the callee takes one of the three"));
+        put!(self.text, "\tlw\t{found}, -4({callee})");
+        self.constant(expected, (hash as i32).into());
+        let (trap, passed) = (self.new_label(), self.new_label());
+        put!(self.text, "\tbeq\t{found}, {expected}, {passed}\n{trap}:\n\tebreak\n{passed}:");
+        self.traps.push(trap);
     }
 
     pub fn inline_asm(&mut self, inst: &Inst, asm: &InlineAsm, edges: &[Edge]) {

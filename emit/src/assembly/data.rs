@@ -1,16 +1,11 @@
 //! Global variables: their bytes, and the section that suits them.
 
+use eggress_ir::target::Target;
 use eggress_ir::{Constant, Global, Linkage, Symbol, Type};
 
 use super::names;
-use super::section::{self, Kind};
-use super::text::{Text, put};
-
-/// Keeps lines short enough to read.
-const BYTES_PER_LINE: usize = 64;
-
-/// A run of zeros at least this long is written as its length.
-const MIN_ZERO_RUN: usize = 8;
+use super::section::{Kind, Owner};
+use super::text::{Text, number_directive, put};
 
 enum Piece<'a> {
     Bytes(Vec<u8>),
@@ -85,22 +80,26 @@ impl<'a> Image<'a> {
         self.global.placement.align.unwrap_or_else(|| self.global.ty.align())
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self, target: Target) -> Kind {
         let Global { symbol, placement, ty, .. } = self.global;
         let has = |difference: bool| {
             let mut pieces = self.pieces.iter();
             pieces.any(|(_, piece)| matches!(piece, Piece::Address { base, .. } if base.is_some() == difference))
         };
         let in_zero_section = self.pieces.is_empty() && placement.section.is_none();
+        let is_small = (1..=target.small_data.into()).contains(&ty.size());
         match (symbol.tls.is_some(), self.global.constant, in_zero_section) {
             (true, _, true) => return Kind::ThreadZero,
             (true, _, false) => return Kind::ThreadData,
-            (false, false, true) => return Kind::Zero,
-            (false, false, false) => return Kind::Data,
-            (false, true, _) if has(false) => return Kind::Relocated,
+            (false, false, true) => return if is_small { Kind::SmallZero } else { Kind::Zero },
+            (false, false, false) => return if is_small { Kind::SmallData } else { Kind::Data },
+            (false, true, _) if has(false) => return Kind::of_addresses(target),
             (false, true, _) => {}
         }
-        let free = placement.section.is_none() && placement.comdat.is_none() && !placement.retain;
+        let free = placement.section.is_none()
+            && placement.comdat.is_none()
+            && !(placement.retain || placement.exclude)
+            && placement.associated.is_none();
         if !(self.global.mergeable && free && names::is_local(symbol)) || has(true) {
             Kind::Constant
         } else if self.is_string() {
@@ -122,71 +121,37 @@ impl<'a> Image<'a> {
         self.align() == 1 && text.len() as u64 + 1 == self.global.ty.size() && !text.contains(&0)
     }
 
-    pub fn write(&self, text: &mut Text, kind: Kind) {
-        let Global { symbol, placement, ty, .. } = self.global;
+    pub fn write(&self, text: &mut Text, owner: Owner, kind: Kind) {
+        let Global { symbol, ty, .. } = self.global;
         if symbol.linkage == Linkage::Common {
             names::bind(text, symbol, false);
             names::set_type(text, symbol, "object");
             text.raw("\t.comm\t").symbol(symbol);
             return put!(text, ", {}, {}", ty.size().max(1), self.align());
         }
-        section::open(text, kind, placement, symbol);
-        names::define(text, symbol, "object", self.align());
+        owner.open(text, kind);
+        names::define(text, symbol, "object", self.align(), &[]);
         let mut end = 0;
         for (start, piece) in &self.pieces {
-            write_zeros(text, start - end);
+            text.zeros(start - end);
             write_piece(text, piece);
             end = start + piece.size();
         }
-        write_zeros(text, ty.size() - end);
+        text.zeros(ty.size() - end);
         names::set_size(text, symbol, ty.size());
     }
 }
 
-fn write_zeros(text: &mut Text, count: u64) {
-    if count > 0 {
-        put!(text, "\t.zero\t{count}");
-    }
-}
-
 fn write_piece(text: &mut Text, piece: &Piece) {
-    let directive = |size| match size {
-        1 => "\t.byte\t",
-        2 => "\t.half\t",
-        4 => "\t.word\t",
-        _ => "\t.quad\t",
-    };
     match *piece {
-        Piece::Bytes(ref bytes) => write_bytes(text, bytes),
-        Piece::Number { size, value } => put!(text, "{}{value}", directive(size)),
+        Piece::Bytes(ref bytes) => text.bytes(bytes),
+        Piece::Number { size, value } => put!(text, "{}{value}", number_directive(size)),
         Piece::Address { size, symbol, base, offset } => {
-            text.raw(directive(size)).symbol(symbol);
+            text.raw(number_directive(size)).symbol(symbol);
             if let Some(base) = base {
                 text.raw("-").symbol(base);
             }
             text.offset(offset).end();
         }
-    }
-}
-
-fn write_bytes(text: &mut Text, mut bytes: &[u8]) {
-    while !bytes.is_empty() {
-        let zeros = bytes.iter().take_while(|&&byte| byte == 0).count();
-        if zeros >= MIN_ZERO_RUN {
-            write_zeros(text, zeros as u64);
-            bytes = &bytes[zeros..];
-            continue;
-        }
-        let line;
-        (line, bytes) = bytes.split_at(bytes.len().min(BYTES_PER_LINE));
-        text.raw("\t.ascii\t\"");
-        for &byte in line {
-            match byte {
-                b'"' | b'\\' => text.raw([b'\\', byte]),
-                b' '..=b'~' => text.raw([byte]),
-                _ => text.raw([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)]),
-            };
-        }
-        text.raw("\"").end();
     }
 }

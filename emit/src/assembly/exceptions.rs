@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use eggress_ir::{Clause, Header, Landing, Linkage, Placement, Symbol, SymbolInfo, Unwinding, Visibility};
+use eggress_ir::target::Target;
+use eggress_ir::{Clause, Landing, Linkage, Placement, Symbol, SymbolInfo, Unwinding, Visibility};
 
 use super::code::Label;
 use super::names;
-use super::section::{self, Kind};
-use super::text::{Text, put};
+use super::section::{Kind, Owner};
+use super::text::{Text, number_directive, put};
 
 /// `DW_EH_PE_indirect | DW_EH_PE_pcrel | DW_EH_PE_sdata4`
 const INDIRECT_RELATIVE: u8 = 0x9b;
@@ -32,13 +33,15 @@ fn personality_pointer(personality: &Symbol) -> Symbol {
     Symbol::new(SymbolInfo { name, linkage, visibility: Visibility::Hidden, ..SymbolInfo::default() })
 }
 
-pub fn write_personality_pointer(text: &mut Text, personality: &Symbol) {
+pub fn write_personality_pointer(text: &mut Text, personality: &Symbol, target: Target) {
+    let word = target.xlen().bytes();
     let pointer = personality_pointer(personality);
     let comdat = (!names::is_local(&pointer)).then(|| pointer.name.clone());
-    section::open(text, Kind::Data, &Placement { comdat, ..Placement::default() }, &pointer);
-    names::define(text, &pointer, "object", 8);
-    text.raw("\t.quad\t").symbol(personality).end();
-    names::set_size(text, &pointer, 8);
+    let placement = Placement { comdat, ..Placement::default() };
+    Owner { symbol: &pointer, placement: &placement, number: 0, is_apart: false }.open(text, Kind::Data);
+    names::define(text, &pointer, "object", word, &[]);
+    text.raw(number_directive(word)).symbol(personality).end();
+    names::set_size(text, &pointer, word);
 }
 
 /// The directives that attach the table at `table` to the open function.
@@ -49,7 +52,15 @@ pub fn announce(text: &mut Text, unwinding: &Unwinding, table: Label) {
 }
 
 /// The first site starts the function, and `end` ends it.
-pub fn write_table(text: &mut Text, header: &Header, unwinding: &Unwinding, table: Label, sites: &[Site], end: Label) {
+pub fn write_table(
+    text: &mut Text,
+    owner: Owner,
+    target: Target,
+    unwinding: &Unwinding,
+    table: Label,
+    sites: &[Site],
+    end: Label,
+) {
     let mut actions = Actions::default();
     let chains: Vec<u32> =
         sites.iter().map(|site| site.handler.map_or(0, |(_, landing)| actions.chain(landing))).collect();
@@ -57,7 +68,7 @@ pub fn write_table(text: &mut Text, header: &Header, unwinding: &Unwinding, tabl
     let site_bytes: u32 = chains.iter().map(|&chain| 3 * 4 + leb128_bytes(chain.into())).sum();
     let type_bytes = 4 * unwinding.types.len() as u32;
     let to_types_end = 1 + leb128_bytes(site_bytes.into()) + site_bytes + actions.record_bytes + type_bytes;
-    section::open_beside(text, Kind::Exceptions, &header.placement, &header.symbol);
+    owner.open_beside(text, Kind::Exceptions);
     put!(text, "{table}:\n\t.byte\t{OMITTED}, {INDIRECT_RELATIVE}\n\t.uleb128\t{to_types_end}");
     put!(text, "\t.byte\t{WORD}\n\t.uleb128\t{site_bytes}");
     let function = sites[0].start;
@@ -76,9 +87,10 @@ pub fn write_table(text: &mut Text, header: &Header, unwinding: &Unwinding, tabl
     actions.filters.iter().for_each(|selector| put!(text, "\t.uleb128\t{selector}"));
     for (index, ty) in unwinding.types.iter().enumerate() {
         if let Some(ty) = ty {
-            section::open_beside(text, Kind::Relocated, &header.placement, &header.symbol);
-            text.align(8);
-            text.format(format_args!("{table}_type{index}:\n\t.quad\t")).symbol(ty).end();
+            let word = target.xlen().bytes();
+            owner.open_beside(text, Kind::of_addresses(target));
+            text.align(word);
+            text.format(format_args!("{table}_type{index}:\n{}", number_directive(word))).symbol(ty).end();
         }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use cranelift_entity::SecondaryMap;
 use eggress_ir::machine::{Function, Imm, Inst};
 use eggress_ir::target::Opcode;
-use eggress_ir::{Block, BlockData, Blocks, Edge};
+use eggress_ir::{Block, BlockData, Blocks, ENTRY, Edge, Symbol};
+use hashbrown::HashSet;
 
 use crate::registers::register;
 
@@ -23,13 +24,18 @@ pub fn new(function: &Function) -> Flow<'_> {
             edges: data.edges.iter().map(|edge| Edge { args: Vec::new(), ..*edge }).collect(),
         }
     };
-    function.blocks.values().map(copy).collect()
+    let mut flow: Flow = function.blocks.values().map(copy).collect();
+    // Assembly may jump to a label's address, and must then run the moves that allocation put before the label.
+    for data in function.blocks.values().filter(|data| data.terminator().opcode == Opcode::AsmGoto) {
+        data.successors().for_each(|next| flow[next].insts.sort_by_key(|inst| inst.opcode != Opcode::Label));
+    }
+    flow
 }
 
 fn is_silent(inst: &Inst) -> bool {
     let same = |a: usize, b: usize| register(&inst.operands[a]) == register(&inst.operands[b]);
     match inst.opcode {
-        Opcode::Receive => true,
+        Opcode::Receive | Opcode::LifetimeStart | Opcode::LifetimeEnd => true,
         Opcode::Mv | Opcode::FmvD | Opcode::FmvS => same(0, 1),
         Opcode::Addi => inst.imm == Imm::Int(0) && same(0, 1),
         Opcode::Select | Opcode::Fselect => same(0, 3),
@@ -71,4 +77,26 @@ pub fn continuations<'a>(data: &'a BlockData<&Inst>) -> &'a [Edge] {
         Opcode::J | Opcode::Invoke | Opcode::AsmGoto => &data.edges[..1],
         _ => &[],
     }
+}
+
+/// The labels that a computed goto gives to each block, and under the entry those that nothing defines.
+pub fn labels<'a>(flow: &Flow<'a>, order: &[Block], all: &'a [Symbol]) -> SecondaryMap<Block, Vec<&'a Symbol>> {
+    let mut labels = SecondaryMap::<Block, Vec<&Symbol>>::new();
+    let mut defined = HashSet::new();
+    for data in order.iter().map(|&block| &flow[block]) {
+        for &inst in &data.insts {
+            match &inst.imm {
+                Imm::Symbol(label, _) if inst.opcode == Opcode::Label => drop(defined.insert(label)),
+                // The copies of one computed goto have the same edges.
+                Imm::Labels(names) => {
+                    for (label, edge) in names.iter().zip(&data.edges).filter(|(label, _)| defined.insert(*label)) {
+                        labels[edge.target].push(label);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    labels[ENTRY].extend(all.iter().filter(|&label| defined.insert(label)));
+    labels
 }

@@ -2,16 +2,17 @@
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
-use eggress_ir::machine::{Function, Imm, Inst};
-use eggress_ir::target::{Class, Opcode, Reg, Target};
-use eggress_ir::{Block, ENTRY, Header, Landing, Objective};
+use eggress_ir::machine::{Function, Imm};
+use eggress_ir::target::{Class, Opcode};
+use eggress_ir::{Block, ENTRY, Header, Landing, Objective, Symbol};
 
 use super::cfi::Cfi;
 use super::code::{Code, Label, share_branch};
 use super::exceptions::{self, Site};
 use super::flow::{self, Flow};
 use super::relax::{Exit, Form, Transfer, exits};
-use super::section::{self, Kind};
+use super::section::{Kind, Owner};
+use super::size::least_bytes;
 use super::text::put;
 use super::{names, order, tails};
 use crate::Options;
@@ -21,19 +22,20 @@ use crate::registers::{Liveness, register, scavenge};
 pub fn function_assembly(header: &Header, function: &Function, index: usize, options: &Options) -> Vec<u8> {
     let (flow, order) = arrange(function, options);
     let cfg = Cfg::new(&flow);
+    let is_described = !header.attributes.no_unwind_table || header.unwinding.is_some();
     let mut writer = Writer {
-        target: function.target,
-        code: Code::new(index, flow.len()),
-        cfi: Cfi::new(&flow, &cfg),
-        exits: exits(&flow, &order),
+        code: Code::new(function.target, index, flow.len()),
+        cfi: Cfi::new(&flow, &cfg, is_described),
+        exits: exits(function.target, &flow, &order),
+        labels: flow::labels(&flow, &order, &header.labels),
         liveness: None,
         flow: &flow,
         cfg,
         objective: options.objective,
         sites: Vec::new(),
-        tables: Vec::new(),
     };
-    writer.function(header, &order);
+    let Header { symbol, placement, .. } = header;
+    writer.function(header, Owner { symbol, placement, number: index, is_apart: options.function_sections }, &order);
     writer.code.text.0
 }
 
@@ -48,12 +50,11 @@ fn arrange<'a>(function: &'a Function, options: &Options) -> (Flow<'a>, Vec<Bloc
     tails::share_tails(&mut flow, &cfg, &mut frequency, options);
     flow::thread_jumps(&mut flow);
     let mut order = order::order_blocks(&flow, &Cfg::new(&flow), &frequency, options);
-    tails::copy_tails(&mut flow, &mut order, &frequency, options);
+    tails::copy_tails(function.target, &mut flow, &mut order, &frequency, options);
     (flow, order)
 }
 
 struct Writer<'a> {
-    target: Target,
     flow: &'a Flow<'a>,
     cfg: Cfg,
     objective: Objective,
@@ -64,21 +65,24 @@ struct Writer<'a> {
     cfi: Cfi,
     /// Empty if the function has no landing pad.
     sites: Vec<Site<'a>>,
-    /// Each jump table with its targets.
-    tables: Vec<(Label, Vec<Label>)>,
+    /// The symbols that stand at each block's start.
+    labels: SecondaryMap<Block, Vec<&'a Symbol>>,
 }
 
 impl<'a> Writer<'a> {
-    fn function(&mut self, header: &Header, order: &[Block]) {
-        let Header { symbol, placement, .. } = header;
+    fn function(&mut self, header: &Header, owner: Owner, order: &[Block]) {
+        let (Header { symbol, placement, attributes, .. }, target) = (header, self.code.target);
         let (start, end, table) = (self.code.block_label(ENTRY), self.code.new_label(), self.code.new_label());
         let invokes = order.iter().any(|&block| self.flow[block].terminator().opcode == Opcode::Invoke);
         let unwinding = header.unwinding.as_ref().filter(|_| invokes);
         let text = &mut self.code.text;
         text.end();
-        section::open(text, Kind::Code, placement, symbol);
-        names::define(text, symbol, "function", placement.align.unwrap_or(2).max(2));
-        put!(text, "{start}:\n\t.cfi_startproc");
+        owner.open(text, Kind::Code);
+        // Callers read the prefix as words.
+        let least_align = if attributes.prefix.is_empty() { least_bytes(target) } else { 4 };
+        names::define(text, symbol, "function", placement.align.unwrap_or(1).max(least_align), &attributes.prefix);
+        put!(text, "{start}:");
+        self.cfi.bound("start", text);
         if let Some(unwinding) = unwinding {
             exceptions::announce(text, unwinding, table);
             self.sites.push(Site { start, handler: None });
@@ -86,12 +90,13 @@ impl<'a> Writer<'a> {
         order.iter().for_each(|&block| self.block(block));
 
         let text = &mut self.code.text;
-        put!(text, "{end}:\n\t.cfi_endproc");
+        put!(text, "{end}:");
+        self.cfi.bound("end", text);
         names::set_size(text, symbol, format_args!("{end}-{start}"));
         if let Some(unwinding) = unwinding {
-            exceptions::write_table(text, header, unwinding, table, &self.sites, end);
+            exceptions::write_table(text, owner, target, unwinding, table, &self.sites, end);
         }
-        self.constants(header);
+        self.code.write_tables(owner);
     }
 
     fn block(&mut self, block: Block) {
@@ -99,6 +104,7 @@ impl<'a> Writer<'a> {
         if block != ENTRY {
             put!(self.code.text, "{}:", self.code.block_label(block));
         }
+        self.labels[block].iter().for_each(|label| self.code.text.symbol(label).raw(":").end());
         self.cfi.enter(block, &mut self.code.text);
         for run in data.body().chunk_by(|a, b| share_branch(a, b)) {
             self.cfi.step(run[0], &mut self.code.text);
@@ -116,7 +122,10 @@ impl<'a> Writer<'a> {
         match (inst.opcode, &inst.imm) {
             (Opcode::Ret, _) => put!(self.code.text, "\tret"),
             // Even a function that can never run needs an address of its own.
-            (Opcode::Unreachable, _) if data.insts.len() == 1 => put!(self.code.text, "\tunimp"),
+            (Opcode::Unreachable, _) if data.body().iter().all(|inst| inst.opcode == Opcode::Label) => {
+                put!(self.code.text, "\tunimp")
+            }
+            (Opcode::JumpIndirect, _) => put!(self.code.text, "\tjr\t{}", register(&inst.operands[0])),
             (_, Imm::Call(site)) => {
                 if let Some(landing) = &site.landing {
                     self.unwind_to(Some((self.code.block_label(data.edges[1].target), landing)));
@@ -124,7 +133,11 @@ impl<'a> Writer<'a> {
                 self.code.call(inst, site);
             }
             (_, Imm::Asm(asm)) => self.code.inline_asm(inst, asm, &data.edges),
-            (_, Imm::Table(edges)) => self.jump_table(inst, edges.iter().map(|&edge| data.edges[edge as usize].target)),
+            (_, Imm::Table(edges)) => {
+                let targets =
+                    edges.iter().map(|&edge| self.code.block_label(data.edges[edge as usize].target)).collect();
+                self.code.jump_table(inst, targets, self.objective);
+            }
             _ => {}
         }
         let Exit { branch, jump } = self.exits[block];
@@ -155,54 +168,12 @@ impl<'a> Writer<'a> {
         let label = self.code.block_label(target);
         let scratch = (form == Form::Far).then(|| {
             let liveness = self.liveness.get_or_insert_with(|| Liveness::new(self.flow, &self.cfg));
-            scavenge(self.target, Class::Int, liveness.at_start(target))
+            scavenge(self.code.target, Class::Int, liveness.at_start(target))
         });
         // Only a function that was thought small lacks a free register; the assembler then checks the distance.
         match scratch.flatten() {
             Some(scratch) => put!(self.code.text, "\tjump\t{label}, {scratch}"),
             None => put!(self.code.text, "\tj\t{label}"),
-        }
-    }
-
-    fn jump_table(&mut self, inst: &Inst, targets: impl Iterator<Item = Block>) {
-        let [base, entry, index] = [0, 1, 2].map(|operand| register(&inst.operands[operand]));
-        // Processors take a jump through ra or t0 for a return.
-        let target = if matches!(entry, Reg::RA | Reg::T0) { base } else { entry };
-        let (table, high) = (self.code.new_label(), self.code.new_label());
-        let text = &mut self.code.text;
-        if self.objective == Objective::Size {
-            put!(text, "\tlla\t{base}, {table}\n\tslli\t{entry}, {index}, 2\n\tadd\t{entry}, {entry}, {base}");
-            put!(text, "\tlw\t{entry}, 0({entry})\n\tadd\t{target}, {entry}, {base}");
-        } else {
-            // The load adds the low half of the table's address. Were the linker to make that gp-relative, it would
-            // lose the index.
-            put!(text, "\t.option\tpush\n\t.option\tnorelax\n{high}:\n\tauipc\t{base}, %pcrel_hi({table})");
-            put!(text, "\tslli\t{entry}, {index}, 3\n\tadd\t{entry}, {entry}, {base}");
-            put!(text, "\tld\t{target}, %pcrel_lo({high})({entry})\n\t.option\tpop");
-        }
-        put!(text, "\tjr\t{target}");
-        self.tables.push((table, targets.map(|target| self.code.block_label(target)).collect()));
-    }
-
-    /// The jump tables and the constant pool. For size, a table holds distances; for speed, addresses.
-    fn constants(&mut self, header: &Header) {
-        let text = &mut self.code.text;
-        let (kind, bytes) = if self.objective == Objective::Size { (Kind::Constant, 4) } else { (Kind::Relocated, 8) };
-        for (table, targets) in &self.tables {
-            section::open_beside(text, kind, &header.placement, &header.symbol);
-            text.align(bytes);
-            put!(text, "{table}:");
-            for target in targets {
-                match self.objective {
-                    Objective::Size => put!(text, "\t.word\t{target}-{table}"),
-                    Objective::Speed => put!(text, "\t.quad\t{target}"),
-                }
-            }
-        }
-        if !self.code.pool.is_empty() {
-            section::open_shared(text, Kind::Pool(8));
-            text.align(8);
-            self.code.pool.iter().for_each(|(bits, label)| put!(text, "{label}:\n\t.quad\t{bits:#x}"));
         }
     }
 }

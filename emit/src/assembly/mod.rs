@@ -1,5 +1,6 @@
 //! The assembly writer. It needs nothing but the framed function.
 
+mod address;
 mod cfi;
 mod code;
 mod data;
@@ -8,10 +9,12 @@ mod flow;
 mod function;
 mod module;
 mod names;
+mod notes;
 mod order;
 mod relax;
 mod section;
 mod size;
+mod tables;
 mod tails;
 mod text;
 

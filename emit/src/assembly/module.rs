@@ -2,40 +2,64 @@
 
 use std::collections::BTreeSet;
 
-use eggress_ir::{Alias, Constructor, Module, Placement, Symbol};
+use eggress_ir::target::Target;
+use eggress_ir::{Alias, Constructor, Function, Module, Placement, Symbol};
 use hashbrown::HashMap;
 
 use super::data::Image;
-use super::section::{self, Kind, in_family};
-use super::text::{Text, put};
-use super::{exceptions, names};
-use crate::Error;
+use super::section::{self, Kind, Owner, kind_by_name};
+use super::text::{Text, number_directive, put};
+use super::{exceptions, names, notes};
+use crate::{Error, Options};
 
 const DEFAULT_PRIORITY: u32 = 65535;
 
 /// Joins the texts of the module's functions, from [`function_assembly`](super::function_assembly), with its data.
-pub fn module_assembly(module: &Module, function_texts: Vec<Vec<u8>>) -> Result<Vec<u8>, Error> {
+pub fn module_assembly(module: &Module, function_texts: Vec<Vec<u8>>, options: &Options) -> Result<Vec<u8>, Error> {
     check_names(module)?;
     let mut text = Text(Vec::with_capacity(function_texts.iter().map(Vec::len).sum()));
-    put!(text, "\t.attribute\tarch, \"rv64gc\"\n\t.attribute\tstack_align, 16\n\t.option\tpic");
+    notes::write_preamble(&mut text, module);
     if !module.asm.is_empty() {
         text.raw("\t.text\n").raw(&module.asm).end();
     }
     for symbol in &module.declarations {
         names::bind(&mut text, symbol, false);
     }
-    for function in function_texts {
-        text.raw(function);
+    for (function, body) in module.functions.iter().zip(function_texts) {
+        write_function(&mut text, function, &body, module.target);
     }
-    write_globals(&mut text, module);
+    write_globals(&mut text, module, options);
     module.aliases.iter().for_each(|alias| write_alias(&mut text, alias));
-    module.constructors.iter().for_each(|constructor| write_constructor(&mut text, constructor));
+    let mut constructors: Vec<&Constructor> = module.constructors.iter().collect();
+    if options.ctors_sections {
+        // These sections run in the opposite direction.
+        constructors.reverse();
+    }
+    constructors.iter().for_each(|constructor| write_constructor(&mut text, constructor, module.target, options));
     let unwindings = module.functions.iter().filter_map(|function| function.header.unwinding.as_ref());
     for personality in unwindings.map(|unwinding| &unwinding.personality).collect::<BTreeSet<_>>() {
-        exceptions::write_personality_pointer(&mut text, personality);
+        exceptions::write_personality_pointer(&mut text, personality, module.target);
     }
+    module.notes.iter().for_each(|note| notes::write_note(&mut text, note));
     put!(text, "\t.section\t.note.GNU-stack,\"\",@progbits");
     Ok(text.0)
+}
+
+/// Puts the function's text under the assembler's options that it needs beyond the module's.
+fn write_function(text: &mut Text, function: &Function, body: &[u8], module: Target) {
+    let (isa, no_relax) = (function.body.target().isa, function.header.attributes.no_relax);
+    if isa == module.isa && !no_relax {
+        text.raw(body);
+        return;
+    }
+    put!(text, "\n\t.option\tpush");
+    if isa != module.isa {
+        put!(text, "\t.option\tarch, {isa}");
+    }
+    if no_relax {
+        put!(text, "\t.option\tnorelax");
+    }
+    put!(text.raw(body), "\t.option\tpop");
 }
 
 fn check_names(module: &Module) -> Result<(), Error> {
@@ -64,28 +88,29 @@ fn check_names(module: &Module) -> Result<(), Error> {
     Ok(())
 }
 
-fn write_globals(text: &mut Text, module: &Module) {
+fn write_globals(text: &mut Text, module: &Module, options: &Options) {
     let images: Vec<Image> = module.globals.iter().map(Image::new).collect();
+    let kinds: Vec<Kind> = images.iter().map(|image| image.kind(module.target)).collect();
     // A named section has one set of flags, which must suit everything in it.
     let mut named = HashMap::<&[u8], Kind>::new();
-    for (global, image) in module.globals.iter().zip(&images) {
+    for (global, &kind) in module.globals.iter().zip(&kinds) {
         if let Some(name) = &global.placement.section {
-            let kind = named.entry(name).or_insert(if is_writable(name) { Kind::Data } else { Kind::Constant });
-            if image.kind() != Kind::Constant {
-                *kind = image.kind();
-            }
+            let joint = named.entry(name).or_insert(kind);
+            *joint = kind_by_name(name).unwrap_or(if kind == Kind::Constant { *joint } else { kind });
         }
     }
     let code_sections = module.functions.iter().filter_map(|function| function.header.placement.section.as_deref());
-    let text_sections: Vec<&[u8]> = named.keys().copied().filter(|name| in_family(name, ".text")).collect();
-    named.extend(code_sections.chain(text_sections).map(|name| (name, Kind::Code)));
-    for (global, image) in module.globals.iter().zip(&images) {
-        image.write(text, global.placement.section.as_deref().map_or_else(|| image.kind(), |name| named[name]));
-    }
-}
+    named.extend(code_sections.map(|name| (name, Kind::Code)));
 
-fn is_writable(section: &[u8]) -> bool {
-    [".data", ".bss", ".sdata", ".sbss"].iter().any(|family| in_family(section, family))
+    // clang links a section only to a symbol that it has met.
+    let mut order: Vec<usize> = (0..images.len()).collect();
+    order.sort_by_key(|&index| module.globals[index].placement.associated.is_some());
+    for index in order {
+        let (global, number) = (&module.globals[index], module.functions.len() + index);
+        let owner =
+            Owner { symbol: &global.symbol, placement: &global.placement, number, is_apart: options.data_sections };
+        images[index].write(text, owner, global.placement.section.as_deref().map_or(kinds[index], |name| named[name]));
+    }
 }
 
 fn write_alias(text: &mut Text, alias: &Alias) {
@@ -97,20 +122,26 @@ fn write_alias(text: &mut Text, alias: &Alias) {
     };
     names::bind(text, &alias.symbol, true);
     names::set_type(text, &alias.symbol, kind);
-    text.raw("\t.set\t").symbol(&alias.symbol).raw(", ").address(&alias.target, alias.offset).end();
+    text.raw("\t.set\t").symbol(&alias.symbol).raw(", ").symbol(&alias.target).offset(alias.offset).end();
+    if alias.symbol.local_alias {
+        let name = names::spell_in_code(&alias.symbol);
+        text.raw("\t.set\t").raw(name).raw(", ").address(&alias.target, alias.offset).end();
+    }
     if let Some(size) = alias.size {
         names::set_size(text, &alias.symbol, size);
     }
 }
 
-fn write_constructor(text: &mut Text, constructor: &Constructor) {
-    let array = if constructor.destructor { ".fini_array" } else { ".init_array" };
-    let name = match constructor.priority {
-        DEFAULT_PRIORITY => array.to_owned(),
-        priority => format!("{array}.{priority:05}"),
+fn write_constructor(text: &mut Text, constructor: &Constructor, target: Target, options: &Options) {
+    let Constructor { priority, destructor, .. } = *constructor;
+    let (family, rank) = if options.ctors_sections {
+        (if destructor { ".dtors" } else { ".ctors" }, DEFAULT_PRIORITY.saturating_sub(priority))
+    } else {
+        (if destructor { ".fini_array" } else { ".init_array" }, priority)
     };
+    let name = if priority == DEFAULT_PRIORITY { family.to_owned() } else { format!("{family}.{rank:05}") };
     let placement = Placement { comdat: constructor.comdat.clone(), ..Placement::default() };
-    section::open_named(text, name.as_bytes(), Kind::Data, &placement);
-    text.align(8);
-    text.raw("\t.quad\t").symbol(&constructor.function).end();
+    section::open(text, name.as_bytes(), Kind::Data, &placement, None);
+    text.align(target.xlen().bytes());
+    text.raw(number_directive(target.xlen().bytes())).symbol(&constructor.function).end();
 }

@@ -14,11 +14,17 @@ use super::text::Text;
 const LOCAL_PREFIX: &[u8] = b".L.";
 
 /// The assemblers define a symbol for each section that the writer may open.
-const SECTION_PREFIXES: [&str; 10] = [
+const SECTION_PREFIXES: [&str; 16] = [
     ".text",
     ".data",
     ".bss",
     ".rodata",
+    ".sdata",
+    ".sbss",
+    ".srodata",
+    ".ctors",
+    ".dtors",
+    ".kcfi_traps",
     ".tdata",
     ".tbss",
     ".init_array",
@@ -50,9 +56,15 @@ fn is_renamed(symbol: &Symbol) -> bool {
 }
 
 pub fn spell(symbol: &Symbol) -> Cow<'_, [u8]> {
-    if !is_renamed(symbol) {
-        return quote(&symbol.name);
-    }
+    if is_renamed(symbol) { private_label(symbol).into() } else { quote(&symbol.name) }
+}
+
+/// How code names a symbol that it reaches directly. No linker lets another definition take the place of a label.
+pub fn spell_in_code(symbol: &Symbol) -> Cow<'_, [u8]> {
+    if symbol.local_alias { [&private_label(symbol)[..], b"$local"].concat().into() } else { spell(symbol) }
+}
+
+fn private_label(symbol: &Symbol) -> Vec<u8> {
     let mut label = LOCAL_PREFIX.to_vec();
     for &byte in &symbol.name {
         if byte.is_ascii_alphanumeric() || b"_.".contains(&byte) {
@@ -61,7 +73,7 @@ pub fn spell(symbol: &Symbol) -> Cow<'_, [u8]> {
             label.extend(format!("${byte:02x}").bytes());
         }
     }
-    label.into()
+    label
 }
 
 pub fn needs_quotes(symbol: &Symbol) -> bool {
@@ -98,11 +110,17 @@ pub fn bind(text: &mut Text, symbol: &Symbol, defined: bool) {
 }
 
 /// Starts a definition here. `kind` is the ELF symbol type.
-pub fn define(text: &mut Text, symbol: &Symbol, kind: &str, align: u64) {
+/// `prefix` lies just before it.
+pub fn define(text: &mut Text, symbol: &Symbol, kind: &str, align: u64, prefix: &[u8]) {
     bind(text, symbol, true);
     set_type(text, symbol, kind);
     text.align(align);
+    text.zeros((prefix.len() as u64).next_multiple_of(align) - prefix.len() as u64);
+    text.bytes(prefix);
     text.symbol(symbol).raw(":").end();
+    if symbol.local_alias {
+        text.raw(spell_in_code(symbol)).raw(":").end();
+    }
 }
 
 pub fn set_type(text: &mut Text, symbol: &Symbol, kind: &str) {

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Block;
 use eggress_ir::machine::Imm;
-use eggress_ir::target::{Cond, Opcode};
+use eggress_ir::target::{Cond, Opcode, Target};
 
 use super::flow::{Flow, continuations};
 use super::size::{BRANCH_REACH, JUMP_REACH, inst_bytes};
@@ -60,13 +60,13 @@ impl Exit {
 /// The longest exit: a far branch and a far jump.
 const MAX_EXIT_BYTES: u64 = 20;
 
-pub fn exits(flow: &Flow, order: &[Block]) -> SecondaryMap<Block, Exit> {
+pub fn exits(target: Target, flow: &Flow, order: &[Block]) -> SecondaryMap<Block, Exit> {
     let mut exits = SecondaryMap::<Block, Exit>::with_capacity(flow.len());
     let mut body_bytes = SecondaryMap::<Block, u64>::with_capacity(flow.len());
     for (index, &block) in order.iter().enumerate() {
         exits[block] = Exit::new(flow, block, order.get(index + 1).copied());
         let code = flow[block].insts.iter().filter(|inst| !matches!(inst.opcode, Opcode::J | Opcode::Branch));
-        body_bytes[block] = code.map(|inst| inst_bytes(inst)).sum();
+        body_bytes[block] = code.map(|inst| inst_bytes(target, inst)).sum();
     }
     let mut starts = SecondaryMap::<Block, u64>::with_capacity(flow.len());
     for round in 0..=MAX_ROUNDS {

@@ -1,7 +1,7 @@
 //! How many bytes the assembler makes of an instruction. Linker relaxation only ever takes some away.
 
 use eggress_ir::machine::{Function, Imm, Inst};
-use eggress_ir::target::{Opcode, Reg, RegSet, constant_steps};
+use eggress_ir::target::{Extension, Opcode, Reg, Target};
 use eggress_ir::{AsmPiece, InlineAsm};
 
 use crate::registers::register;
@@ -18,6 +18,9 @@ const BYTES_PER_OPERAND: u64 = 8;
 /// The most that one line of inline assembly, a 64-bit `li`, expands to.
 const BYTES_PER_STATEMENT: u64 = 32;
 
+/// The check of a callee's type: a load, a constant, a branch and a breakpoint.
+const TYPE_CHECK_BYTES: u64 = 20;
+
 /// With one of these, inline assembly can have any size.
 const EXPANDING_DIRECTIVES: [&str; 11] =
     [".space", ".skip", ".zero", ".fill", ".nops", ".rept", ".irp", ".incbin", ".include", ".org", ".macro"];
@@ -26,6 +29,9 @@ const EXPANDING_DIRECTIVES: [&str; 11] =
 pub fn may_need_far_jumps(function: &Function) -> bool {
     let bytes = |inst: &Inst| match &inst.imm {
         Imm::Asm(asm) => asm_bytes(asm),
+        Imm::Call(site) if site.kcfi.is_some() => {
+            TYPE_CHECK_BYTES + BYTES_PER_OPERAND * (1 + inst.operands.len() as u64)
+        }
         _ => 4 * u64::from(inst.cost().min(8)) + BYTES_PER_OPERAND * inst.operands.len() as u64,
     };
     let args: usize = function.blocks.values().flat_map(|data| &data.edges).map(|edge| edge.args.len()).sum();
@@ -42,50 +48,31 @@ fn asm_bytes(asm: &InlineAsm) -> u64 {
     BYTES_PER_STATEMENT * text.split(['\n', ';']).filter(|statement| !statement.trim().is_empty()).count() as u64
 }
 
+/// The size of the shortest instruction, to which all are aligned.
+pub fn least_bytes(target: Target) -> u64 {
+    if target.has(Extension::C) { 2 } else { 4 }
+}
+
 /// An upper bound, which is exact for plain instructions. Branches and jumps count in their short forms.
-pub fn inst_bytes(inst: &Inst) -> u64 {
+pub fn inst_bytes(target: Target, inst: &Inst) -> u64 {
     let reg = |index| inst.operands.get(index).map_or(Reg::ZERO, register);
     match (inst.opcode, &inst.imm) {
         (_, Imm::Asm(asm)) => asm_bytes(asm),
-
-        (Opcode::Ret | Opcode::Unreachable, _) => 2,
+        (Opcode::Label, _) => 0,
+        (Opcode::Unreachable, _) => least_bytes(target),
         (Opcode::Li, &Imm::Int(value)) => {
             let sources = std::iter::once(Reg::ZERO).chain(std::iter::repeat(reg(0)));
-            let steps = constant_steps(value).into_iter().zip(sources);
-            steps.map(|((opcode, imm), source)| plain_bytes(opcode, [reg(0), source, Reg::ZERO], imm)).sum()
+            let steps = target.constant_steps(value).into_iter().zip(sources);
+            steps.map(|((opcode, imm), source)| target.bytes(opcode, [reg(0), source, Reg::ZERO], imm)).sum()
         }
-        (Opcode::JumpTable, _) => 24,
-        (Opcode::CmpxchgW | Opcode::CmpxchgD, _) => 16,
-        (Opcode::LaTlsLe | Opcode::LaTlsIe, _) => 12,
-        (_, Imm::Call(site)) => site.callee.as_ref().map_or(2, |_| 10),
-        (Opcode::Select | Opcode::Fselect, _) | (_, Imm::Symbol(..) | Imm::Pool(_)) => 8,
-        (opcode, &Imm::Int(imm)) => plain_bytes(opcode, [0, 1, 2].map(reg), imm),
-        (opcode, _) => plain_bytes(opcode, [0, 1, 2].map(reg), 0),
+        (Opcode::JumpTable, _) => 24 + least_bytes(target),
+        (_, Imm::Call(site)) => match (&site.callee, site.kcfi) {
+            (Some(_), _) => 8 + least_bytes(target),
+            (None, Some(_)) => TYPE_CHECK_BYTES + least_bytes(target),
+            (None, None) => least_bytes(target),
+        },
+        (opcode, Imm::Symbol(..) | Imm::Pool(_)) if opcode.access_bytes().is_some() => 8,
+        (opcode, &Imm::Int(imm)) => target.bytes(opcode, [0, 1, 2].map(reg), imm),
+        (opcode, _) => target.bytes(opcode, [0, 1, 2].map(reg), 0),
     }
-}
-
-fn plain_bytes(opcode: Opcode, [a, b, c]: [Reg; 3], imm: i64) -> u64 {
-    use Opcode::*;
-    let low = |reg| RegSet::COMPRESSIBLE.contains(reg);
-    let small = (-32..32).contains(&imm);
-    let scaled = |unit: i64, count: i64| imm % unit == 0 && (0..unit * count).contains(&imm);
-    let addressable = |unit| if b == Reg::SP { scaled(unit, 64) } else { low(a) && low(b) && scaled(unit, 32) };
-    let compressed = match opcode {
-        Mv => true,
-        Addi if b == Reg::ZERO => small,
-        Addi if a == Reg::SP && b == Reg::SP => imm % 16 == 0 && (-512..512).contains(&imm),
-        Addi => imm == 0 || (a == b && small) || (b == Reg::SP && low(a) && scaled(4, 256)),
-        Addiw => a == b && small,
-        Lui => imm != 0 && !(32..0xfffe0).contains(&imm),
-        Slli => a == b && imm != 0,
-        Srli | Srai => a == b && low(a) && imm != 0,
-        Andi => a == b && low(a) && small,
-        Add => (a == b || a == c) && b != Reg::ZERO && c != Reg::ZERO,
-        And | Or | Xor | Addw => (a == b || a == c) && low(b) && low(c),
-        Sub | Subw => a == b && low(b) && low(c),
-        Lw | Sw => addressable(4),
-        Ld | Sd | Fld | Fsd => addressable(8),
-        _ => false,
-    };
-    if compressed { 2 } else { 4 }
 }

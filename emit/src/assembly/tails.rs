@@ -4,12 +4,12 @@
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
 use eggress_ir::machine::{Imm, Inst, Origin};
-use eggress_ir::target::{Opcode, Reg};
+use eggress_ir::target::{Opcode, Reg, Target};
 use eggress_ir::{Block, BlockData, Edge, Objective, Symbol};
 use smallvec::SmallVec;
 
 use super::flow::{Flow, JUMP, continuations};
-use super::size::inst_bytes;
+use super::size::{inst_bytes, least_bytes};
 use crate::{LESSER_GOAL, Options};
 
 /// When the objective is speed, only blocks that run less often than this per call share their tails.
@@ -20,6 +20,12 @@ const MAX_COPIED_BYTES: u64 = 48;
 
 /// The most blocks in one copy. This also ends a cycle of small blocks.
 const MAX_COPIES: usize = 3;
+
+/// Each copy of a computed goto has all its edges, so the copies of one with more labels would take too much memory.
+const MAX_COPIED_EDGES: usize = 1024;
+
+/// What a computed goto saves, in instructions, by having a jump of its own, which a processor predicts by itself.
+const OWN_JUMP_GAIN: f64 = 8.0;
 
 /// Orders instructions so that those with the same text are adjacent.
 fn key(inst: &Inst) -> (Opcode, SmallVec<[Option<Reg>; 3]>, i64, Option<&Symbol>) {
@@ -40,7 +46,7 @@ fn is_shareable(a: &Inst, b: &Inst) -> bool {
         // The two halves of a far change of sp stay together, and the second return of `setjmp` stays apart.
         && !(a.origin == Origin::Frame && a.opcode == Opcode::Add)
         && !matches!(&a.imm, Imm::Call(site) if site.returns_twice)
-        && a.opcode != Opcode::Asm
+        && !matches!(a.opcode, Opcode::Asm | Opcode::Label)
 }
 
 /// Moves the instructions with which several blocks end, on their way to the same place, into one new block.
@@ -55,7 +61,8 @@ pub fn share_tails(flow: &mut Flow, cfg: &Cfg, frequency: &mut Frequencies, opti
         .chunk_by(|&a, &b| is_shareable(flow[a].terminator(), flow[b].terminator()))
         .map(<[Block]>::to_vec)
         .collect();
-    for &target in cfg.rpo().iter().filter(|&&target| cfg.incoming(target).len() > 1) {
+    let dispatches = |block: Block| options.objective == Objective::Speed && ending(block, &[Opcode::JumpIndirect]);
+    for &target in cfg.rpo().iter().filter(|&&target| cfg.incoming(target).len() > 1 && !dispatches(target)) {
         groups.push(cfg.predecessors(target).filter(willing).filter(|&block| ending(block, &[Opcode::J])).collect());
     }
     while let Some(mut group) = groups.pop() {
@@ -92,14 +99,14 @@ fn split_common_tail(flow: &mut Flow, set: &[Block]) -> Block {
 
 /// Replaces a jump by a copy of the code at its target where that pays, and drops the blocks that nothing reaches any
 /// more.
-pub fn copy_tails(flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequencies, options: &Options) {
+pub fn copy_tails(target: Target, flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequencies, options: &Options) {
     let mut sizes = SecondaryMap::<Block, Option<u64>>::with_capacity(flow.len());
-    order.iter().for_each(|&block| sizes[block] = copyable_bytes(&flow[block]));
+    order.iter().for_each(|&block| sizes[block] = copyable_bytes(target, &flow[block]));
     for (index, &block) in order.iter().enumerate() {
         let next = order.get(index + 1).copied();
         let jumps_to = |&from: &Block| {
-            let target = flow[from].successors().next().filter(|_| flow[from].terminator().opcode == Opcode::J);
-            target.filter(|&target| Some(target) != next && target != block)
+            let to = flow[from].successors().next().filter(|_| flow[from].terminator().opcode == Opcode::J);
+            to.filter(|&to| Some(to) != next && to != block)
         };
         // The target may end in a jump too, so the copy runs on to the first block that does not.
         let trace: SmallVec<[Block; MAX_COPIES]> =
@@ -109,9 +116,11 @@ pub fn copy_tails(flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequenci
             continue;
         };
         let still_jumps = jump_probability(&flow[last], next);
-        // The copy replaces a compressed jump, but may need one of its own.
-        let growth = if still_jumps > 0.0 { bytes } else { bytes.saturating_sub(2) } as f64 / 4.0;
-        let gain = if options.objective == Objective::Speed { frequency[block] * (1.0 - still_jumps) } else { 0.0 };
+        // The copy replaces a short jump, but may need one of its own.
+        let growth = if still_jumps > 0.0 { bytes } else { bytes.saturating_sub(least_bytes(target)) } as f64 / 4.0;
+        let saved =
+            if flow[last].terminator().opcode == Opcode::JumpIndirect { OWN_JUMP_GAIN } else { 1.0 - still_jumps };
+        let gain = if options.objective == Objective::Speed { frequency[block] * saved } else { 0.0 };
         if bytes > MAX_COPIED_BYTES || still_jumps == 1.0 || gain < LESSER_GOAL * growth {
             continue;
         }
@@ -127,15 +136,17 @@ pub fn copy_tails(flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequenci
     order.retain(|&block| cfg.is_reachable(block));
 }
 
-fn copyable_bytes(data: &BlockData<&Inst>) -> Option<u64> {
+fn copyable_bytes(target: Target, data: &BlockData<&Inst>) -> Option<u64> {
     // Inline assembly may define labels.
     let unique = |inst: &Inst| match &inst.imm {
         Imm::Asm(_) | Imm::Table(_) => true,
         Imm::Call(site) => site.returns_twice || site.landing.is_some(),
-        _ => false,
+        Imm::Labels(labels) => labels.len() > MAX_COPIED_EDGES,
+        _ => inst.opcode == Opcode::Label,
     };
-    let add =
-        |sum: u64, inst: &&Inst| Some(sum + inst_bytes(inst)).filter(|&sum| sum <= MAX_COPIED_BYTES && !unique(inst));
+    let add = |sum: u64, inst: &&Inst| {
+        Some(sum + inst_bytes(target, inst)).filter(|&sum| sum <= MAX_COPIED_BYTES && !unique(inst))
+    };
     data.insts.iter().filter(|inst| inst.opcode != Opcode::J).try_fold(0, add)
 }
 

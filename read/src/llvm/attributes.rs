@@ -1,12 +1,17 @@
-//! Attributes of functions, calls, parameters and globals. A keyword that is not known to be harmless is refused.
+//! Attributes of functions, calls, parameters and globals. Those that are not read here are [refused, or are
+//! hints](super::treatment).
 
-use eggress_ir::Type;
+use std::rc::Rc;
+
 use eggress_ir::target::Xlen;
 use eggress_ir::typed::{Effects, Extension, Param};
+use eggress_ir::{Forbidden, FramePointer, Severity, Type};
 
+use super::features::Features;
 use super::lexer::Token;
 use super::operation::Opcode;
 use super::parser::Parser;
+use super::treatment::Place;
 use super::types::simple_type;
 use crate::Result;
 use crate::span::Span;
@@ -23,11 +28,24 @@ pub struct Attributes {
     pub effects: Effects,
     pub cold: bool,
     pub returns_twice: bool,
-    pub fast_unaligned: bool,
+    pub no_return: bool,
+    pub no_unwind: bool,
+    /// What a trap calls in place of stopping.
+    pub trap_function: Option<Rc<str>>,
+    pub forbidden: Option<Rc<Forbidden>>,
+    pub features: Option<Rc<Features>>,
     pub no_tail_calls: bool,
     /// Calls of the C library stay as they are.
     pub keeps_calls: bool,
     pub protection: Protection,
+    buffer_size: Option<u64>,
+    naked: bool,
+    unwind_table: bool,
+    no_jump_tables: bool,
+    frame_pointer: Option<FramePointer>,
+    probes: bool,
+    probe_size: Option<u64>,
+    frame_limit: Option<u64>,
 }
 
 /// Which functions get a stack canary.
@@ -35,9 +53,20 @@ pub struct Attributes {
 pub enum Protection {
     #[default]
     None,
-    WithArrays,
+    /// `ssp`: those with a large array of characters, or an `alloca`.
+    Buffers,
+    /// `sspstrong`: those with any array, or an object whose address is taken.
+    Strong,
+    /// `sspreq`
     Always,
 }
+
+/// What LLVM takes `"stack-protector-buffer-size"` and `"stack-probe-size"` to be if they are not stated.
+const BUFFER_SIZE: u64 = 8;
+const PROBE_SIZE: u64 = 4096;
+
+/// The stack pointer moves in steps of this.
+const STACK_ALIGN: u64 = 16;
 
 impl Attributes {
     /// Adds the attributes that belong to a function as a whole.
@@ -45,10 +74,43 @@ impl Attributes {
         self.effects = self.effects.max(other.effects);
         self.cold |= other.cold;
         self.returns_twice |= other.returns_twice;
-        self.fast_unaligned |= other.fast_unaligned;
+        self.no_return |= other.no_return;
+        self.no_unwind |= other.no_unwind;
+        self.trap_function = self.trap_function.take().or_else(|| other.trap_function.clone());
+        self.forbidden = self.forbidden.take().or_else(|| other.forbidden.clone());
+        self.features = self.features.take().or_else(|| other.features.clone());
         self.no_tail_calls |= other.no_tail_calls;
         self.keeps_calls |= other.keeps_calls;
         self.protection = self.protection.max(other.protection);
+        self.buffer_size = self.buffer_size.or(other.buffer_size);
+        self.naked |= other.naked;
+        self.unwind_table |= other.unwind_table;
+        self.no_jump_tables |= other.no_jump_tables;
+        self.frame_pointer = self.frame_pointer.max(other.frame_pointer);
+        self.probes |= other.probes;
+        self.probe_size = self.probe_size.or(other.probe_size);
+        self.frame_limit = self.frame_limit.or(other.frame_limit);
+    }
+
+    /// To the stack protector, an array of at least this many bytes is large.
+    #[allow(dead_code)]
+    pub fn buffer_size(&self) -> u64 {
+        self.buffer_size.unwrap_or(BUFFER_SIZE)
+    }
+
+    /// What a function with these attributes asks of its code, but for its canary and its prefix.
+    pub fn of_code(&self) -> eggress_ir::Attributes {
+        let probe_steps = self.probe_size.unwrap_or(PROBE_SIZE) / STACK_ALIGN;
+        eggress_ir::Attributes {
+            naked: self.naked,
+            frame_pointer: self.frame_pointer,
+            probe_interval: self.probes.then_some(probe_steps.max(1) * STACK_ALIGN),
+            no_jump_tables: self.no_jump_tables,
+            frame_limit: self.frame_limit,
+            no_unwind_table: self.no_unwind && !self.unwind_table,
+            no_relax: self.features.as_ref().is_some_and(|features| features.no_relax),
+            ..Default::default()
+        }
     }
 
     pub fn param(&self, ty: &Type) -> Param {
@@ -61,25 +123,6 @@ pub fn is_fast_math_flag(word: &str) -> bool {
     matches!(word, "fast" | "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc")
 }
 
-/// Promises, hints, and requests that the middle end has already served or that no correct program can observe.
-#[rustfmt::skip]
-fn is_harmless(word: &str) -> bool {
-    is_fast_math_flag(word) || word.starts_with("sanitize_") || matches!(word,
-        "noundef" | "nonnull" | "noalias" | "nocapture" | "captures" | "dereferenceable" | "dereferenceable_or_null"
-        | "writeonly" | "writable" | "initializes" | "dead_on_unwind" | "dead_on_return" | "returned" | "immarg"
-        | "range" | "nofpclass" | "sret" | "byref" | "inreg" | "noext" | "allocalign" | "allocptr"
-        | "ccc" | "fastcc" | "coldcc"
-        | "nounwind" | "noreturn" | "willreturn" | "mustprogress" | "norecurse" | "nosync" | "nofree" | "nocallback"
-        | "argmemonly" | "inaccessiblememonly" | "inaccessiblemem_or_argmemonly" | "speculatable" | "convergent"
-        | "allocsize" | "allockind" | "builtin" | "nocreateundeforpoison" | "nodivergencesource"
-        | "alwaysinline" | "inlinehint" | "noinline" | "noduplicate" | "nomerge" | "nooutline" | "hot"
-        | "optnone" | "optdebug" | "optforfuzzing" | "uwtable" | "nonlazybind" | "noredzone" | "naked"
-        | "noimplicitfloat" | "null_pointer_is_valid" | "vscale_range" | "nocf_check" | "jumptable"
-        | "noprofile" | "skipprofile" | "nosanitize_bounds" | "nosanitize_coverage"
-        | "disable_sanitizer_instrumentation" | "nossp"
-        | "coro_only_destroy_when_complete" | "coro_elide_safe")
-}
-
 /// The words that can follow a list of attributes.
 #[rustfmt::skip]
 fn ends_attributes(word: &str) -> bool {
@@ -90,24 +133,6 @@ fn ends_attributes(word: &str) -> bool {
         | "tail" | "musttail" | "notail" | "call" | "invoke" | "callbr" | "load" | "store" | "fence" | "alloca"
         | "va_arg" | "atomicrmw" | "cmpxchg" | "ret" | "br" | "switch" | "indirectbr" | "resume" | "unreachable")
 }
-
-/// String attributes that ask for code or placement that eggress does not give. LLVM ignores those it does not know.
-const REFUSED_KEYS: [&str; 14] = [
-    "interrupt",
-    "split-stack",
-    "patchable-function",
-    "patchable-function-entry",
-    "patchable-function-prefix",
-    "instrument-function-entry",
-    "instrument-function-entry-inlined",
-    "instrument-function-exit",
-    "instrument-function-exit-inlined",
-    "implicit-section-name",
-    "bss-section",
-    "data-section",
-    "rodata-section",
-    "relro-section",
-];
 
 impl Parser<'_> {
     /// `attributes #0 = { ... }`
@@ -158,13 +183,19 @@ impl Parser<'_> {
             "cold" => attributes.cold = true,
             "returns_twice" => attributes.returns_twice = true,
             "nobuiltin" | "strictfp" | "optsize" | "minsize" => attributes.keeps_calls = true,
-            "ssp" | "sspstrong" => attributes.protection = Protection::WithArrays,
+            "ssp" => attributes.protection = attributes.protection.max(Protection::Buffers),
+            "sspstrong" => attributes.protection = attributes.protection.max(Protection::Strong),
             "sspreq" => attributes.protection = Protection::Always,
-            _ if is_harmless(word) => self.skip_group(Token::OpenParen),
-            _ if word.ends_with("cc") => return Err(span.unsupported(format!("the calling convention `{word}`"))),
+            "noreturn" => attributes.no_return = true,
+            "nounwind" => attributes.no_unwind = true,
+            "naked" => attributes.naked = true,
             _ => {
-                let help = "it may change what the program means, so it cannot be ignored";
-                return Err(span.unsupported(format!("the attribute `{word}`")).with_help(help));
+                let convention = || span.unsupported(format!("the calling convention `{word}`"));
+                Place::Keyword
+                    .admit(word, span)
+                    .map_err(|error| if word.ends_with("cc") { convention() } else { error })?;
+                attributes.unwind_table |= word == "uwtable";
+                self.skip_group(Token::OpenParen);
             }
         }
         Ok(())
@@ -186,21 +217,36 @@ impl Parser<'_> {
     fn string_attribute(&mut self, attributes: &mut Attributes) -> Result<()> {
         let (span, key) = (self.span, self.string()?);
         let value = if self.eat(Token::Equals) { self.string()? } else { Default::default() };
-        match (&*String::from_utf8_lossy(&key), &*String::from_utf8_lossy(&value)) {
-            ("target-features", features) => {
-                if let Some(feature) = features.split(',').find(|feature| feature.starts_with("+reserve-x")) {
-                    return Err(span.unsupported(format!("the target feature `{feature}`")));
-                }
-                attributes.fast_unaligned = features
-                    .split(',')
-                    .any(|feature| matches!(feature, "+unaligned-scalar-mem" | "+fast-unaligned-access"));
+        let text = String::from_utf8_lossy(&value);
+        let number = || text.parse::<u32>().map(u64::from).map_err(|_| span.invalid("this attribute needs a number"));
+        let forbidden = |severity| Some(Rc::new(Forbidden { severity, message: value.to_vec() }));
+        match (&*String::from_utf8_lossy(&key), &*text) {
+            ("target-features", list) => attributes.features = Some(Rc::new(Features::parse(list, span)?)),
+            ("frame-pointer", which) => attributes.frame_pointer = frame_pointer(which, span)?,
+            ("probe-stack", _) => attributes.probes = true,
+            ("stack-probe-size", _) => attributes.probe_size = Some(number()?),
+            ("stack-protector-buffer-size", _) => attributes.buffer_size = Some(number()?),
+            ("warn-stack-size", _) => attributes.frame_limit = Some(number()?),
+            ("dontcall-error", _) => attributes.forbidden = forbidden(Severity::Error),
+            ("dontcall-warn", _) if attributes.forbidden.is_none() => {
+                attributes.forbidden = forbidden(Severity::Warning)
             }
-            (key, _) if key.starts_with("no-builtin") => attributes.keeps_calls = true,
+            ("trap-func-name", name) if !name.is_empty() => attributes.trap_function = Some(name.into()),
+            ("no-jump-tables", "true") => attributes.no_jump_tables = true,
             ("disable-tail-calls", "true") => attributes.no_tail_calls = true,
-            ("patchable-function-entry" | "patchable-function-prefix", "0") => {}
-            (key, _) if REFUSED_KEYS.contains(&key) => return Err(span.unsupported(format!("the attribute `{key}`"))),
-            _ => {}
+            (key, _) if key.starts_with("no-builtin") => attributes.keeps_calls = true,
+            (key, value) => Place::Key.admit_with(key, value, span)?,
         }
         Ok(())
+    }
+}
+
+fn frame_pointer(which: &str, span: Span) -> Result<Option<FramePointer>> {
+    match which {
+        "none" => Ok(None),
+        "reserved" => Ok(Some(FramePointer::Reserved)),
+        "non-leaf" | "non-leaf-no-reserve" => Ok(Some(FramePointer::NonLeaf)),
+        "all" => Ok(Some(FramePointer::All)),
+        _ => Err(span.unsupported(format!("the kind of frame pointer `{}`", which.escape_debug()))),
     }
 }

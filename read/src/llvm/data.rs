@@ -1,13 +1,18 @@
 //! Constants that the assembler and the linker must be able to work out: initialisers, aliases and immediates.
 
 use eggress_ir::typed::Calc;
-use eggress_ir::{Constant, Diagnostic, Symbol};
+use eggress_ir::{Constant, Diagnostic, Symbol, Type};
 
 use super::literal::{sign_extend, zero_extend};
 use super::operand::{Operand, Term};
 use super::operation::{Kind, Operation};
 use super::scope::Scope;
 use crate::Result;
+
+pub const LABELS_ARE_SYMBOLS: bool = false;
+
+/// Far more than any use of prefix data needs.
+const MAX_PREFIX_BYTES: u64 = 1 << 16;
 
 /// `plus - minus + offset`, modulo the width of its type.
 #[derive(Default)]
@@ -44,6 +49,33 @@ impl Relocatable {
 
 fn not_relocatable(operand: &Operand) -> Diagnostic {
     operand.span.unsupported("a constant that no relocation can express")
+}
+
+/// The bytes in memory of `constant`, which is the value of the prefix data `operand`.
+pub fn plain_bytes(constant: &Constant, operand: &Operand) -> Result<Vec<u8>> {
+    fn store(constant: &Constant, ty: &Type, place: &mut [u8]) -> Option<()> {
+        let size = ty.store_size() as usize;
+        match constant {
+            Constant::Zero => {}
+            Constant::Bits(bits) => place[..size].copy_from_slice(&bits.to_le_bytes()[..size]),
+            Constant::Bytes(bytes) => place[..bytes.len()].copy_from_slice(bytes),
+            Constant::Aggregate(members) if !matches!(ty, Type::Vector(_)) => {
+                for (member, (ty, bit)) in members.iter().zip(ty.members()) {
+                    store(member, &ty, &mut place[bit as usize / 8..])?;
+                }
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    if operand.ty.size() > MAX_PREFIX_BYTES {
+        return Err(operand.span.limit(format!("prefix data is larger than the limit of {MAX_PREFIX_BYTES} bytes")));
+    }
+    let mut bytes = vec![0; operand.ty.size() as usize];
+    let refusal = || operand.span.unsupported("prefix data that holds an address or a vector");
+    store(constant, &operand.ty, &mut bytes).ok_or_else(refusal)?;
+    Ok(bytes)
 }
 
 impl<'s> Scope<'_, 's> {
@@ -98,8 +130,15 @@ impl<'s> Scope<'_, 's> {
                 Relocatable { plus: Some(self.symbol(name, operand.span)?), ..Relocatable::default() }
             }
             Term::BlockAddress(names) => {
-                self.item(&names.0, operand.span)?;
-                Relocatable::number(self.label_number(&names.0, &names.1) as i64)
+                let is_here = self
+                    .item(&names.0, operand.span)
+                    .map(|item| item.prototype().is_some() && !item.binding.elsewhere)?;
+                operand.span.require(is_here, "a label must be in a function that this module defines")?;
+                if LABELS_ARE_SYMBOLS {
+                    Relocatable { plus: Some(self.label(&names.0, &names.1)), ..Relocatable::default() }
+                } else {
+                    Relocatable::number(self.label_number(&names.0, &names.1) as i64)
+                }
             }
             Term::Operation(operation) => {
                 let operands = operation.operands.iter().map(|operand| self.relocatable(operand));

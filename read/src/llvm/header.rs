@@ -4,6 +4,7 @@ use eggress_ir::{Linkage, Placement, TlsModel, Visibility};
 
 use super::attributes::Attributes;
 use super::lexer::{Name, Token};
+use super::metadata::Attachments;
 use super::operand::Operand;
 use super::operation::Opcode;
 use super::parser::Parser;
@@ -30,6 +31,7 @@ pub struct Item<'s> {
     pub span: Span,
     pub binding: Binding,
     pub placement: Placement,
+    pub attachments: Attachments<'s>,
     pub content: Content<'s>,
 }
 
@@ -45,6 +47,8 @@ pub struct Prototype<'s> {
     /// How many parameters a variadic function names.
     pub named: Option<u32>,
     pub attributes: Attributes,
+    /// Data that lies just before the entry.
+    pub prefix: Option<Operand<'s>>,
     pub personality: Option<Operand<'s>>,
     /// Where the first token of the body is.
     pub body: Option<u32>,
@@ -136,10 +140,10 @@ impl<'s> Parser<'s> {
             let ty = (!binding.bare).then(|| self.types.resolve(&ty)).transpose()?;
             Content::Variable { init: ty.map(|ty| self.operand(ty)).transpose()?, constant: keyword == "constant" }
         };
-        let mut placement = Placement::default();
+        let (mut placement, mut attachments) = (Placement::default(), Attachments::default());
         while self.eat(Token::Comma) {
-            if self.eat(Token::MetadataName) {
-                self.skip_metadata()?;
+            if self.token == Token::MetadataName {
+                self.attachment(&mut attachments)?;
             } else if self.word.starts_with("no_sanitize_") || self.word == "sanitize_address_dyninit" {
                 self.advance();
             } else if !self.placement(&name, &mut placement)? {
@@ -147,7 +151,7 @@ impl<'s> Parser<'s> {
             }
         }
         self.attributes()?;
-        Ok(Item { name, span, binding, placement, content })
+        Ok(Item { name, span, binding, placement, attachments, content })
     }
 
     fn unknown_property(&self) -> eggress_ir::Diagnostic {
@@ -170,7 +174,8 @@ impl<'s> Parser<'s> {
     pub fn function_header(&mut self) -> Result<Item<'s>> {
         let defined = self.word == "define";
         self.advance();
-        self.skip_attachments()?;
+        let mut attachments = Attachments::default();
+        self.function_attachments(&mut attachments)?;
         let mut binding = self.binding()?;
         binding.elsewhere |= !defined;
         let result = Parameter { attributes: self.attributes()?, ty: self.type_syntax()?, name: None };
@@ -186,13 +191,15 @@ impl<'s> Parser<'s> {
         let attributes = self.attributes()?;
         let mut placement = Placement { align: attributes.align, ..Placement::default() };
         while self.placement(&name, &mut placement)? {}
-        if let "partition" | "gc" | "prefix" | "prologue" = self.word {
+        let prefix = self.eat_word("prefix").then(|| self.typed_operand()).transpose()?;
+        if let "partition" | "gc" | "prologue" = self.word {
             return Err(self.unknown_property());
         }
         let personality = self.eat_word("personality").then(|| self.typed_operand()).transpose()?;
-        self.skip_attachments()?;
+        self.function_attachments(&mut attachments)?;
         let body = defined.then(|| self.expect(Token::OpenBrace).map(|_| self.span.start)).transpose()?;
-        let content = Content::Function(Box::new(Prototype { result, params, named, attributes, personality, body }));
-        Ok(Item { name, span, binding, placement, content })
+        let content =
+            Content::Function(Box::new(Prototype { result, params, named, attributes, prefix, personality, body }));
+        Ok(Item { name, span, binding, placement, attachments, content })
     }
 }

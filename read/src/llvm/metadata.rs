@@ -1,27 +1,18 @@
-//! The target of a module, and the little metadata that bears on the code. The rest is skipped unread.
+//! Metadata nodes and attachments. A node is read only when something asks for it.
 
-use eggress_ir::Diagnostic;
-
-use super::CLANG_COMMAND;
 use super::lexer::Token;
+use super::operand::Operand;
 use super::parser::Parser;
+use super::treatment::Place;
 use crate::Result;
-use crate::span::Span;
 
-/// How every version of LLVM starts the layout of LP64 RISC-V.
-const DATA_LAYOUT: &[u8] = b"e-m:e-p:64:64-i64:64-i128:128";
-
-#[derive(Clone, Copy, Default)]
-pub struct ModuleFlags {
-    position_independent: bool,
-    executable: bool,
-}
-
-impl ModuleFlags {
-    /// Whether the code may end up in a shared library.
-    pub fn shared(self) -> bool {
-        self.position_independent && !self.executable
-    }
+/// What is attached to a function or a variable.
+#[derive(Default)]
+pub struct Attachments<'s> {
+    pub kcfi_type: Vec<Operand<'s>>,
+    pub sanitizer_type: Vec<Operand<'s>>,
+    pub associated: Option<Operand<'s>>,
+    pub exclude: bool,
 }
 
 /// What follows an instruction's operands.
@@ -32,59 +23,16 @@ pub struct Trailer {
     pub profile: Option<u32>,
 }
 
-fn foreign(span: Span, what: &str, name: &[u8]) -> Diagnostic {
-    span.unsupported(format!("the {what} `{}`", name.escape_ascii()))
-        .with_help(format!("eggress compiles for RV64GC and LP64D; make the IR with `{CLANG_COMMAND}`"))
-}
-
 impl<'s> Parser<'s> {
-    /// `target triple = "..."` or `target datalayout = "..."`.
-    pub fn target(&mut self) -> Result<()> {
-        self.advance();
-        let triple = self.eat_word("triple");
-        if !triple {
-            self.expect_word("datalayout")?;
-        }
-        self.expect(Token::Equals)?;
-        let (span, text) = (self.span, self.string()?);
-        match triple {
-            _ if text.is_empty() => Ok(()),
-            true if text.split(|&byte| byte == b'-').next() != Some(b"riscv64") => Err(foreign(span, "target", &text)),
-            false if !text.starts_with(DATA_LAYOUT) => Err(foreign(span, "data layout", &text)),
-            _ => Ok(()),
-        }
+    /// `!name`, without the mark.
+    pub fn metadata_name(&mut self) -> Result<&'s str> {
+        let name = self.ascii();
+        self.expect(Token::MetadataName).map(|_| &name[1..])
     }
 
-    /// `!name = !{...}`
-    pub fn named_metadata(&mut self, flags: &mut ModuleFlags) -> Result<()> {
-        let name = self.expect(Token::MetadataName)?;
-        self.expect(Token::Equals)?;
-        if name != b"!llvm.module.flags" {
-            return self.skip_metadata();
-        }
-        self.expect(Token::Bang)?;
-        self.list(Token::OpenBrace, |parser| parser.inside_node(|parser| parser.module_flag(flags))).map(drop)
-    }
-
-    /// `i32 1, !"key", value`
-    fn module_flag(&mut self, flags: &mut ModuleFlags) -> Result<()> {
-        self.typed_operand()?;
-        self.expect(Token::Comma)?;
-        let key = self.metadata_string()?;
-        self.expect(Token::Comma)?;
-        let span = self.span;
-        match &key[..] {
-            b"PIC Level" => flags.position_independent = self.typed_operand()?.literal() != Some(0),
-            b"PIE Level" => flags.executable = self.typed_operand()?.literal() != Some(0),
-            b"target-abi" => {
-                let abi = self.metadata_string()?;
-                if !abi.is_empty() && abi != b"lp64d" {
-                    return Err(foreign(self.since(span), "ABI", &abi));
-                }
-            }
-            _ => {}
-        }
-        Ok(())
+    fn attachment_name(&mut self) -> Result<&'s str> {
+        let (span, name) = (self.span, self.metadata_name()?);
+        Place::Attachment.admit(name, span).map(|()| name)
     }
 
     pub fn metadata_string(&mut self) -> Result<Vec<u8>> {
@@ -123,13 +71,38 @@ impl<'s> Parser<'s> {
         Ok(())
     }
 
-    /// Skips the attachments of a function, which have no commas.
-    pub fn skip_attachments(&mut self) -> Result<()> {
+    /// The attachments of a function, which have no commas.
+    pub fn function_attachments(&mut self, attachments: &mut Attachments<'s>) -> Result<()> {
         while self.token == Token::MetadataName && self.peek() != Token::Equals {
-            self.advance();
-            self.skip_metadata()?;
+            self.attachment(attachments)?;
         }
         Ok(())
+    }
+
+    /// `!name !0` on a function or a variable.
+    pub fn attachment(&mut self, attachments: &mut Attachments<'s>) -> Result<()> {
+        match self.attachment_name()? {
+            "kcfi_type" => attachments.kcfi_type = self.inside_node(Self::metadata_constants)?,
+            "func_sanitize" => attachments.sanitizer_type = self.inside_node(Self::metadata_constants)?,
+            "associated" => attachments.associated = self.inside_node(Self::metadata_constants)?.pop(),
+            name => {
+                attachments.exclude |= name == "exclude";
+                self.skip_metadata()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The elements of a tuple of constants. One that the optimiser has deleted is `null`, and is left out.
+    fn metadata_constants(&mut self) -> Result<Vec<Operand<'s>>> {
+        let mut constants = Vec::new();
+        while self.token != Token::CloseBrace {
+            if !self.eat_word("null") {
+                constants.push(self.typed_operand()?);
+            }
+            self.eat(Token::Comma);
+        }
+        Ok(constants)
     }
 
     pub fn trailer(&mut self) -> Result<Trailer> {
@@ -140,7 +113,7 @@ impl<'s> Parser<'s> {
             } else if self.word == "addrspace" {
                 self.address_space()?;
             } else {
-                if self.expect(Token::MetadataName)? == b"!prof" {
+                if self.attachment_name()? == "prof" {
                     trailer.profile = Some(self.span.start);
                 }
                 self.skip_metadata()?;

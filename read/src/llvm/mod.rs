@@ -7,6 +7,8 @@
 mod attributes;
 mod body;
 mod data;
+mod features;
+mod flags;
 mod header;
 mod lexer;
 mod literal;
@@ -17,10 +19,13 @@ mod operation;
 mod outline;
 mod parser;
 mod scope;
+mod target;
+mod treatment;
 mod types;
 
 use eggress_ir::Module;
 
+pub use self::target::Defaults;
 use crate::span::{Span, text_start};
 use crate::{Result, on_own_stack};
 
@@ -37,6 +42,11 @@ const CLANG_COMMAND: &str = "clang --target=riscv64-linux-gnu -march=rv64gc -mab
 /// assert_eq!((error.message.as_str(), error.span), ("`%x` is not defined", 31..33));
 /// ```
 pub fn read_llvm(source: &[u8]) -> Result<Module> {
+    read_llvm_for(source, &Defaults::default())
+}
+
+/// As [`read_llvm`], with what the caller knows about the target.
+pub fn read_llvm_for(source: &[u8], defaults: &Defaults) -> Result<Module> {
     if source.starts_with(b"BC\xc0\xde") || source.starts_with(b"\xde\xc0\x17\x0b") {
         let help = format!("turn it into text with `llvm-dis`, or compile with `{CLANG_COMMAND}`");
         return Err(Span::default().unsupported("LLVM bitcode").with_help(help));
@@ -44,6 +54,6 @@ pub fn read_llvm(source: &[u8]) -> Result<Module> {
     on_own_stack(|| {
         let mut parser = parser::Parser::new(source, text_start(source)?);
         let entities = parser.outline()?;
-        module::read(&mut parser, &entities)
+        module::read(&mut parser, &entities, defaults)
     })
 }

@@ -1,31 +1,43 @@
 //! Reads the top-level entities, and puts the module together.
 
+use eggress_ir::target::{Isa, Target};
 use eggress_ir::typed::{Inst, Op};
-use eggress_ir::{Alias, Body, Constructor, ENTRY, Function, Global, Module, Placement, Symbol, Type, validate};
+use eggress_ir::{
+    Alias, Body, Constructor, ENTRY, Function, Global, Module, Note, NoteKind, Placement, Symbol, validate,
+};
 use hashbrown::{HashMap, HashSet};
 
 use super::body;
+use super::data::LABELS_ARE_SYMBOLS;
+use super::flags::ModuleFlags;
 use super::header::{Content, Item};
 use super::lexer::Token;
-use super::metadata::ModuleFlags;
+
 use super::operand::Operand;
 use super::outline::{Entity, Kind};
 use super::parser::Parser;
 use super::scope::Scope;
+use super::target::{Defaults, Machine};
 use crate::Result;
 
 /// For each comdat, whether the linker keeps only one copy of it.
 type Comdats = HashMap<Vec<u8>, bool>;
 
-pub fn read(parser: &mut Parser, entities: &[Entity]) -> Result<Module> {
+pub fn read(parser: &mut Parser, entities: &[Entity], defaults: &Defaults) -> Result<Module> {
     let mut module = Module::default();
-    let (mut flags, mut comdats) = (ModuleFlags::default(), Comdats::new());
+    let (mut machine, mut flags, mut comdats) = (Machine::default(), ModuleFlags::default(), Comdats::new());
     let (mut items, mut item_entities) = (Vec::new(), Vec::new());
-    for entity in entities {
+    let first_typed = entities.partition_point(|entity| entity.kind < Kind::Type);
+    for (index, entity) in entities.iter().enumerate() {
+        if index == first_typed {
+            // Types need only the width. The rest of the target may have to come from the functions' headers.
+            parser.target = Target::linux(Isa::general(machine.xlen(&flags, defaults)));
+        }
         parser.seek(entity.span.start);
         match entity.kind {
-            Kind::Triple | Kind::DataLayout => parser.target()?,
-            Kind::NamedMetadata => parser.named_metadata(&mut flags)?,
+            Kind::Triple | Kind::DataLayout => parser.target_line(&mut machine)?,
+            Kind::SourceName => module.notes.push(source_name(parser)?),
+            Kind::NamedMetadata => parser.named_metadata(&mut flags, &mut module.notes)?,
             Kind::Type => parser.type_definition()?,
             Kind::Attributes => parser.attribute_group()?,
             Kind::Comdat => comdat(parser, &mut comdats)?,
@@ -45,7 +57,10 @@ pub fn read(parser: &mut Parser, entities: &[Entity]) -> Result<Module> {
         expect_end(parser, entity)?;
     }
 
-    let scope = Scope::new(&items, flags)?;
+    let features = items.iter().filter_map(|item| item.prototype()?.attributes.features.as_deref());
+    module.target = machine.target(&flags, features, defaults)?;
+    parser.target = module.target;
+    let scope = Scope::new(&items, std::mem::take(&mut parser.block_addresses), module.target, &flags)?;
     let retained = special_variables(&scope, &items, &mut module)?;
     let defined: HashSet<Symbol> =
         items.iter().filter(|item| !item.binding.elsewhere).map(|item| scope.symbol_of(item)).collect();
@@ -61,7 +76,13 @@ pub fn read(parser: &mut Parser, entities: &[Entity]) -> Result<Module> {
             }
             continue;
         }
-        let placement = Placement { retain: retained.contains(&symbol), ..item.placement.clone() };
+        let associated = item.attachments.associated.as_ref().map(|other| scope.optional_symbol(other)).transpose()?;
+        let placement = Placement {
+            retain: retained.contains(&symbol),
+            associated: associated.flatten().filter(|other| defined.contains(other) && *other != symbol),
+            exclude: item.attachments.exclude,
+            ..item.placement.clone()
+        };
         match &item.content {
             Content::Variable { init, constant } => {
                 let init = init.as_ref().expect("a variable that is defined here has an initialiser");
@@ -83,6 +104,9 @@ pub fn read(parser: &mut Parser, entities: &[Entity]) -> Result<Module> {
                 let mut function = body::read(parser, &scope, item, prototype, entity)?;
                 expect_end(parser, entity)?;
                 function.header.placement = placement;
+                if LABELS_ARE_SYMBOLS {
+                    module.declarations.extend(scope.labels(&item.name).iter().map(|label| label.symbol.clone()));
+                }
                 module.functions.push(function);
             }
         }
@@ -96,13 +120,20 @@ pub fn read(parser: &mut Parser, entities: &[Entity]) -> Result<Module> {
 /// Asking for the frame's address makes a function link its frame into the chain.
 fn keep_frame_record(function: &mut Function) {
     let Body::Typed(body) = &mut function.body else { return };
-    let unused = body.values.push(Type::I64);
+    let unused = body.values.push(body.target.word());
     body.blocks[ENTRY].insts.insert(0, Inst::new(Op::FrameAddress, &[], &[unused]));
     body.compact();
 }
 
 fn expect_end(parser: &Parser, entity: &Entity) -> Result<()> {
     if parser.span.start == entity.span.end { Ok(()) } else { Err(parser.expected("a definition or a declaration")) }
+}
+
+/// `source_filename = "..."`
+fn source_name(parser: &mut Parser) -> Result<Note> {
+    parser.advance();
+    parser.expect(Token::Equals)?;
+    Ok(Note { kind: NoteKind::Source, text: parser.string()?.into_owned() })
 }
 
 /// `$name = comdat any`
@@ -122,9 +153,9 @@ fn comdat(parser: &mut Parser, comdats: &mut Comdats) -> Result<()> {
 }
 
 fn resolve_comdat(item: &mut Item, comdats: &Comdats) -> Result<()> {
-    if let Some(group) = item.placement.comdat.take() {
+    if let Some(group) = &item.placement.comdat {
         let undefined = || item.span.invalid(format!("comdat `${}` is not defined", group.escape_ascii()));
-        item.placement.comdat = comdats.get(&group).ok_or_else(undefined)?.then_some(group);
+        item.placement.keep_duplicates = !*comdats.get(group).ok_or_else(undefined)?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use eggress_ir::Diagnostic;
 use eggress_ir::limits::NESTING;
 
 use super::CLANG_COMMAND;
-use super::lexer::Token;
+use super::lexer::{Name, Token};
 use super::parser::Parser;
 use crate::Result;
 use crate::span::Span;
@@ -14,6 +14,7 @@ use crate::span::Span;
 pub enum Kind {
     Triple,
     DataLayout,
+    SourceName,
     NamedMetadata,
     Type,
     Attributes,
@@ -33,7 +34,14 @@ pub struct Entity {
     pub labels: Vec<Span>,
 }
 
-impl Parser<'_> {
+/// `blockaddress(@function, %label)`
+pub struct BlockAddress<'s> {
+    pub function: Name<'s>,
+    pub label: Name<'s>,
+    pub span: Span,
+}
+
+impl<'s> Parser<'s> {
     /// The entities that have to be read, sorted by kind.
     pub fn outline(&mut self) -> Result<Vec<Entity>> {
         if self.token != Token::End && self.entity_kind().is_none() {
@@ -78,7 +86,8 @@ impl Parser<'_> {
             (Token::Global, _) => Kind::Global,
             (Token::Comdat, _) => Kind::Comdat,
             (Token::MetadataName, _) => Kind::NamedMetadata,
-            (Token::MetadataId | Token::Summary, _) | (_, "source_filename") => Kind::Skipped,
+            (_, "source_filename") => Kind::SourceName,
+            (Token::MetadataId | Token::Summary, _) => Kind::Skipped,
             _ => return None,
         };
         (self.peek() == Token::Equals).then_some(named)
@@ -99,6 +108,11 @@ impl Parser<'_> {
                 (_, None) if self.entity_kind().is_some() => return Ok(labels),
                 (Token::Word, Some(&(closer, span))) if self.word == "define" => {
                     return Err(span.invalid(unclosed(closer)));
+                }
+                (Token::Word, _) if self.word == "blockaddress" => {
+                    // One that is ill formed is reported when it is read as an operand.
+                    let found = self.detour(self.span.end, Self::block_address);
+                    self.block_addresses.extend(found.ok());
                 }
                 (Token::Label, _) if open.len() == 1 => labels.push(self.span),
                 (Token::MetadataId, _) => {
@@ -123,6 +137,14 @@ impl Parser<'_> {
             }
             self.advance();
         }
+    }
+
+    fn block_address(&mut self) -> Result<BlockAddress<'s>> {
+        self.parenthesised(|parser| {
+            let function = parser.name(Token::Global)?;
+            parser.expect(Token::Comma)?;
+            Ok(BlockAddress { function, span: parser.span, label: parser.name(Token::Local)? })
+        })
     }
 
     fn unclosed_string(&self) -> Diagnostic {

@@ -10,6 +10,7 @@ use logos::{Lexer, Logos};
 
 use super::attributes::Attributes;
 use super::lexer::{Name, Token, unquote};
+use super::outline::BlockAddress;
 use super::types::Types;
 use crate::Result;
 use crate::span::Span;
@@ -33,6 +34,8 @@ pub struct Parser<'s> {
     pub attribute_groups: HashMap<u32, Attributes>,
     /// Where each numbered metadata node starts. Few are ever parsed.
     pub metadata: HashMap<u32, u32>,
+    /// Every `blockaddress` in the file.
+    pub block_addresses: Vec<BlockAddress<'s>>,
 }
 
 fn next_token(lexer: &mut Lexer<Token>) -> Token {
@@ -51,6 +54,7 @@ impl<'s> Parser<'s> {
             types: Types::default(),
             attribute_groups: HashMap::new(),
             metadata: HashMap::new(),
+            block_addresses: Vec::new(),
         };
         parser.seek(start);
         parser

@@ -2,19 +2,37 @@
 
 use std::cell::{Cell, RefCell};
 
-use eggress_ir::{Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
+use eggress_ir::target::{Relocation, Target};
+use eggress_ir::{Attributes, Diagnostic, Guard, Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
 use hashbrown::HashMap;
 
-use super::header::{Binding, Item};
+use super::data::plain_bytes;
+use super::flags::ModuleFlags;
+use super::header::{Binding, Content, Item, Prototype};
 use super::lexer::Name;
-use super::metadata::ModuleFlags;
+use super::outline::BlockAddress;
 use crate::Result;
 use crate::span::Span;
 
+/// A block whose address is taken.
+#[allow(dead_code)]
+pub struct Label<'s> {
+    pub name: Name<'s>,
+    pub symbol: Symbol,
+    /// The first place that takes it.
+    pub span: Span,
+}
+
 pub struct Scope<'m, 's> {
+    target: Target,
+    flags: &'m ModuleFlags,
     items: HashMap<&'m Name<'s>, &'m Item<'s>>,
     /// By the name in the object file. `@"\01f"` and `@f` share one.
     symbols: HashMap<Vec<u8>, Symbol>,
+    /// By function, in the order of the text.
+    labels: HashMap<Name<'s>, Vec<Label<'s>>>,
+    /// By function and label.
+    label_symbols: HashMap<(Name<'s>, Name<'s>), Symbol>,
     /// For each function, the numbers that stand for its labels' addresses.
     label_numbers: RefCell<HashMap<Name<'s>, HashMap<Name<'s>, u64>>>,
     /// Some function follows the chain of frame records to its callers'.
@@ -31,33 +49,50 @@ fn object_name(name: &Name) -> Vec<u8> {
     name.text.strip_prefix(b"\x01").unwrap_or(&name.text).to_vec()
 }
 
-fn symbol_info(name: Vec<u8>, binding: Binding, flags: ModuleFlags) -> SymbolInfo {
-    let Binding { linkage, visibility, .. } = binding;
-    let local = binding.dso_local
+fn symbol_info(item: &Item, target: Target, flags: &ModuleFlags) -> SymbolInfo {
+    let Binding { linkage, visibility, elsewhere, .. } = item.binding;
+    let is_local = item.binding.dso_local
         || matches!(linkage, Linkage::Internal | Linkage::Private)
         || visibility != Visibility::Default;
     // A weak reference may stay null, which no pc-relative address reaches.
-    let dso_local = local && !(binding.elsewhere && linkage == Linkage::Weak);
-    let possible = match (flags.shared(), dso_local) {
-        (true, _) => TlsModel::GeneralDynamic,
-        (false, false) => TlsModel::InitialExec,
-        (false, true) => TlsModel::LocalExec,
+    let may_be_null = elsewhere && linkage == Linkage::Weak;
+    let possible = match target.relocation {
+        Relocation::Pic => TlsModel::GeneralDynamic,
+        _ if is_local && !may_be_null => TlsModel::LocalExec,
+        _ => TlsModel::InitialExec,
     };
+    // At a fixed address, the linker gives even a shared library's symbol a place in the executable.
+    let is_placed = is_local || target.relocation == Relocation::Static;
+    let is_exported = !elsewhere && linkage == Linkage::External && visibility == Visibility::Default;
+    let is_shared = target.relocation == Relocation::Pic && flags.relocation() == Some(Relocation::Pic);
+    let can_be_aliased = item.binding.tls.is_none()
+        && (item.placement.comdat.is_none() || item.placement.keep_duplicates)
+        && !matches!(item.content, Content::Alias { indirect: true, .. });
     SymbolInfo {
-        name,
+        name: object_name(&item.name),
         linkage,
         visibility,
-        dso_local,
-        tls: binding.tls.map(|asked| asked.max(possible)),
-        forbidden: None,
+        dso_local: is_placed && (!may_be_null || target.is_absolute()),
+        local_alias: is_shared && is_local && is_exported && can_be_aliased,
+        tls: item.binding.tls.map(|asked| asked.max(possible)),
+        forbidden: item.prototype().and_then(|prototype| prototype.attributes.forbidden.as_deref().cloned()),
     }
 }
 
 impl<'m, 's> Scope<'m, 's> {
-    pub fn new(items: &'m [Item<'s>], flags: ModuleFlags) -> Result<Self> {
+    pub fn new(
+        items: &'m [Item<'s>],
+        addresses: Vec<BlockAddress<'s>>,
+        target: Target,
+        flags: &'m ModuleFlags,
+    ) -> Result<Self> {
         let mut scope = Self {
+            target,
+            flags,
             items: HashMap::new(),
             symbols: HashMap::new(),
+            labels: HashMap::new(),
+            label_symbols: HashMap::new(),
             label_numbers: RefCell::default(),
             walks_frames: Cell::new(false),
         };
@@ -71,12 +106,65 @@ impl<'m, 's> Scope<'m, 's> {
         for item in defined.into_iter().chain(declared) {
             let name = object_name(&item.name);
             item.span.require(!name.is_empty() && !name.contains(&0), "a name is not empty and has no null byte")?;
-            let symbol = Symbol::new(symbol_info(name.clone(), item.binding, flags));
+            let symbol = Symbol::new(symbol_info(item, target, flags));
             if scope.symbols.try_insert(name, symbol).is_err() && !item.binding.elsewhere {
                 return Err(twice(item));
             }
         }
+        addresses.into_iter().for_each(|address| scope.add_label(address));
         Ok(scope)
+    }
+
+    fn add_label(&mut self, BlockAddress { function, label, span }: BlockAddress<'s>) {
+        let key = (function.clone(), label.clone());
+        if self.label_symbols.contains_key(&key) {
+            return;
+        }
+        let mut name = format!("label.{}", self.label_symbols.len()).into_bytes();
+        while self.symbols.contains_key(&name) {
+            name.push(b'_');
+        }
+        let symbol = Symbol::new(SymbolInfo { name, linkage: Linkage::Private, dso_local: true, ..Default::default() });
+        self.label_symbols.insert(key, symbol.clone());
+        self.labels.entry(function).or_default().push(Label { name: label, symbol, span });
+    }
+
+    /// The symbol for a `blockaddress` that the file holds.
+    pub fn label(&self, function: &Name<'s>, label: &Name<'s>) -> Symbol {
+        self.label_symbols[&(function.clone(), label.clone())].clone()
+    }
+
+    /// The blocks of a function whose addresses are taken anywhere in the module.
+    pub fn labels(&self, function: &Name<'s>) -> &[Label<'s>] {
+        self.labels.get(function).map_or(&[], Vec::as_slice)
+    }
+
+    /// Where the canary's secret is.
+    #[allow(dead_code)]
+    pub fn guard(&self) -> Guard {
+        if self.flags.guard_in_thread {
+            Guard::Thread(self.flags.guard_offset)
+        } else {
+            Guard::Global(self.library_function(&self.flags.guard_symbol))
+        }
+    }
+
+    pub fn function_target(&self, prototype: &Prototype) -> Result<Target> {
+        let Some(features) = &prototype.attributes.features else { return Ok(self.target) };
+        let target =
+            Target { isa: features.isa(self.target.isa), fast_unaligned: features.fast_unaligned, ..self.target };
+        target.check().map_err(|cause| Diagnostic::unsupported(features.span.range(), cause))?;
+        Ok(target)
+    }
+
+    /// What a function asks of its code, but for its canary, which depends on its body.
+    pub fn function_attributes(&self, item: &Item<'s>, prototype: &Prototype<'s>) -> Result<Attributes> {
+        let mut attributes = prototype.attributes.of_code();
+        attributes.no_unwind_table &= prototype.personality.is_none();
+        for part in prototype.prefix.iter().chain(&item.attachments.kcfi_type).chain(&item.attachments.sanitizer_type) {
+            attributes.prefix.extend(plain_bytes(&self.initialiser(part)?, part)?);
+        }
+        Ok(attributes)
     }
 
     pub fn item(&self, name: &Name<'s>, span: Span) -> Result<&'m Item<'s>> {
@@ -110,9 +198,14 @@ impl<'m, 's> Scope<'m, 's> {
     }
 }
 
-impl Item<'_> {
+impl<'s> Item<'s> {
     /// Whether this is one of LLVM's own functions or variables, for which there is no symbol.
     pub fn is_intrinsic(&self) -> bool {
-        self.name.text.starts_with(b"llvm.")
+        // Embedded bitcode and its command line are ordinary data.
+        self.name.text.strip_prefix(b"llvm.").is_some_and(|rest| !rest.starts_with(b"embedded.") && rest != b"cmdline")
+    }
+
+    pub fn prototype(&self) -> Option<&Prototype<'s>> {
+        if let Content::Function(prototype) = &self.content { Some(prototype) } else { None }
     }
 }

@@ -7,6 +7,8 @@ impl Parser<'_> {
     pub(super) fn code_attribute(&mut self, attributes: &mut Attributes) -> Result {
         attributes.naked |= self.flag("naked");
         attributes.no_jump_tables |= self.flag("no_jump_tables");
+        attributes.no_unwind_table |= self.flag("no_unwind_table");
+        attributes.no_relax |= self.flag("no_relax");
         let which = |p: &mut Self| p.one_of("`all`, `non_leaf` or `reserved`", FramePointer::from_name);
         self.set(&mut attributes.frame_pointer, "frame_pointer", which)?;
         self.set(&mut attributes.probe_interval, "probe", Self::size)?;

@@ -23,6 +23,9 @@ impl Parser<'_> {
 
     pub(super) fn placement(&mut self, placement: &mut Placement) -> Result {
         placement.retain |= self.flag("retain");
+        placement.exclude |= self.flag("exclude");
+        placement.keep_duplicates |= self.flag("keep_duplicates");
+        self.set(&mut placement.associated, "associated", Self::symbol)?;
         self.set(&mut placement.align, "align", Self::alignment)?;
         self.set(&mut placement.section, "section", Self::string)?;
         self.set(&mut placement.comdat, "comdat", Self::string)

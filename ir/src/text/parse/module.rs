@@ -8,8 +8,8 @@ use super::{Parser, Result, Span};
 use crate::target::Target;
 use crate::typed::Signature;
 use crate::{
-    Alias, Constructor, Diagnostic, Forbidden, Function, Header, Linkage, Module, Pass, Severity, Symbol, SymbolInfo,
-    TlsModel, Unwinding, Visibility,
+    Alias, Constructor, Diagnostic, Forbidden, Function, Header, Linkage, Module, Note, NoteKind, Pass, Severity,
+    Symbol, SymbolInfo, TlsModel, Unwinding, Visibility,
 };
 
 const DEFAULT_PRIORITY: u32 = 65535;
@@ -73,6 +73,7 @@ impl<'s> Parser<'s> {
             info.linkage = p.keyword(Linkage::from_name).unwrap_or(info.linkage);
             info.visibility = p.keyword(Visibility::from_name).unwrap_or(info.visibility);
             info.dso_local |= p.eat("dso_local");
+            info.local_alias |= p.eat("local_alias");
             if let Some(severity) = p.keyword(Severity::from_name) {
                 info.forbidden = Some(Forbidden { severity, message: p.parenthesised(Self::string)? });
             }
@@ -98,6 +99,10 @@ impl<'s> Parser<'s> {
             "target" => drop(self.target_line()?),
             "type" => self.type_definition()?,
             "asm" => module.asm.extend(self.string()?),
+            "note" => {
+                let kind = self.one_of("a kind of note, such as `source` or `library`", NoteKind::from_name)?;
+                module.notes.push(Note { kind, text: self.string()? });
+            }
             "declare" => module.declarations.push(self.declaration()?),
             "global" => {
                 let symbol = self.bound_symbol()?;

@@ -14,6 +14,7 @@ impl Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let types = Types::naming();
         let mut paragraphs: Vec<String> = vec![
+            self.notes.iter().map(|note| format!("note {} {}\n", note.kind, string(&note.text))).collect(),
             self.asm.split_inclusive(|&byte| byte == b'\n').map(|line| format!("asm {}\n", string(line))).collect(),
             self.declarations.iter().map(|name| format!("declare{}\n", binding(name))).collect(),
             self.globals.iter().map(|item| global(item, &types)).collect(),
@@ -41,10 +42,11 @@ fn target(Target { isa, abi, system, relocation, code_model, small_data, .. }: T
 fn binding(name: &Symbol) -> String {
     let implied = matches!(name.linkage, Linkage::Internal | Linkage::Private);
     format!(
-        "{}{}{}{}{} {}",
+        "{}{}{}{}{}{} {}",
         flag(name.linkage != Linkage::External, name.linkage),
         flag(name.visibility != Visibility::Default, name.visibility),
         flag(name.dso_local && !implied, "dso_local"),
+        flag(name.local_alias, "local_alias"),
         attribute("tls", name.tls),
         name.forbidden.as_ref().map_or(String::new(), |it| attribute(it.severity.name(), [string(&it.message)])),
         symbol(name)
@@ -55,7 +57,10 @@ fn placement(placement: &Placement) -> String {
     attribute("align", placement.align)
         + &attribute("section", placement.section.as_deref().map(string))
         + &attribute("comdat", placement.comdat.as_deref().map(string))
+        + &flag(placement.keep_duplicates, "keep_duplicates")
         + &flag(placement.retain, "retain")
+        + &flag(placement.exclude, "exclude")
+        + &attribute("associated", placement.associated.as_ref().map(symbol))
 }
 
 fn global(global: &Global, types: &Types) -> String {
@@ -138,6 +143,8 @@ fn code_attributes(attributes: &Attributes) -> String {
     };
     flag(attributes.naked, "naked")
         + &flag(attributes.no_jump_tables, "no_jump_tables")
+        + &flag(attributes.no_unwind_table, "no_unwind_table")
+        + &flag(attributes.no_relax, "no_relax")
         + &attribute("frame_pointer", attributes.frame_pointer)
         + &attribute("probe", attributes.probe_interval)
         + &attribute("protector", attributes.protector.as_ref().map(protector))

@@ -26,7 +26,7 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::PrimaryMap;
 use eggress_ir::analysis::{Cfg, Dominators};
-use eggress_ir::target::Target;
+
 use eggress_ir::typed::{self, Builder, Convention, Signature};
 use eggress_ir::{Block, Body, ENTRY, Function, Header, Slot, Type, Value};
 use hashbrown::{HashMap, HashSet};
@@ -110,7 +110,7 @@ pub fn read<'a, 's>(
     let result = parser.types.resolve_result(&prototype.result.ty)?;
     let types = prototype.params.iter().map(|param| parser.types.resolve_value(&param.ty));
     let types = types.collect::<Result<Vec<_>>>()?;
-    let target = Target { fast_unaligned: prototype.attributes.fast_unaligned, ..parser.target };
+    let target = scope.function_target(prototype)?;
     let mut function = typed::Function::new(
         target,
         Signature {
@@ -149,7 +149,8 @@ pub fn read<'a, 's>(
     contract::contract(translator.out.function, &translator.contractible);
     function.compact();
 
-    let header = Header { unwinding, ..Header::new(scope.symbol_of(item)) };
+    let attributes = scope.function_attributes(item, prototype)?;
+    let header = Header { unwinding, attributes, ..Header::new(scope.symbol_of(item)) };
     Ok(Function { header, body: Body::Typed(function) })
 }
 
