@@ -30,9 +30,9 @@ fn other_kinds_of_file_are_named_with_the_fix() {
 fn another_target_gets_the_clang_flags() {
     let x86 = "target datalayout = \"e-m:e-p270:32:32\"\ntarget triple = «\"x86_64-pc-linux-gnu\"»";
     refused(Unsupported, x86, "--target=riscv64-linux-gnu -march=rv64gc");
-    refused(Unsupported, "target triple = «\"riscv32-unknown-elf\"»", "riscv32");
+    refused(Unsupported, "target triple = «\"riscv32be-unknown-elf\"»", "riscv32be");
     refused(Unsupported, "target datalayout = «\"E-p:32:32\"»", "data layout");
-    refused(Unsupported, "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", «!\"lp64\"»}", "-mabi=lp64d");
+    refused(Unsupported, "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", «!\"lp64e\"»}", "-mabi=lp64d");
     refused(Unsupported, "declare «<vscale» x 4 x i32> @f()", "scalable vector");
 }
 

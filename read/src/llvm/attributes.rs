@@ -38,14 +38,14 @@ pub struct Attributes {
     /// Calls of the C library stay as they are.
     pub keeps_calls: bool,
     pub protection: Protection,
-    buffer_size: Option<u64>,
-    naked: bool,
-    unwind_table: bool,
-    no_jump_tables: bool,
-    frame_pointer: Option<FramePointer>,
-    probes: bool,
-    probe_size: Option<u64>,
-    frame_limit: Option<u64>,
+    pub buffer_size: Option<u64>,
+    pub naked: bool,
+    pub unwind_table: bool,
+    pub no_jump_tables: bool,
+    pub frame_pointer: Option<FramePointer>,
+    pub probes: bool,
+    pub probe_size: Option<u64>,
+    pub frame_limit: Option<u64>,
 }
 
 /// Which functions get a stack canary.
