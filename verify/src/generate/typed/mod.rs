@@ -3,6 +3,7 @@
 mod arithmetic;
 mod calls;
 mod flow;
+mod hazards;
 mod loops;
 mod members;
 mod memory;
@@ -255,11 +256,12 @@ impl<'u> Maker<'u> {
     }
 
     fn simple(&mut self, amount: u8) {
-        match self.dice.below(20) {
+        match self.dice.below(21) {
             0..9 => self.compute(amount),
             9..12 if !self.indices.is_empty() => self.access_array(),
             9..17 => self.access_memory(),
             17 => self.assembly(),
+            20 => self.frozen_poison(),
             _ => self.call_outside(amount),
         }
     }
