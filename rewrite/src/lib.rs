@@ -5,6 +5,7 @@ mod abi;
 mod callconv;
 mod facts;
 mod flow;
+mod freeze;
 mod graph;
 mod legalize;
 mod optimize;

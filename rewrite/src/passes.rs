@@ -8,9 +8,10 @@ use eggress_ir::{Effort, Header, Pass, machine};
 
 use crate::flow::{Flow, simplify_cfg};
 use crate::graph::{Body, Graph, Lowered, Lowering, Node, Verbatim, lower_aggregate, typed_cost};
+use crate::optimize::Trips;
 use crate::pattern::{TABLES, Table};
 use crate::promote::{Plan, Promotion, lower_load};
-use crate::{Error, Options, Stats, abi, callconv, legalize, optimize, select};
+use crate::{Error, Options, Stats, abi, callconv, freeze, legalize, optimize, select};
 
 /// Each round of promotion follows one more level of pointers to slots. Real code has three or four.
 const MAX_PROMOTION_ROUNDS: usize = 16;
@@ -40,7 +41,9 @@ impl Passes<'_> {
                 *function = self.restructure(function, &plan, &mut callconv::CallConv::new(function))?;
                 self.promote_again(function)?;
             }
-            Pass::Optimize if self.options.effort != Effort::Fast => optimize::run(self, function)?,
+            Pass::Optimize if self.options.effort != Effort::Fast => {
+                optimize::run(self, function, self.options.objective)?
+            }
             Pass::Legalize => self.legalize(function)?,
             Pass::Select => return self.select(function).map(Some),
             _ => {}
@@ -77,10 +80,6 @@ impl Passes<'_> {
         Ok(())
     }
 
-    pub fn promote_again(&mut self, function: &mut Function) -> Result<(), Error> {
-        if self.promotes() && !function.slots.is_empty() { self.promote(function) } else { Ok(()) }
-    }
-
     /// One trip with the structural rules.
     fn restructure(&mut self, function: &Function, plan: &Plan, inner: &mut dyn Lowering) -> Result<Function, Error> {
         let mut body = self.import(function, plan, inner)?;
@@ -104,14 +103,6 @@ impl Passes<'_> {
         self.promote_again(function)
     }
 
-    /// One trip with the optional rules.
-    pub fn simplify(&mut self, function: &mut Function) -> Result<(), Error> {
-        let mut body = Body::import(function, Arc::new(Flow::new(function)), true, &mut Verbatim)?;
-        self.explore(&mut body, None);
-        *function = self.record(&mut body).export(function, &typed_cost)?;
-        Ok(())
-    }
-
     /// Runs the algebra, the user's rules and one more table, if they are on.
     fn explore(&self, body: &mut Body, more: Option<&Arc<Table>>) {
         let mut tables: Vec<_> =
@@ -127,6 +118,7 @@ impl Passes<'_> {
 
     fn legalize(&mut self, function: &mut Function) -> Result<(), Error> {
         legalize::prepare(function, self.options.objective);
+        freeze::withdraw_promises(function);
         let mut lowering = legalize::Legalize::new(function, self.options.objective);
         let mut body = Body::import(function, Arc::new(Flow::new(function)), false, &mut lowering)?;
         body.lower(|graph, node| lower_structure(graph, node).or_else(|| legalize::lower_illegal(graph, node)));
@@ -156,5 +148,18 @@ impl Passes<'_> {
         }
         (self.observe)(body);
         body
+    }
+}
+
+impl Trips for Passes<'_> {
+    fn simplify(&mut self, function: &mut Function) -> Result<(), Error> {
+        let mut body = Body::import(function, Arc::new(Flow::new(function)), true, &mut Verbatim)?;
+        self.explore(&mut body, None);
+        *function = self.record(&mut body).export(function, &typed_cost)?;
+        Ok(())
+    }
+
+    fn promote_again(&mut self, function: &mut Function) -> Result<(), Error> {
+        if self.promotes() && !function.slots.is_empty() { self.promote(function) } else { Ok(()) }
     }
 }

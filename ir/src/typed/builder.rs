@@ -77,6 +77,12 @@ impl<'f> Builder<'f> {
         self.convert(Calc::SExt, low, ty)
     }
 
+    /// An integer, or a vector with that integer in every lane.
+    pub fn splat(&mut self, ty: Type, value: i64) -> Value {
+        let lane = self.int(ty.lane().clone(), value);
+        if ty.is_aggregate() { self.value(Op::Pack, &vec![lane; ty.member_count() as usize], ty) } else { lane }
+    }
+
     /// The type of an address.
     pub fn word_type(&self) -> Type {
         self.function.target.word()

@@ -35,11 +35,16 @@ fn bits(calc: Calc, width: u32, args: &[Facts]) -> Facts {
             Facts::new(range.zeros | zeros, 0, (a.signs + b.signs).saturating_sub(65))
         }
         MulHu => Facts::at_most(((u128::from(ua.maybe()) * u128::from(ub.maybe())) >> width) as u64),
-        UDiv => Facts::at_most(ua.maybe() / ub.ones.max(1)),
+        // The machine divides by zero too, and `freeze` may keep the result: all ones, and the dividend as remainder.
+        UDiv if ub.ones == 0 => Facts::UNKNOWN,
+        URem if ub.ones == 0 => Facts::at_most(ua.maybe()),
+        UDiv => Facts::at_most(ua.maybe() / ub.ones),
         URem => Facts::at_most(ua.maybe().min(ub.constant().map_or(ub.maybe(), |n| (n as u64).wrapping_sub(1)))),
         And => Facts::new(a.zeros | b.zeros, a.ones & b.ones, signs),
         Or => Facts::new(a.zeros & b.zeros, a.ones | b.ones, signs),
         Xor => Facts::new(a.zeros & b.zeros | a.ones & b.ones, a.zeros & b.ones | a.ones & b.zeros, signs),
+        // Always poison. As a constant it is hidden from the rules, which could equate it with a value that is not.
+        Shl | LShr | AShr if ub.constant().is_some() && amount.is_none() => Facts::exactly(0),
         Shl => match amount {
             Some(n) => Facts::new(a.zeros << n | mask(n), a.ones << n, a.signs.saturating_sub(n)),
             None => {

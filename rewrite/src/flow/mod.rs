@@ -55,6 +55,17 @@ pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
     counts
 }
 
+/// The arguments that edges pass to each parameter.
+pub fn arrivals(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>> {
+    let mut arrivals = SecondaryMap::<Value, SmallVec<_>>::new();
+    for edge in function.blocks.values().flat_map(|block| &block.edges) {
+        for (&arg, &param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
+            arrivals[param].push(arg);
+        }
+    }
+    arrivals
+}
+
 /// The instruction that defines each value other than a parameter.
 pub struct Definitions<'f>(SecondaryMap<Value, Option<&'f Inst>>);
 

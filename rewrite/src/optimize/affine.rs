@@ -129,8 +129,9 @@ impl<'a> Evolution<'a> {
         if let Op::Calc(calc) = inst.op { Some((calc, &inst.args)) } else { None }
     }
 
+    /// The width of a word, or of an integer so narrow that no sum or difference of two extensions wraps.
     pub fn width(&self, value: Value) -> Option<u32> {
-        if let Type::Int(bits @ 8..=64) = self.function.values[value] { Some(bits) } else { None }
+        if let Type::Int(bits @ (8..=32 | 64)) = self.function.values[value] { Some(bits) } else { None }
     }
 
     fn constant(&self, value: Value, unsigned: bool) -> Option<i64> {
@@ -147,7 +148,8 @@ impl<'a> Evolution<'a> {
         if self.sources[value].as_ref().is_some_and(|source| self.flow.loops.contains(self.header, source.block)) {
             return None;
         }
-        // A constant that is added outside the loop can still become an offset inside it.
+        // A constant that is added outside the loop can still become an offset inside it. A sum commutes with an
+        // extension only if it does not wrap.
         let (value, constant) = match self.calc(value) {
             Some((calc, &[inner, other]))
                 if (calc == Calc::Add && width == 64) || (calc == Calc::AddNsw && !unsigned) =>
@@ -184,6 +186,7 @@ impl<'a> Evolution<'a> {
             ));
         }
         let (stride, unsigned) = steps.pop().filter(|last| steps.iter().all(|step| step == last))?;
+        // A narrow counter that promises nothing may wrap, unless its own test stops it first.
         if unsigned && !(stride == Linear::constant(1) && self.is_tested_first(param)) {
             return None;
         }
@@ -207,6 +210,7 @@ impl<'a> Evolution<'a> {
             let extends = width == 64 && changing.unsigned == (calc == Calc::ZExt);
             return extends.then(|| Affine { unsigned: false, ..changing.clone() });
         }
+        // Words wrap just as forms do. A narrow result that wraps is not its form, so it must then be poison.
         if width < 64 && calc == calc.unflagged() {
             return None;
         }
@@ -258,12 +262,15 @@ impl<'a> Evolution<'a> {
         made
     }
 
-    /// Computes a sum in the preheader.
+    /// Computes a sum in the preheader. Its terms are frozen, since they are meant to cancel against those of other
+    /// sums, and poison in one value must not spread to another or to the loop's test.
     pub fn materialize(&mut self, linear: &Linear) -> Value {
+        let terms: Vec<_> =
+            linear.terms.iter().map(|&(value, times)| (self.make(Calc::Freeze, &[value]), times)).collect();
         self.at_end(self.preheader, |builder| {
             let mut sum = builder.word(0);
             for positive in [true, false] {
-                for &(value, multiple) in linear.terms.iter().filter(|term| (term.1 > 0) == positive) {
+                for &(value, multiple) in terms.iter().filter(|term| (term.1 > 0) == positive) {
                     let factor = builder.word(multiple.wrapping_abs());
                     let term = builder.calc(Calc::Mul, &[value, factor]);
                     sum = builder.calc(if positive { Calc::Add } else { Calc::Sub }, &[sum, term]);

@@ -4,11 +4,10 @@
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Value;
-use eggress_ir::analysis::Cfg;
 use eggress_ir::typed::{Calc, Function, Inst, Op};
 
 use crate::facts::mask;
-use crate::flow::{Aliases, Definitions};
+use crate::flow::{Aliases, Definitions, arrivals};
 
 pub fn drop_extensions(function: &mut Function) {
     let definitions = Definitions::new(function);
@@ -45,11 +44,7 @@ pub fn drop_extensions(function: &mut Function) {
 
 /// The bits of each value that can change what the function does.
 fn demanded_bits(function: &Function, definitions: &Definitions) -> SecondaryMap<Value, u64> {
-    let cfg = Cfg::new(&function.blocks);
-    let mut params = SecondaryMap::new();
-    for (block, data) in function.blocks.iter() {
-        data.params.iter().enumerate().for_each(|(index, &param)| params[param] = Some((block, index)));
-    }
+    let arrivals = arrivals(function);
     let mut demanded = SecondaryMap::<Value, u64>::new();
     let mut work: Vec<(Value, u64)> = Vec::new();
     for inst in function.insts().filter(|inst| !inst.op.is_pure()) {
@@ -65,10 +60,8 @@ fn demanded_bits(function: &Function, definitions: &Definitions) -> SecondaryMap
             continue;
         }
         demanded[value] = bits;
-        if let Some((block, index)) = params[value] {
-            let edges = cfg.incoming(block).iter().map(|&(source, edge)| &function.blocks[source].edges[edge as usize]);
-            work.extend(edges.filter_map(|edge| Some((*edge.args.get(index)?, bits))));
-        } else if let Some((calc, args)) = definitions.calc(value) {
+        work.extend(arrivals[value].iter().map(|&arg| (arg, bits)));
+        if let Some((calc, args)) = definitions.calc(value) {
             let constant = args.get(1).and_then(|&arg| definitions.constant(arg));
             match (calc, constant, definitions.get(args[0])) {
                 // A narrow load is zero under either extension, or under neither.
@@ -97,6 +90,7 @@ fn operand_bits(calc: Calc, index: usize, constant: Option<u64>, bits: u64) -> u
         (ShlW, 0, _) => bits & word,
         (ShlW | LShrW | AShrW, 1, _) => 31,
         (LShrW | AShrW | SDivW | UDivW | SRemW | URemW | WordToSingle, ..) => word,
+        // Among the rest, an assumption is about the upper bits, and a shift by too much is poison.
         _ => u64::MAX,
     }
 }

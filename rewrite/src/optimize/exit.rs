@@ -7,6 +7,9 @@ use eggress_ir::{Block, Value};
 use super::affine::{Affine, Evolution, Linear};
 use crate::facts::Facts;
 
+/// No loop runs this often: it would take years. A counter that misses its bound gets no further than this.
+const MAX_TRIPS: u128 = 1 << 56;
+
 /// An exit that is taken on the first trip on which `counter` equals `bound`, or would be but for `clamp`.
 pub struct Exit {
     pub block: Block,
@@ -18,8 +21,8 @@ pub struct Exit {
     pub truncated: Option<Value>,
     /// The test that gives the branch's condition.
     pub test: Calc,
-    /// The counter's start and the bound are too small for a scaled difference to wrap.
-    pub small: bool,
+    /// On no trip is the counter further than this from where it would end the loop, in either direction.
+    pub reach: u128,
 }
 
 impl Exit {
@@ -54,35 +57,56 @@ pub fn find_exit(
     let (calc, &[a, b]) = evolution.calc(condition).filter(|_| counts[condition] == 1 && stays[0] != stays[1])? else {
         return None;
     };
-    if let Some(exit) = truncated_exit(evolution, block, calc, [a, b], counts) {
+    // The test of equality that leaves the loop when its operands are equal.
+    let test = if stays[0] { Calc::Ne } else { Calc::Eq };
+    if calc == test
+        && let Some(exit) = truncated_exit(evolution, block, test, [a, b], counts)
+    {
         return Some(exit);
     }
     let (counter, other) = if evolution.forms.contains_key(&a) { (a, b) } else { (b, a) };
     let (form, narrow) = (evolution.forms.get(&counter)?.clone(), evolution.width(counter)? < 64);
     let mut bound = evolution.invariant(other, form.unsigned)?;
-    let (test, clamp) = match calc {
-        Calc::Eq | Calc::Ne => (calc, None),
+    let clamp = match calc {
+        _ if calc == test => None,
         Calc::Slt | Calc::Sle | Calc::Ult | Calc::Ule => {
             let signed = matches!(calc, Calc::Slt | Calc::Sle);
             // As the condition for going on: is the counter below the bound or above it, and may it equal it?
             let (below, inclusive) = ((counter == a) == stays[0], matches!(calc, Calc::Sle | Calc::Ule) == stays[0]);
-            let step = if below { 1 } else { -1 };
-            if form.stride != Linear::constant(step) || (narrow && signed == form.unsigned) || (inclusive && !narrow) {
+            // Any other stride could step over the bound.
+            let meets_bound = form.stride == Linear::constant(if below { 1 } else { -1 });
+            // The extension must keep the order that the test sees.
+            let keeps_order = !narrow || signed != form.unsigned;
+            // A word may have no value past its bound.
+            if !meets_bound || !keeps_order || (inclusive && !narrow) {
                 return None;
             }
             bound = bound.plus(i64::from(inclusive), &form.stride);
-            let clamp =
-                [[Calc::UMin, Calc::UMax], [Calc::SMin, Calc::SMax]][usize::from(signed || narrow)][usize::from(below)];
-            (if stays[0] { Calc::Ne } else { Calc::Eq }, Some(clamp))
+            Some(
+                [[Calc::UMin, Calc::UMax], [Calc::SMin, Calc::SMax]][usize::from(signed || narrow)][usize::from(below)],
+            )
         }
         _ => return None,
     };
-    let is_small = |linear: &Linear| {
-        linear.constant.unsigned_abs() < 1 << 34
-            && linear.terms.iter().all(|&(value, times)| facts[value].signs >= 30 && times.unsigned_abs() <= 16)
+    let gap = magnitude(&form.base, facts).saturating_add(magnitude(&bound, facts));
+    let reach = match clamp {
+        // It stays within its type, or is poison, on which the branch may not depend.
+        _ if narrow => 1 << evolution.width(counter)?,
+        // It stays between the start and the bound.
+        Some(Calc::SMin | Calc::SMax) => gap,
+        // It may miss the bound, or move away from it.
+        _ => gap.saturating_add(magnitude(&form.stride, facts).saturating_mul(MAX_TRIPS)),
     };
-    let small = evolution.width(counter)? <= 32 || (is_small(&form.base) && is_small(&bound));
-    Some(Exit { block, counter, bound, clamp, truncated: None, test, small })
+    Some(Exit { block, counter, bound, clamp, truncated: None, test, reach })
+}
+
+/// The greatest absolute value that a sum can have.
+fn magnitude(linear: &Linear, facts: &SecondaryMap<Value, Facts>) -> u128 {
+    let term = |&(value, times): &(Value, i64)| {
+        let (least, greatest) = facts[value].range();
+        u128::from(least.unsigned_abs().max(greatest.unsigned_abs())) * u128::from(times.unsigned_abs())
+    };
+    linear.terms.iter().map(term).fold(linear.constant.unsigned_abs().into(), u128::saturating_add)
 }
 
 /// Clang widens an `int` counter, but often compares its low half with the `int` bound.
@@ -98,11 +122,6 @@ fn truncated_exit(
         let by_one = matches!(evolution.forms.get(&wide)?.stride.as_constant()?, 1 | -1);
         (by_one && counts[narrow] == 1 && evolution.width(narrow)? == 32).then_some((narrow, wide, other))
     })?;
-    let leaves_if_true =
-        !evolution.flow.loops.contains(evolution.header, evolution.function.blocks[block].edges[0].target);
-    if test != if leaves_if_true { Calc::Eq } else { Calc::Ne } {
-        return None;
-    }
     let bound = evolution.invariant(other, false)?;
-    Some(Exit { block, counter, bound, clamp: None, truncated: Some(truncated), test, small: true })
+    Some(Exit { block, counter, bound, clamp: None, truncated: Some(truncated), test, reach: 1 << 32 })
 }

@@ -18,11 +18,15 @@ use super::affine::{Evolution, Linear, Source, Sources};
 use super::exit::{Exit, find_exit};
 use crate::facts::{Facts, function_facts};
 use crate::flow::{Aliases, Flow, add_preheaders, use_counts};
+use crate::freeze;
 
 /// How many families are considered, the heaviest first.
 const MAX_FAMILIES: usize = 5;
 /// What one more value that lives through the loop is taken to cost per trip, without calls and with them.
 const REGISTER_COST: [f64; 2] = [0.1, 0.35];
+
+/// An address whose stride has no more trailing zeros cannot go around the address space without meeting a hole.
+const MAX_WALK_ALIGNMENT: u32 = 16;
 
 struct Root {
     value: Value,
@@ -45,6 +49,8 @@ pub fn reduce_strength(function: &mut Function) -> bool {
     if !cfg.rpo().iter().any(|&block| cfg.predecessors(block).any(|source| cfg.is_retreating(source, block))) {
         return false;
     }
+    // A narrow counter that overflows is poison, and as a leader it then leaves its type.
+    freeze::allow_overflow(function);
     add_preheaders(function);
     let flow = Flow::new(function);
     let (counts, facts) = (use_counts(function), function_facts(function, &flow.cfg));
@@ -68,6 +74,26 @@ pub fn reduce_strength(function: &mut Function) -> bool {
     }
     aliases.apply(function);
     changed
+}
+
+/// Whether this is a load or a store of at least one byte.
+fn touches_memory(function: &Function, inst: &Inst) -> bool {
+    let moved = match inst.op {
+        Op::Load(_) => inst.results[0],
+        Op::Store(_) => inst.args[1],
+        _ => return false,
+    };
+    function.values[moved].store_size() > 0
+}
+
+/// A call, inline assembly, a trap or an access to a device may be the last thing that a program does.
+fn always_continues(op: &Op) -> bool {
+    match op {
+        Op::Load(access) | Op::Store(access) | Op::MemSet(access) => !access.volatile,
+        Op::MemCopy { destination, source, .. } => !destination.volatile && !source.volatile,
+        Op::Jump | Op::Branch | Op::Switch(_) => true,
+        _ => op.is_pure(),
+    }
 }
 
 struct Loop<'a> {
@@ -116,7 +142,7 @@ impl<'a> Loop<'a> {
                         || (counts[*result] == 1 && evolution.steps.contains(result))
                 });
                 for (index, &arg) in inst.args.iter().enumerate().filter(|(_, arg)| forms.contains_key(*arg)) {
-                    let is_address = index == 0 && matches!(inst.op, Op::Load(_) | Op::Store(_));
+                    let is_address = index == 0 && touches_memory(function, inst);
                     note(arg, if absorbed { 0.0 } else { weight }, is_address.then_some(block));
                 }
             }
@@ -135,13 +161,13 @@ impl<'a> Loop<'a> {
             (root.as_address + root.otherwise > 0.0).then_some(root)
         };
         let roots = evolution.order.iter().filter_map(root).collect();
-        let has_calls =
-            blocks.iter().flat_map(|&block| &function.blocks[block].insts).any(|inst| inst.op.call().is_some());
+        let ops = || blocks.iter().flat_map(|&block| &function.blocks[block].insts).map(|inst| &inst.op);
+        let has_calls = ops().any(|op| op.call().is_some());
         let exits = blocks
             .iter()
             .flat_map(|&block| function.blocks[block].successors())
             .filter(|&next| !flow.loops.contains(header, next));
-        let closed = exits.count() == 1 && !has_calls;
+        let closed = exits.count() == 1 && ops().all(always_continues);
         Self { closed, evolution, roots, exit, has_calls }
     }
 
@@ -187,10 +213,15 @@ impl<'a> Loop<'a> {
         let exit = self.exit.as_ref()?;
         let (own, other) = (self.evolution.forms[&exit.counter].stride.as_constant()?, family.stride.as_constant()?);
         let ratio = (other.checked_rem(own)? == 0).then(|| other / own)?;
-        // An even ratio loses the top bits of the distance to the bound. They are zero if that is small, or if a
-        // pointer walks all of it.
-        let walks = self.closed && family.groups.iter().flatten().any(|&root| self.roots[root].always_accessed);
-        (ratio % 2 != 0 || walks || (exit.small && ratio.unsigned_abs() < 1 << 20)).then_some(ratio)
+        // The moved test sees `ratio` times the counter's distance from its end. That is zero too early if all the
+        // distance lies in the top bits, which an even ratio shifts out.
+        let lost_bits = ratio.trailing_zeros();
+        let stays_near = exit.reach < 1 << (64 - lost_bits);
+        // From such a trip to the last, an address of this family would go once around the whole address space.
+        let cannot_wrap = self.closed
+            && other.trailing_zeros() <= MAX_WALK_ALIGNMENT
+            && family.groups.iter().flatten().any(|&root| self.roots[root].always_accessed);
+        (ratio != 0 && (lost_bits == 0 || stays_near || cannot_wrap)).then_some(ratio)
     }
 
     /// Instructions per trip, if these families get leaders.

@@ -13,23 +13,30 @@ use eggress_ir::typed::Function;
 
 use crate::Error;
 use crate::flow::{add_preheaders, simplify_cfg, split_rare_edges};
-use crate::passes::Passes;
 
 /// How often a decided branch or a forwarded load may send the function through the e-graph again.
 const MAX_ROUNDS: usize = 4;
 
+/// The trips through the e-graph that the optimisations alternate with.
+pub trait Trips {
+    /// Runs the optional rules, and drops what is dead.
+    fn simplify(&mut self, function: &mut Function) -> Result<(), Error>;
+    /// Promotes the slots that no longer escape.
+    fn promote_again(&mut self, function: &mut Function) -> Result<(), Error>;
+}
+
 /// The `optimize` pass.
-pub fn run(passes: &mut Passes, function: &mut Function) -> Result<(), Error> {
+pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective) -> Result<(), Error> {
     simplify_cfg(function);
     for _ in 0..MAX_ROUNDS {
-        passes.simplify(function)?;
+        trips.simplify(function)?;
         if !(simplify_cfg(function) | loads::forward_loads(function)) {
             break;
         }
     }
-    passes.promote_again(function)?;
-    if passes.options.objective == Objective::Speed && induction::reduce_strength(function) {
-        passes.simplify(function)?;
+    trips.promote_again(function)?;
+    if objective == Objective::Speed && induction::reduce_strength(function) {
+        trips.simplify(function)?;
     }
     Ok(())
 }

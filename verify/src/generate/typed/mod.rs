@@ -191,14 +191,8 @@ impl<'u> Maker<'u> {
         self.build().value(op, &args, ty.clone())
     }
 
-    /// An integer, or a vector of the same integer in every lane.
     fn splat(&mut self, ty: &Type, integer: i64) -> Value {
-        let lane = self.build().int(ty.lane().clone(), integer);
-        if ty.is_aggregate() {
-            self.build().value(Op::Pack, &vec![lane; ty.member_count() as usize], ty.clone())
-        } else {
-            lane
-        }
+        self.build().splat(ty.clone(), integer)
     }
 
     fn random_constant(&mut self, ty: &Type) -> Value {
