@@ -8,6 +8,7 @@ mod flow;
 mod freeze;
 mod graph;
 mod legalize;
+mod masks;
 mod optimize;
 mod passes;
 mod pattern;

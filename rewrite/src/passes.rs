@@ -11,7 +11,7 @@ use crate::graph::{Body, Graph, Lowered, Lowering, Node, Verbatim, lower_aggrega
 use crate::optimize::Trips;
 use crate::pattern::{TABLES, Table};
 use crate::promote::{Plan, Promotion, lower_load};
-use crate::{Error, Options, Stats, abi, callconv, freeze, legalize, optimize, select};
+use crate::{Error, Options, Stats, abi, callconv, freeze, legalize, masks, optimize, select};
 
 /// Each round of promotion follows one more level of pointers to slots. Real code has three or four.
 const MAX_PROMOTION_ROUNDS: usize = 16;
@@ -121,14 +121,21 @@ impl Passes<'_> {
         freeze::withdraw_promises(function);
         let mut lowering = legalize::Legalize::new(function, self.options.objective);
         let mut body = Body::import(function, Arc::new(Flow::new(function)), false, &mut lowering)?;
-        body.lower(|graph, node| lower_structure(graph, node).or_else(|| legalize::lower_illegal(graph, node)));
+        body.lower(|graph, node| {
+            lower_structure(graph, node)
+                .or_else(|| TABLES.masks.lower(graph, node))
+                .or_else(|| legalize::lower_illegal(graph, node))
+        });
         body.context().legal = true;
         self.explore(&mut body, None);
-        *function = self.record(&mut body).export(function, &legalize::legal_cost)?;
+        *function = self
+            .record(&mut body)
+            .export(function, &|graph, node| Some(legalize::legal_cost(graph, node)? + masks::penalty(graph, node)))?;
         Ok(())
     }
 
     fn select(&mut self, function: &mut Function) -> Result<machine::Function, Error> {
+        masks::lower(function);
         if self.options.effort != Effort::Fast {
             optimize::before_selection(function, self.options.objective);
         }
@@ -154,8 +161,12 @@ impl Passes<'_> {
 impl Trips for Passes<'_> {
     fn simplify(&mut self, function: &mut Function) -> Result<(), Error> {
         let mut body = Body::import(function, Arc::new(Flow::new(function)), true, &mut Verbatim)?;
+        // First, while the selects are as the source has them.
+        body.cover(TABLES.masks.clone());
         self.explore(&mut body, None);
-        *function = self.record(&mut body).export(function, &typed_cost)?;
+        *function = self
+            .record(&mut body)
+            .export(function, &|graph, node| Some(typed_cost(graph, node)? + masks::penalty(graph, node)))?;
         Ok(())
     }
 

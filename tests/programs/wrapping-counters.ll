@@ -3,6 +3,7 @@
 
 @cell = global i64 0
 @table = global [8 x i64] [i64 1, i64 2, i64 4, i64 8, i64 16, i64 32, i64 64, i64 128]
+@bytes = global [4 x i8] [i8 1, i8 2, i8 4, i8 8]
 
 ; The start and the bound are small, but the stride is 2^59 + 1. It gives the fuel that is left.
 define i32 @long_stride(i8 %stop, i32 %fuel) {
@@ -20,7 +21,7 @@ loop:
   br i1 %empty, label %exit, label %more
 more:
   %next = add i64 %x, 576460752303423489
-  %done = icmp eq i64 %next, %bound
+  %done = icmp eq i64 %x, %bound
   br i1 %done, label %exit, label %loop
 exit:
   ret i32 %less
@@ -72,8 +73,9 @@ loop:
   br i1 %below, label %body, label %exit
 body:
   %wide = zext i63 %i to i64
-  %at = getelementptr i64, ptr @table, i64 %wide
-  %item = load i64, ptr %at
+  %at = getelementptr i8, ptr @bytes, i64 %wide
+  %byte = load i8, ptr %at
+  %item = zext i8 %byte to i64
   %more = add i64 %sum, %item
   %next = add i63 %i, 1
   %again = icmp ule i63 %i, %last

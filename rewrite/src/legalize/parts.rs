@@ -129,7 +129,15 @@ fn operation(graph: &mut Graph, calc: Calc, args: &[Id], ty: &Type) -> Option<Id
         FToU if width == 32 => single(graph, FToUW, ty),
         FToU if width < 64 => single(graph, FToS, ty),
         Select => {
-            let limb = |(&then, &otherwise)| graph.calc(Select, &[a[0], then, otherwise]);
+            // A choice between truth values is logic.
+            let is_masked = width == 1 || wide::is_masked(b);
+            let limb = |(&then, &otherwise)| {
+                if is_masked {
+                    wide::blend(graph, a[0], then, otherwise)
+                } else {
+                    graph.calc(Select, &[a[0], then, otherwise])
+                }
+            };
             operands[1].iter().zip(b).map(limb).collect()
         }
         FNeg | FAbs | CopySign => {

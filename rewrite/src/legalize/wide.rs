@@ -40,10 +40,26 @@ pub fn expand(graph: &mut Graph, calc: Calc, node: &Node) -> Lowered {
         } else {
             let skipped = (limbs.len() - 1 - index) as i64 * 64 - if calc == Clz { excess } else { 0 };
             let (decides, total) = (graph.with_constant(Ne, limb, 0), graph.with_constant(Add, own, skipped));
-            graph.calc(Select, &[decides, total, count])
+            blend(graph, decides, total, count)
         };
     }
     Some(("wide-count", graph.resize(count, width, false)))
+}
+
+/// Whether choices between such integers are made by masks. Past 64 bits they all are, which covers the many cases in
+/// which LLVM finds a way around a branch.
+pub fn is_masked(limbs: &[Id]) -> bool {
+    limbs.len() * 64 > 64
+}
+
+/// A select between registers, in a form that never becomes a branch.
+pub fn blend(graph: &mut Graph, condition: Id, then: Id, otherwise: Id) -> Id {
+    if [then, otherwise].iter().any(|&arm| matches!(graph.constant(arm), Some(0 | -1))) {
+        return graph.word_op(Select, &[condition, then, otherwise]);
+    }
+    let zero = graph.word(0);
+    let halves = [[condition, then, zero], [condition, zero, otherwise]].map(|args| graph.word_op(Select, &args));
+    graph.word_op(Or, &halves)
 }
 
 /// A binary operation on limbs. For a signed one, the top limbs are sign-extended.
@@ -65,7 +81,13 @@ pub fn operation(graph: &mut Graph, calc: Calc, a: &[Id], b: &[Id]) -> Option<Id
             for index in 1..a.len() {
                 let less = if index + 1 == a.len() && matches!(calc, Slt | Sle) { Slt } else { Ult };
                 let [equal, less] = [Eq, less].map(|test| graph.word_op(test, &[a[index], b[index]]));
-                result = graph.word_op(Select, &[equal, result, less]);
+                let is_known = [a, b].iter().any(|limbs| graph.constant(limbs[index]).is_some());
+                result = if is_known || is_masked(a) {
+                    let tied = graph.word_op(And, &[equal, result]);
+                    graph.word_op(Or, &[less, tied])
+                } else {
+                    graph.word_op(Select, &[equal, result, less])
+                };
             }
             smallvec![result]
         }
@@ -124,6 +146,7 @@ fn shift(graph: &mut Graph, calc: Calc, limbs: &[Id], amount: Id) -> Ids {
             limbs[index] = match graph.constant(wanted) {
                 Some(0) => limbs[index],
                 Some(_) => moved,
+                None if is_masked(&limbs) => blend(graph, wanted, moved, limbs[index]),
                 None => graph.word_op(Select, &[wanted, moved, limbs[index]]),
             };
         }

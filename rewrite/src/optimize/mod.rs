@@ -3,6 +3,7 @@
 
 mod affine;
 mod branches;
+mod conditions;
 mod demanded;
 mod exit;
 mod induction;
@@ -38,6 +39,7 @@ pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective
     if objective == Objective::Speed && induction::reduce_strength(function) {
         trips.simplify(function)?;
     }
+    conditions::split(function);
     Ok(())
 }
 
@@ -48,7 +50,6 @@ pub fn before_selection(function: &mut Function, objective: Objective) {
     function.compact();
     demanded::drop_extensions(function);
     branches::expand_selects(function);
-    branches::split_conditions(function);
     if objective == Objective::Speed {
         add_preheaders(function);
         split_rare_edges(function);

@@ -64,6 +64,11 @@ impl Table {
         matches.find_map(|(rule, bindings)| Some((rule.name, rule.build(graph, &bindings, node.ty.clone())?)))
     }
 
+    /// Whether the left side and the guard of any rule fit a node.
+    pub fn applies(&self, graph: &Graph, node: &Node) -> bool {
+        !self.matches(graph, node, None).is_empty()
+    }
+
     fn matches(&self, graph: &Graph, node: &Node, id: Option<Id>) -> Vec<(&Equation, Bindings)> {
         let candidates = match node.kind {
             Kind::Op(Op::Const(_)) => Some(&self.for_constants),
