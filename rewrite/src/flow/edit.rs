@@ -50,6 +50,7 @@ pub fn expand(
         for inst in insts {
             let edges = if inst.op.is_terminator() { std::mem::take(&mut edges) } else { Vec::new() };
             if wanted(builder.function, &inst) {
+                builder.loc = inst.loc;
                 inst.results
                     .iter()
                     .zip(write(&mut builder, &inst, edges))

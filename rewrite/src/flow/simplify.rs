@@ -37,7 +37,7 @@ fn fold_branches(function: &mut Function) -> bool {
     for &(block, edge) in &decided {
         let data = &mut function.blocks[block];
         data.edges = vec![Edge { weight: 0, ..data.edges.swap_remove(edge) }];
-        *data.terminator_mut() = Inst::new(Op::Jump, &[], &[]);
+        *data.terminator_mut() = Inst { loc: data.terminator().loc, ..Inst::new(Op::Jump, &[], &[]) };
     }
     !decided.is_empty()
 }

@@ -262,11 +262,27 @@ impl<'a> Evolution<'a> {
         made
     }
 
+    /// The value, safe from the poison that this function's arithmetic can give. Freezing an argument would cost its
+    /// extension, and its bits cancel all the same.
+    fn frozen(&mut self, value: Value) -> Value {
+        if self.is_argument(value) { value } else { self.make(Calc::Freeze, &[value]) }
+    }
+
+    /// Whether the value is a parameter of the function, at any width.
+    fn is_argument(&self, mut value: Value) -> bool {
+        use Calc::*;
+        let extension = self.made.iter().find(|&((calc, _), &made)| made == value && matches!(calc, SExt | ZExt));
+        value = extension.map_or(value, |((_, args), _)| args[0]);
+        while let Some((SExt | ZExt | Trunc | AssumeSExt | AssumeZExt, args)) = self.calc(value) {
+            value = args[0];
+        }
+        self.function.params().contains(&value)
+    }
+
     /// Computes a sum in the preheader. Its terms are frozen, since they are meant to cancel against those of other
     /// sums, and poison in one value must not spread to another or to the loop's test.
     pub fn materialize(&mut self, linear: &Linear) -> Value {
-        let terms: Vec<_> =
-            linear.terms.iter().map(|&(value, times)| (self.make(Calc::Freeze, &[value]), times)).collect();
+        let terms: Vec<_> = linear.terms.iter().map(|&(value, times)| (self.frozen(value), times)).collect();
         self.at_end(self.preheader, |builder| {
             let mut sum = builder.word(0);
             for positive in [true, false] {

@@ -15,20 +15,18 @@ const SELECT_WINDOW: usize = 16;
 pub fn expand_selects(function: &mut Function) {
     let counts = use_counts(function);
     for block in function.blocks.keys() {
+        // The values of this block that one instruction computes for one user.
+        let is_work =
+            |inst: &&Inst| matches!(inst.op, Op::Calc(calc) if !matches!(calc, Calc::AssumeSExt | Calc::AssumeZExt));
+        let results = function.blocks[block].insts.iter().filter(is_work).map(|inst| inst.results[0]);
+        let private: HashSet<Value> = results.filter(|&result| counts[result] == 1).collect();
         let mut insts: Vec<Option<Inst>> =
             std::mem::take(&mut function.blocks[block].insts).into_iter().map(Some).collect();
         let edges = std::mem::take(&mut function.blocks[block].edges);
         let mut builder = Builder::new(function, block);
-        // The values of this block that one instruction computes for one user.
-        let mut private = HashSet::new();
         for index in 0..insts.len() {
             let Some(inst) = insts[index].take() else { continue };
             let gains = inst.op == Op::Calc(Calc::Select) && inst.args[1..].iter().any(|arm| private.contains(arm));
-            if matches!(inst.op, Op::Calc(calc) if !matches!(calc, Calc::AssumeSExt | Calc::AssumeZExt))
-                && counts[inst.results[0]] == 1
-            {
-                private.insert(inst.results[0]);
-            }
             if gains { branch_for(&mut builder, inst, &mut insts[index + 1..]) } else { builder.push(inst) }
         }
         builder.function.blocks[builder.block].edges = edges;
@@ -38,6 +36,7 @@ pub fn expand_selects(function: &mut Function) {
 /// Writes the diamond for `first`, and takes along the selects among `rest` that have its condition.
 fn branch_for(builder: &mut Builder, first: Inst, rest: &mut [Option<Inst>]) {
     let condition = first.args[0];
+    builder.loc = first.loc;
     let mut later: Vec<Value> = first.results.to_vec();
     let mut selects = vec![first];
     for slot in rest.iter_mut().take(SELECT_WINDOW) {
@@ -74,7 +73,8 @@ pub fn duplicate_returns(function: &mut Function) {
             let arriving =
                 |&value: &Value| next.params.iter().position(|&param| param == value).map_or(value, |i| edge.args[i]);
             let results: Vec<Value> = next.insts[0].args.iter().map(arriving).collect();
-            *function.blocks[block].terminator_mut() = Inst::new(Op::Return, &results, &[]);
+            let ret = Inst { loc: next.insts[0].loc, ..Inst::new(Op::Return, &results, &[]) };
+            *function.blocks[block].terminator_mut() = ret;
             function.blocks[block].edges.clear();
         }
     }

@@ -69,10 +69,10 @@ pub fn split(function: &mut Function) {
     while let Some(block) = work.pop() {
         let terminator = function.blocks[block].terminator();
         let Some(form) = (terminator.op == Op::Branch).then(|| logic[terminator.args[0]]).flatten() else { continue };
-        function.blocks[block].insts.pop();
+        let loc = function.blocks[block].insts.pop().and_then(|branch| branch.loc);
         let [yes, no]: [Edge; 2] =
             std::mem::take(&mut function.blocks[block].edges).try_into().expect("a branch has two edges");
-        let mut builder = Builder::new(function, block);
+        let mut builder = Builder { loc, ..Builder::new(function, block) };
         work.push(block);
         let (first, second, mut early, late) = match form {
             Logic::Not(inner) => {
