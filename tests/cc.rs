@@ -2,9 +2,15 @@
 
 mod common;
 
-use std::process::Command;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
 
-use common::{Folder, emulate, stdout};
+use common::{Folder, emulate, failure, stdout, tool};
+use eggress::toolchain::Tool;
+use object::{Object, ObjectSymbol};
 
 const PROJECT: &[(&str, &str)] = &[
     ("root.h", "double root(double);\n"),
@@ -61,6 +67,9 @@ fn our_options_come_from_flags_and_the_environment() {
     };
     assert_ne!(assembly("", "--disable promote"), assembly("", ""));
     assert_eq!(assembly("--eggress-disable=promote", ""), assembly("", "--disable promote"));
+    assert_eq!(assembly("--jobs 1", ""), assembly("--eggress-jobs=2", "--jobs 1"));
+    let (status, message) = failure(folder.eggress("cc -c main.c").env("EGGRESS_FLAGS", "--no-such"));
+    assert!(status == 2 && message.contains("EGGRESS_FLAGS") && message.contains("--no-such"), "{message}");
 }
 
 #[test]
@@ -73,13 +82,29 @@ fn a_failure_leaves_no_object() {
 
 #[test]
 fn an_output_never_replaces_a_source() {
-    let folder = Folder::with(PROJECT);
+    let folder = Folder::with(&[PROJECT, &[("main.s", "nop\n"), ("root.c.rsp", "root.c")]].concat());
     let source = folder.read("root.c");
-    for arguments in
-        ["-c root.c -o root.c", "-S root.c -o ./root.c", "-E root.c -oroot.c", "main.c root.c -lm -o root.c"]
-    {
-        let output = folder.eggress(&format!("cc -DSCALE=1 {arguments}")).output().unwrap();
-        assert!(output.status.code() == Some(2) && folder.read("root.c") == source, "{arguments}");
+    for arguments in [
+        "-c root.c -o root.c",
+        "-S root.c -o ./root.c",
+        "-E root.c -oroot.c",
+        "-c root.c --output root.c",
+        "main.c root.c -lm --output=root.c",
+        "-c root.c -MD -MF root.c",
+        "-c root.c -MJ root.c",
+        "-c main.c -include root.c -o root.c",
+        "main.c -o root.c @root.c.rsp",
+        "-c @root.c.rsp -o root.c.rsp",
+        "-S main.c main.s",
+        "-save-temps main.s main.c",
+    ] {
+        let (status, message) = failure(&mut folder.eggress(&format!("cc -DSCALE=1 {arguments}")));
+        assert!(status == 2 && message.contains("would destroy"), "{arguments}: {message}");
+        assert!(folder.read("root.c") == source && folder.read("main.s") == "nop\n", "{arguments}");
+    }
+    // An option's value is no input, although the second time a file has its name.
+    for _ in 0..2 {
+        stdout(&mut folder.eggress("cc -DSCALE=1 main.c root.c -lm -u main -o main"));
     }
 }
 
@@ -102,4 +127,191 @@ fn cmake_builds_a_project() {
     cmake(&["-B", "build", "-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_BUILD_TYPE=Release"]);
     cmake(&["--build", "build"]);
     assert_eq!(emulate(&folder.at("build/main")), "24\n");
+}
+
+/// A function that shows which back end compiled it: ours keeps its local out of memory even at `-O0`.
+const TELLTALE: &str = "int telltale(void) { int local = 42; return local; }\n";
+
+fn is_ours(folder: &Folder, object: &str) -> bool {
+    let bytes = fs::read(folder.at(object)).unwrap();
+    let file = object::File::parse(&*bytes).unwrap();
+    let is_telltale = |symbol: &object::Symbol| symbol.name().unwrap().contains("telltale");
+    file.symbols().find(is_telltale).unwrap().size() <= 8
+}
+
+#[test]
+fn every_kind_of_source_comes_to_our_back_end() {
+    let module = format!("export module m;\nexport {TELLTALE}");
+    let folder = Folder::with(&[("a.c", TELLTALE), ("a.i", TELLTALE), ("a.cpp", TELLTALE), ("a.cppm", &module)]);
+    stdout(&mut folder.eggress("cc -c -emit-llvm a.c"));
+    stdout(&mut folder.eggress("cc -S -emit-llvm a.c"));
+    stdout(&mut folder.eggress("c++ -std=c++20 --precompile a.cppm -o m.pcm"));
+    for arguments in [
+        "a.i",
+        "a.cpp",
+        "a.ll",
+        "a.bc",
+        "-std=c++20 a.cppm",
+        "-std=c++20 m.pcm",
+        "-x c -",
+        "-x objective-c a.c",
+        "a.c -flto",
+        "a.c -flto=thin -ffat-lto-objects -Werror",
+        "a.c -fno-integrated-as",
+        "a.c -save-temps",
+        "a.c -I -E",
+    ] {
+        let mut command = folder.eggress(&format!("cc -c -o out.o {arguments}"));
+        stdout(command.stdin(fs::File::open(folder.at("a.c")).unwrap()));
+        assert!(is_ours(&folder, "out.o"), "{arguments}");
+        fs::remove_file(folder.at("out.o")).unwrap();
+    }
+    stdout(tool(Tool::Clang).args(["-c", "a.c"]).current_dir(folder.at("")));
+    assert!(!is_ours(&folder, "a.o"));
+}
+
+#[test]
+fn the_linker_gets_no_bitcode() {
+    let folder = Folder::with(&[("a.c", "int main(void) {}")]);
+    stdout(&mut folder.eggress("cc -c -emit-llvm a.c -o a.o"));
+    stdout(Command::new("riscv64-linux-gnu-ar").args(["rc", "liba.a", "a.o"]).current_dir(folder.at("")));
+    for input in ["a.o", "liba.a", "-L. -la"] {
+        let (status, message) = failure(&mut folder.eggress(&format!("cc -fuse-ld=lld {input}")));
+        assert!(status == 1 && message.contains("holds LLVM bitcode"), "{input}: {message}");
+    }
+}
+
+#[test]
+fn the_files_and_the_messages_are_those_of_clang() {
+    let sources = [("a.c", "int main(void) {}"), ("b.S", "#define N nop\nN\n"), ("c.h", ""), ("bad.c", "?")];
+    for arguments in [
+        "-c a.c b.S",
+        "-S a.c b.S",
+        "-c bad.c a.c",
+        "bad.c a.c",
+        "a.c -rpath /opt/lib --include stdio.h --output program",
+        "-c a.c --coverage -ftime-trace -fstack-usage -MD -o other.o",
+        "-c a.c -g -gsplit-dwarf -mno-relax --serialize-diagnostics a.dia -Wp,-MMD,a.deps",
+        "a.c -save-temps",
+        "-c a.c c.h -MJ a.json",
+        "-c a.c -lm",
+        "-c a.c -Wa,--no-such",
+        "-c absent.c",
+        "-M a.c",
+        "-fsyntax-only a.c -MJ a.json",
+        "-### a.c -o -",
+        "--version",
+        "-print-libgcc-file-name",
+        "",
+    ] {
+        let outcome = |mut command: Command| {
+            let folder = Folder::with(&sources);
+            let output = command.args(arguments.split_whitespace()).current_dir(folder.at("")).output().unwrap();
+            let messages = if arguments.contains("###") { &[][..] } else { &output.stderr };
+            let [printed, messages] = [&output.stdout[..], messages].map(|text| text.escape_ascii().to_string());
+            (output.status.code(), printed, messages, folder.names())
+        };
+        let mut ours = common::eggress();
+        ours.arg("cc");
+        assert_eq!(outcome(ours), outcome(tool(Tool::Clang)), "{arguments}");
+    }
+}
+
+#[test]
+fn a_compilation_database_describes_the_command() {
+    let folder = Folder::with(PROJECT);
+    stdout(&mut folder.eggress("cc -c main.c -DA=1 -MJmain.json"));
+    let entry: serde_json::Value =
+        serde_json::from_str(folder.read("main.json").trim_end_matches([',', '\n'])).unwrap();
+    assert!(entry["file"] == "main.c" && entry["output"] == "main.o", "{entry}");
+    assert!(entry.to_string().contains("A=1") && !entry.to_string().contains("driver-only"), "{entry}");
+}
+
+#[test]
+fn verbose_output_shows_the_link() {
+    let output = Folder::with(PROJECT).eggress("cc -v -DSCALE=1 main.c root.c -lm").output().unwrap();
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && messages.contains("clang version") && messages.contains(" -lm "), "{messages}");
+}
+
+#[test]
+fn two_builds_are_the_same() {
+    let folder = Folder::with(&[("a.c", "static volatile int x; int main(void) { return x; }")]);
+    for flags in ["-c", "-c -g", "-c -fno-integrated-as"] {
+        let build = || {
+            stdout(&mut folder.eggress(&format!("cc {flags} a.c -o out")));
+            fs::read(folder.at("out")).unwrap()
+        };
+        assert!(build() == build(), "{flags}");
+    }
+}
+
+#[test]
+fn words_may_be_of_any_number_and_hold_any_bytes() {
+    // More than the system lets one command have, for the front end and for the linker.
+    let many: String = (0..12_000).map(|n| format!("-DM{n}={n}{0} -L/absent/{0}\n", "0".repeat(200))).collect();
+    let source = "#include <stdio.h>\nint main(void) { puts(TEXT); }";
+    let folder = Folder::with(&[("many", &many), ("outer", r#"@many '-DTEXT="a $b # \\"c\\""' --eggress-regs=8"#)]);
+    let name = std::ffi::OsStr::from_bytes(b"a \"$\n\xff.c");
+    fs::write(folder.at("").join(name), source).unwrap();
+    stdout(folder.eggress("cc @outer").arg(name));
+    assert_eq!(emulate(&folder.at("a.out")), "a $b # \"c\"\n");
+    fs::write(folder.at("many"), "@outer").unwrap();
+    assert!(failure(&mut folder.eggress("cc @outer")).1.contains("includes itself"));
+}
+
+#[test]
+fn the_assembler_gets_its_options() {
+    let source = r#"__asm__(".include \"body.inc\"");"#;
+    let folder = Folder::with(&[("a.c", source), ("a.o", "kept")]);
+    fs::create_dir(folder.at("more")).unwrap();
+    fs::write(folder.at("more/body.inc"), ".warning \"careful\"\n").unwrap();
+    let (status, message) = failure(&mut folder.eggress("cc -c a.c -Wa,-Imore,--fatal-warnings"));
+    assert!(status == 1 && message.contains("careful") && folder.read("a.o") == "kept", "{message}");
+    stdout(&mut folder.eggress("cc -c a.c -I more"));
+    stdout(&mut folder.eggress("cc -c a.c -fno-integrated-as -Wa,-Imore,-al=listing"));
+    assert!(folder.read("listing").contains("body.inc"));
+}
+
+#[test]
+fn what_only_llvms_back_end_could_do_is_refused_by_name() {
+    let folder = Folder::with(&[("a.c", TELLTALE)]);
+    for (flags, name) in [
+        ("-femulated-tls", "-femulated-tls"),
+        ("-mtls-dialect=desc", "-mtls-dialect=desc"),
+        ("-fno-use-init-array", "-fno-use-init-array"),
+        ("-fstack-size-section", "-fstack-size-section"),
+        ("-fsjlj-exceptions", "-exception-model=sjlj"),
+        ("-fembed-bitcode", "-fembed-bitcode"),
+        ("-Xclang -fbasic-block-sections=all", "-fbasic-block-sections=all"),
+        ("-mllvm -riscv-no-aliases", "-mllvm -riscv-no-aliases"),
+    ] {
+        for command in ["cc -c a.c", "compile a.c --"] {
+            let (status, message) = failure(&mut folder.eggress(&format!("{command} {flags}")));
+            assert!(status == 1 && message.contains(name) && folder.names() == ["a.c"], "{flags}: {message}");
+        }
+    }
+    stdout(&mut folder.eggress("cc -c a.c -O2 -mllvm -inline-threshold=9 -faddrsig -falign-loops=32 -fno-pic"));
+}
+
+#[test]
+fn nothing_is_left_behind_even_by_an_interrupt() {
+    let (folder, temporary) = (Folder::with(PROJECT), Folder::with(&[]));
+    stdout(folder.eggress("cc -DSCALE=1 main.c root.c -lm").env("TMPDIR", temporary.at("")));
+    failure(folder.eggress("cc main.c root.c").env("TMPDIR", temporary.at("")));
+    assert!(temporary.names().is_empty());
+
+    // The front end waits for its input, once `-v` has shown that it runs.
+    let mut command = folder.eggress("cc -v -x c -");
+    let mut child =
+        command.env("TMPDIR", temporary.at("")).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut messages = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(messages.any(|line| line.contains("End of search list")) && !temporary.names().is_empty());
+    let input = child.stdin.take();
+    stdout(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]));
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
+    // The pipe ends only when the front end is gone too.
+    messages.for_each(drop);
+    drop(input);
+    assert!(temporary.names().is_empty());
 }

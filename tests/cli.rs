@@ -4,9 +4,8 @@ mod common;
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
 
-use common::{Folder, stdout};
+use common::{Folder, failure, stdout};
 
 const ANSWER: &str = "define i32 @answer() {\n  ret i32 42\n}\n";
 
@@ -15,13 +14,6 @@ fn pressure() -> String {
     let loads: String = (0..30).map(|i| format!("%v{i}: i64 = load %p volatile\n")).collect();
     let stores: String = (0..30).map(|i| format!("store %p volatile, %v{i}\n")).collect();
     format!("func @crowded(%p: ptr) {{\n{loads}call @other()\n{stores}return\n}}\n")
-}
-
-/// The exit status and standard error of a command that must fail, and write nothing to standard output.
-fn failure(command: &mut Command) -> (i32, String) {
-    let output = command.output().unwrap();
-    assert!(output.stdout.is_empty());
-    (output.status.code().expect("no signal ends eggress"), String::from_utf8(output.stderr).unwrap())
 }
 
 #[test]
@@ -72,7 +64,8 @@ fn wrong_usage_is_status_two() {
         "compile a.ll --function absent",
         "compile a.ll -o ./a.ll",
         "compile a.ll --report a.ll",
-        "compile a.ll -o a.s --report a.s",
+        "compile a.ll -o a.s --report ./a.s",
+        "compile a.ll -- -ffunction-sections",
     ] {
         assert_eq!(failure(&mut folder.eggress(arguments)).0, 2, "{arguments}");
     }
@@ -106,6 +99,47 @@ fn output_keeps_links_permissions_and_devices() {
     assert!(folder.at("link.s").is_symlink() && folder.read("real.s").contains("answer:"));
     assert_eq!(fs::metadata(folder.at("real.s")).unwrap().permissions().mode() & 0o777, 0o640);
     assert!(!fs::metadata("/dev/null").unwrap().is_file());
+}
+
+#[test]
+fn output_goes_through_a_dangling_link() {
+    let folder = Folder::with(&[("a.ll", ANSWER)]);
+    fs::create_dir(folder.at("far")).unwrap();
+    for (target, link) in [("far/second.s", "first.s"), ("real.s", "far/second.s"), ("loop.s", "loop.s")] {
+        symlink(target, folder.at(link)).unwrap();
+    }
+    stdout(&mut folder.eggress("compile a.ll -o first.s"));
+    assert!(folder.at("first.s").is_symlink() && folder.read("far/real.s").contains("answer:"));
+    assert!(failure(&mut folder.eggress("compile a.ll -o loop.s")).0 == 1 && folder.at("loop.s").is_symlink());
+}
+
+#[test]
+fn a_report_that_fails_leaves_the_output_as_it_was() {
+    let folder = Folder::with(&[("a.ll", ANSWER), ("old.s", "kept")]);
+    for report in ["/dev/full", "absent/a.json", "absent/", "absent/.", ".", "a.ll/a.json", &"long".repeat(100)] {
+        for output in ["old.s", "new.s"] {
+            let (status, message) =
+                failure(&mut folder.eggress(&format!("compile a.ll -o {output} --report {report}")));
+            assert!(status == 1 && message.contains("cannot write"), "{report}: {message}");
+            assert!(folder.names() == ["a.ll", "old.s"] && folder.read("old.s") == "kept", "{report}");
+        }
+    }
+}
+
+#[test]
+fn bitcode_compiles_as_its_source_does() {
+    let folder = Folder::with(&[("a.c", "int twice(int x) { return 2 * x; }")]);
+    stdout(&mut folder.eggress("cc -O2 -c -emit-llvm a.c"));
+    let assembly = stdout(&mut folder.eggress("compile a.c"));
+    assert_eq!(stdout(&mut folder.eggress("compile a.bc")), assembly);
+    assert_eq!(stdout(folder.eggress("compile -").stdin(fs::File::open(folder.at("a.bc")).unwrap())), assembly);
+}
+
+#[test]
+fn files_that_clang_writes_on_the_side_are_named_after_the_source() {
+    let folder = Folder::with(&[("a.c", "int f(void) { return 1; }")]);
+    stdout(&mut folder.eggress("compile a.c -- -ftest-coverage -ftime-trace -fstack-usage -MD"));
+    assert_eq!(folder.names(), ["a.c", "a.d", "a.gcno", "a.json", "a.su"]);
 }
 
 #[test]

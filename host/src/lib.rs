@@ -1,13 +1,15 @@
-//! What eggress needs of the machine that it runs on: [`output`] writes files safely, and [`toolchain`] finds and
-//! runs the outside programs.
+//! What eggress needs of the machine that it runs on: [`output`] writes files safely, [`toolchain`] finds and
+//! runs the outside programs, and [`clang`] runs clang but for its back end.
 
+pub mod clang;
+mod cleanup;
 pub mod output;
 pub mod toolchain;
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
-use tempfile::TempDir;
+pub use cleanup::{Scratch, watch_interrupts};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,9 +32,4 @@ impl Error {
     pub fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
         move |source| Error::Io { action, path: path.into(), source }
     }
-}
-
-/// An empty folder, which goes when the value does.
-pub fn scratch_folder() -> Result<TempDir> {
-    tempfile::tempdir().map_err(Error::io("create a folder in", &env::temp_dir()))
 }

@@ -3,8 +3,10 @@
 use std::env;
 use std::ffi::OsStr;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+
+use crate::{Scratch, output};
 
 /// What tells clang the target.
 pub const TARGET: [&str; 2] = ["--target=riscv64-linux-gnu", "-march=rv64gc"];
@@ -21,6 +23,7 @@ pub enum Tool {
     /// Clang as a C++ driver, which links the C++ library.
     ClangCxx,
     Llc,
+    LlvmDis,
     Gcc,
     Gxx,
     Qemu,
@@ -48,6 +51,7 @@ impl Tool {
         match self {
             Tool::Clang | Tool::ClangCxx => ("clang", "clang g++-riscv64-linux-gnu", "EGGRESS_CLANG"),
             Tool::Llc => ("llc", "llvm", "EGGRESS_LLC"),
+            Tool::LlvmDis => ("llvm-dis", "llvm", "EGGRESS_LLVM_DIS"),
             Tool::Gcc => ("riscv64-linux-gnu-gcc", "gcc-riscv64-linux-gnu libc6-dev-riscv64-cross", "EGGRESS_GCC"),
             Tool::Gxx => ("riscv64-linux-gnu-g++", "g++-riscv64-linux-gnu", "EGGRESS_GXX"),
             Tool::Qemu => ("qemu-riscv64", "qemu-user", "EGGRESS_QEMU"),
@@ -60,7 +64,7 @@ impl Tool {
         if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
             return which::which(&path).map_err(|_| ToolError::Misnamed { variable, path: path.into() });
         }
-        let versioned = matches!(self, Tool::Clang | Tool::ClangCxx | Tool::Llc);
+        let versioned = matches!(self, Tool::Clang | Tool::ClangCxx | Tool::Llc | Tool::LlvmDis);
         let versions = LLVM_VERSIONS.rev().filter(|_| versioned).map(|version| format!("{name}-{version}"));
         let found = versions.chain([name.into()]).find_map(|name| which::which(name).ok());
         found.ok_or(ToolError::Missing { name, packages, variable })
@@ -89,11 +93,28 @@ pub fn capture(command: &mut Command) -> Result<Vec<u8>, ToolError> {
     Err(ToolError::Failed { program, status: output.status, messages: String::from_utf8_lossy(&output.stderr).into() })
 }
 
-/// The LLVM IR that clang makes of a C or C++ file. Its warnings go to standard error.
-pub fn front_end(source: &Path, flags: &[impl AsRef<OsStr>]) -> Result<Vec<u8>, ToolError> {
-    let mut clang = Tool::Clang.command()?;
-    // A relative name could pass for an option.
-    let source =
-        if source.to_string_lossy().starts_with(['-', '@']) { Path::new(".").join(source) } else { source.into() };
-    capture(clang.args(flags).args(["-S", "-emit-llvm", "-o", "-"]).arg(source).stderr(Stdio::inherit()))
+/// The flags that choose RV64GC Linux, as far as the given flags, which follow them, leave the choice open.
+pub fn default_target_flags(given: &[impl AsRef<OsStr>]) -> Vec<&'static str> {
+    let given: Vec<_> = given.iter().map(|word| word.as_ref().to_string_lossy()).collect();
+    let triple = given.iter().enumerate().rev().find_map(|(index, word)| match &**word {
+        "-target" => given.get(index + 1).map(|triple| &**triple),
+        word => word.strip_prefix("--target="),
+    });
+    let is_usual = triple.is_none_or(|triple| triple.starts_with("riscv64") && triple.contains("linux"));
+    let names_isa = |word: &str| ["-march=", "-mcpu=", "-m32", "--config"].iter().any(|start| word.starts_with(start));
+    let count = if is_usual && !given.iter().any(|word| names_isa(word)) { 2 } else { 1 };
+    TARGET[..count].into()
+}
+
+/// Whether bytes start as LLVM's bitcode does, bare or in its wrapper.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b")
+}
+
+/// The text of a module of bitcode.
+pub fn disassemble(bitcode: &[u8]) -> crate::Result<Vec<u8>> {
+    let scratch = Scratch::new()?;
+    output::write(&scratch.path().join("bitcode"), bitcode)?;
+    let mut command = Tool::LlvmDis.command()?;
+    Ok(capture(command.args(["bitcode", "-o", "-"]).current_dir(scratch.path()))?)
 }

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use eggress_host::output::note;
 use eggress_ir::{Function, Module, Pass};
 
 use super::options::{CompileOptions, one_of};
-use super::{note, tables};
+use super::{requests, tables};
 use crate::input::{Format, Source};
 use crate::{Error, Options, Report, Result, output, run_passes};
 
@@ -26,7 +27,7 @@ Examples:
 /// What both commands read and write.
 #[derive(Args)]
 struct Files {
-    /// LLVM IR (.ll), .eir, xDSL's generic .mlir, or C or C++ (through clang); `-` is standard input
+    /// LLVM IR (.ll or .bc), .eir, xDSL's generic .mlir, or C or C++ (through clang); `-` is standard input
     input: PathBuf,
 
     /// Where to write; `-` is standard output
@@ -104,8 +105,7 @@ enum Emit {
 
 impl OptArgs {
     pub fn run(self) -> Result<()> {
-        let options = self.options.resolve()?;
-        self.files.process(Emit::Eir, &self.passes, &options)
+        self.files.process(Emit::Eir, &self.passes, &self.options)
     }
 }
 
@@ -122,16 +122,16 @@ impl CompileArgs {
             (Emit::Html, None) => Pass::Alloc,
             (_, None) => Pass::Frame,
         };
-        let mut options = self.options.resolve()?;
-        options.alloc.keep_programs = emit == Emit::Lp;
-        self.files.process(emit, &Pass::ALL[..=last as usize], &options)
+        self.files.process(emit, &Pass::ALL[..=last as usize], &self.options)
     }
 }
 
 impl Files {
-    fn process(&self, emit: Emit, passes: &[Pass], options: &Options) -> Result<()> {
-        let source = Source::open_any(&self.input, &self.clang_flags)?;
-        self.protect_input(emit == Emit::Eir && source.format == Format::Eir)?;
+    fn process(&self, emit: Emit, passes: &[Pass], flags: &CompileOptions) -> Result<()> {
+        let mut options = flags.resolve()?;
+        options.alloc.keep_programs = emit == Emit::Lp;
+        let (source, requests) = Source::open_with(&self.input, &self.clang_flags)?;
+        let options = &requests::apply(&requests, &options);
         let mut module = source.parse()?;
         self.select_function(&mut module)?;
         // A drawing shows the last pass at work, so that pass is still to come.
@@ -145,29 +145,25 @@ impl Files {
             Emit::Html => vec![(self.output.clone(), eggress_bench::allocation_page(&module)?.into())],
             Emit::Lp => models(&report, &self.output)?,
         };
+        files.extend(requests::answer(&requests, &self.input, &report)?);
         if let Some(path) = &self.report {
             let json = serde_json::to_string_pretty(&report).expect("a report has only strings for keys");
             files.push((path.clone(), (json + "\n").into()));
         }
-        output::write_all(&files.iter().map(|(path, contents)| (&**path, &**contents)).collect::<Vec<_>>())?;
+        for (path, _) in &files {
+            // Only `.eir` may take the place of the `.eir` that it was made from.
+            let in_place = *path == self.output && emit == Emit::Eir && source.format == Format::Eir;
+            let input = Some(&self.input).filter(|_| !in_place);
+            output::protect(input.into_iter().chain(flags.files()).map(PathBuf::as_path), path)?;
+        }
+        output::write_all(&files)?;
         if self.summary {
-            note(&tables::summary(&report));
+            note(tables::summary(&report));
         }
         if self.stats {
-            note(&tables::stats(&report));
+            note(tables::stats(&report));
         }
         Ok(())
-    }
-
-    /// Refuses to replace the input, unless the output may take its place.
-    fn protect_input(&self, in_place: bool) -> Result<()> {
-        if let Some(report) = &self.report {
-            output::protect([&*self.input], report)?;
-            if report == &self.output && report != Path::new("/dev/null") && report != Path::new("-") {
-                return Err(Error::Usage(format!("`--report` and `-o` both name {}", report.display())));
-            }
-        }
-        if in_place { Ok(()) } else { Ok(output::protect([&*self.input], &self.output)?) }
     }
 
     fn select_function(&self, module: &mut Module) -> Result<()> {
@@ -213,6 +209,6 @@ fn models(report: &Report, folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
             files.push((path, program.text.clone().into()));
         }
     }
-    note(&format!("{} models in {}\n", files.len(), folder.display()));
+    note(format!("{} models in {}\n", files.len(), folder.display()));
     Ok(files)
 }

@@ -6,10 +6,11 @@ mod check;
 mod compile;
 mod options;
 mod registers;
+mod requests;
 mod run;
 mod tables;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -17,14 +18,21 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use codespan_reporting::term::termcolor::{ColorChoice, StandardStream};
+use eggress_host::output::note;
+use eggress_host::watch_interrupts;
 
 use crate::toolchain::Tool;
 use crate::{Error, Result, output};
 
-const REFUSED: u8 = 1;
-const USAGE: u8 = 2;
-/// `EX_SOFTWARE` of sysexits.h.
-const INTERNAL: u8 = 70;
+/// The exit status, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    Refused = 1,
+    Usage = 2,
+    /// `EX_SOFTWARE` of sysexits.h.
+    Internal = 70,
+}
 
 /// Ample for input that nests to the limit. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 64 << 20;
@@ -74,62 +82,60 @@ enum Command {
 }
 
 impl Command {
-    fn run(self) -> Result<()> {
-        match self {
-            Command::Compile(args) => args.run(),
-            Command::Opt(args) => args.run(),
-            Command::Run(args) => args.run(),
-            Command::Check(property) => property.run(),
-            Command::Cc(args) => args.run(Tool::Clang),
-            Command::Cxx(args) => args.run(Tool::ClangCxx),
-            Command::Batch(args) => args.run(),
+    fn run(self, threads: Option<NonZeroUsize>) -> Result<Status> {
+        let done = match self {
+            Command::Compile(args) => in_pool(threads, || args.run()),
+            Command::Opt(args) => in_pool(threads, || args.run()),
+            Command::Run(args) => in_pool(threads, || args.run()),
+            Command::Check(property) => in_pool(threads, || property.run()),
+            // These may yet be told the number of threads, and go on after an error.
+            Command::Cc(args) => return args.run(Tool::Clang, threads),
+            Command::Cxx(args) => return args.run(Tool::ClangCxx, threads),
+            Command::Batch(args) => in_pool(threads, || args.run()),
             Command::Merge(args) => args.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "eggress", &mut script);
                 Ok(output::write(Path::new("-"), &script)?)
             }
-        }
+        };
+        done.map(|()| Status::Success)
     }
 }
 
 /// Runs the command that the process's arguments name, and gives its exit status.
 pub fn main() -> ExitCode {
     let Cli { command, jobs } = Cli::parse();
-    let status = match catch_unwind(AssertUnwindSafe(|| in_pool(jobs, || command.run()))) {
-        Ok(Ok(())) => return ExitCode::SUCCESS,
-        Ok(Err(error)) => {
-            complain(&error);
-            match error {
-                Error::Usage(_) => USAGE,
-                _ if error.is_internal() => INTERNAL,
-                _ => REFUSED,
-            }
-        }
-        Err(_) => INTERNAL,
+    let run = || {
+        watch_interrupts().map_err(|error| Error::Failed(format!("cannot watch for interrupts: {error}")))?;
+        command.run(jobs)
     };
-    if status == INTERNAL {
+    let status = catch_unwind(AssertUnwindSafe(|| run().unwrap_or_else(|error| complain(&error))));
+    let status = status.unwrap_or(Status::Internal);
+    if status == Status::Internal {
         note("note: this is a fault in eggress, not in its input\n");
     }
-    status.into()
+    ExitCode::from(status as u8)
 }
 
-fn in_pool(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.map_or(0, NonZeroUsize::get)).stack_size(STACK_BYTES);
+fn in_pool<T: Send>(threads: Option<NonZeroUsize>, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, NonZeroUsize::get)).stack_size(STACK_BYTES);
     pool.build().map_err(|error| Error::Failed(format!("cannot start the threads: {error}")))?.install(work)
 }
 
-fn complain(error: &Error) {
+/// Shows an error, and gives the status that it calls for.
+fn complain(error: &Error) -> Status {
     // `Auto` heeds NO_COLOR and TERM, but not whether this is a terminal.
     let colour = if io::stderr().is_terminal() { ColorChoice::Auto } else { ColorChoice::Never };
     if !matches!(error, Error::Input(located) if located.render(&mut StandardStream::stderr(colour)).is_ok()) {
-        note(&format!("error: {error}\n"));
+        note(format!("error: {error}\n"));
     }
-}
-
-/// Writes to standard error. If that is closed, there is nobody to tell.
-pub(crate) fn note(text: &str) {
-    io::stderr().write_all(text.as_bytes()).ok();
+    match error {
+        Error::Usage(_) => Status::Usage,
+        _ if error.is_internal() => Status::Internal,
+        _ => Status::Refused,
+    }
 }
 
 #[test]

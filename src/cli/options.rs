@@ -78,6 +78,11 @@ enum Optimisation {
 }
 
 impl CompileOptions {
+    /// The files that these options read.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.rules
+    }
+
     pub fn resolve(&self) -> Result<Options> {
         if self.solver == Solver::Highs && !cfg!(feature = "highs") {
             return Err(Error::Usage(

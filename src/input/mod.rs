@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use eggress_host::clang::{self, Requests};
 use eggress_ir::{Diagnostic, Module, limits, named_enum};
 
 pub use excerpt::Located;
@@ -22,7 +23,8 @@ named_enum! {
 
 /// Whether clang takes a file of this name for C or C++.
 pub fn is_c_family(path: &Path) -> bool {
-    matches!(extension(path), "c" | "i" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "CC" | "CPP" | "CXX" | "ii")
+    let extensions = "c i cc cp cpp cxx c++ C CC CPP CXX C++ ii cppm ccm cxxm c++m iim";
+    extensions.split(' ').any(|known| known == extension(path))
 }
 
 fn extension(path: &Path) -> &str {
@@ -39,20 +41,33 @@ pub struct Source {
 
 impl Source {
     /// Reads a file, or standard input for `-`. Its extension gives the format, or failing that its first words.
+    /// Bitcode goes through `llvm-dis`.
     pub fn open(path: &Path) -> Result<Self> {
         let stdin = path == Path::new("-");
         let text = if stdin { read_bounded(io::stdin()) } else { read_file(path) }.map_err(Error::io("read", path))?;
-        let format = Format::from_name(extension(path)).unwrap_or_else(|| guess(&text));
-        Ok(Self { name: if stdin { "<stdin>".into() } else { path.display().to_string() }, text, format })
+        let name = if stdin { "<stdin>".into() } else { path.display().to_string() };
+        if toolchain::is_bitcode(&text) {
+            return Ok(Self::from_clang(Path::new(&name), toolchain::disassemble(&text)?));
+        }
+        Ok(Self { name, format: Format::from_name(extension(path)).unwrap_or_else(|| guess(&text)), text })
     }
 
     /// As [`open`](Self::open), but a C or C++ file goes through clang, with `-O2` and then these flags.
     pub fn open_any(path: &Path, clang_flags: &[String]) -> Result<Self> {
-        if !is_c_family(path) {
-            return Self::open(path);
+        Ok(Self::open_with(path, clang_flags)?.0)
+    }
+
+    /// As [`open_any`](Self::open_any), with what the flags ask of the back end.
+    pub fn open_with(path: &Path, clang_flags: &[String]) -> Result<(Self, Requests)> {
+        if is_c_family(path) {
+            let flags: Vec<&str> = ["-O2"].into_iter().chain(clang_flags.iter().map(String::as_str)).collect();
+            let (text, requests) = clang::front_end(path, &flags)?;
+            Ok((Self::from_clang(path, text), requests))
+        } else if let Some(flag) = clang_flags.first() {
+            Err(Error::Usage(format!("`{flag}` is a flag for clang, and {} is not C or C++", path.display())))
+        } else {
+            Ok((Self::open(path)?, Requests::default()))
         }
-        let flags: Vec<&str> = ["-O2"].into_iter().chain(clang_flags.iter().map(String::as_str)).collect();
-        Ok(Self::from_clang(path, toolchain::front_end(path, &flags)?))
     }
 
     /// The IR that clang made of a file.

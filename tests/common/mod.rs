@@ -24,6 +24,13 @@ pub fn stdout(command: &mut Command) -> String {
     String::from_utf8_lossy(&output).into()
 }
 
+/// The exit status and standard error of a command that must fail, and write nothing to standard output.
+pub fn failure(command: &mut Command) -> (i32, String) {
+    let output = command.output().unwrap();
+    assert!(output.stdout.is_empty());
+    (output.status.code().expect("no signal ends eggress"), String::from_utf8_lossy(&output.stderr).into())
+}
+
 /// Runs a RISC-V program that must succeed, and gives its output. `timeout` turns a hang into a failure.
 pub fn emulate(program: &Path) -> String {
     let qemu = tool(Tool::Qemu);
@@ -88,6 +95,14 @@ impl Folder {
 
     pub fn at(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    /// Of the files in it, in order.
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.0).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().display().to_string()).collect();
+        names.sort();
+        names
     }
 
     pub fn read(&self, name: &str) -> String {

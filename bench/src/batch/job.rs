@@ -10,8 +10,8 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use eggress_host::output;
 use eggress_host::toolchain::Tool;
+use eggress_host::{Scratch, output};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -149,7 +149,7 @@ impl Runner<'_> {
 
     fn measure(&self, inputs: &Inputs, config: &Config, folder: &Path) -> Result<Measured, Failure> {
         // The C library's start-up reads the program's path, so its length must not depend on the output folder.
-        let scratch = tempfile::tempdir()?;
+        let scratch = Scratch::new()?;
         let executable = scratch.path().join("program");
         let is_cxx = inputs.units.iter().any(|unit| Language::of(unit.source) != Some(Language::C));
         let mut linker = if is_cxx { Tool::ClangCxx } else { Tool::Clang }.command()?;

@@ -170,7 +170,7 @@ fn finish(mut results: Results, out: &Path, is_shard: bool) -> Result<()> {
         (out.join("report.html"), page::report(&results, &plots).into_string().into()),
     ];
     files.extend(plots.into_iter().map(|(name, svg)| (out.join(name), svg.into_string().into())));
-    output::write_all(&files.iter().map(|(path, contents)| (&**path, &**contents)).collect::<Vec<_>>())?;
+    output::write_all(&files)?;
     output::write(Path::new("-"), format!("{results}\nSee {}\n", files[2].0.display()).as_bytes())?;
 
     let excused =

@@ -13,7 +13,7 @@ use std::fs;
 use std::path::Path;
 
 use eggress_host::toolchain::{Tool, ToolError, capture};
-use eggress_host::{Error, Result, output, scratch_folder};
+use eggress_host::{Error, Result, Scratch, output};
 use eggress_ir::Symbol;
 use quickcheck::Gen;
 use rayon::prelude::*;
@@ -106,14 +106,14 @@ fn first_mismatch(cases: &[Case], compile: &Compile) -> Result<Option<Mismatch>>
         }
         Err(Refusal { function: None, message }) => return Err(Error::Failed(message)),
     };
-    let scratch = scratch_folder()?;
+    let scratch = Scratch::new()?;
     let [ours, theirs, program] = ["ours.s", source_name(first), "program"].map(|name| scratch.path().join(name));
     output::write(&ours, &assembly)?;
     for peer in [Peer::Gcc, Peer::Clang] {
         output::write(&theirs, c::program(cases, peer).as_bytes())?;
         capture(compiler(peer, first).command()?.args(PEER_FLAGS).args([&theirs, &ours]).arg("-o").arg(&program))?;
         let mut qemu = Tool::Qemu.command()?;
-        let run = qemu.arg(&program).current_dir(&scratch).output();
+        let run = qemu.arg(&program).current_dir(scratch.path()).output();
         let run = run.map_err(|source| ToolError::Start { program: qemu.get_program().into(), source })?;
         if !run.status.success() {
             let mismatch = read_log(&String::from_utf8_lossy(&run.stdout), cases, peer, run.status);
