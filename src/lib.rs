@@ -20,7 +20,7 @@ mod pipeline;
 
 pub use eggress_emit::mlir;
 use eggress_host::output;
-pub use eggress_host::toolchain;
+pub use eggress_host::{platform, toolchain};
 pub use error::{Cause, Error, Result};
 pub use pipeline::{
     Allocate, Compiled, ForbiddenCall, FunctionReport, Options, Report, Warning, assembly, compile, run_pass,

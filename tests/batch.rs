@@ -104,6 +104,19 @@ fn without_an_expected_output_the_baseline_decides() {
 }
 
 #[test]
+fn the_flags_choose_the_target() {
+    let manifest = "flags = ['-O2', '--target=riscv32-unknown-elf', '-march=rv32imac']\n\
+        [[config]]\nname = 'llc'\ncompiler = 'llc'\n[[config]]\nname = 'gcc'\ncompiler = 'gcc'";
+    let source = "#include <stdio.h>\nint main(void) { int n; scanf(\"%d\", &n); printf(\"%zu\", n * sizeof(long)); }";
+    let suite =
+        Folder::with(&[("suite.toml", manifest), ("size.c", source), ("size.input", "10"), ("size.expected", "40")]);
+    stdout(&mut suite.eggress("batch . --out out"));
+    let results = results(&suite, "out");
+    let main = &results["rows"][0]["measured"]["functions"][0];
+    assert!(main["name"] == "main" && main["executed"]["instructions"].as_u64().unwrap() > 5, "{main}");
+}
+
+#[test]
 fn results_stay_out_of_the_suites_own_folder() {
     let suite = suite(&[]);
     let output = suite.eggress("batch . --out .").output().unwrap();

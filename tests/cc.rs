@@ -9,6 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
 use common::{Folder, emulate, failure, stdout, tool};
+use eggress::ir::target::Target;
 use eggress::toolchain::Tool;
 use object::{Object, ObjectSymbol};
 
@@ -196,7 +197,7 @@ fn the_files_and_the_messages_are_those_of_clang() {
         "-c a.c c.h -MJ a.json",
         "-c a.c -lm",
         "-c a.c -Wa,--no-such",
-        "-c absent.c",
+        "-c absent.c a.c",
         "-M a.c",
         "-fsyntax-only a.c -MJ a.json",
         "-### a.c -o -",
@@ -314,4 +315,23 @@ fn nothing_is_left_behind_even_by_an_interrupt() {
     messages.for_each(drop);
     drop(input);
     assert!(temporary.names().is_empty());
+}
+
+#[test]
+fn stack_usage_has_a_line_for_each_function() {
+    let source = "void use(char *);\nvoid leaf(void) {}\n\
+        void fixed(void) { char a[1000]; use(a); }\nvoid varying(int n) { char a[n]; use(a); }";
+    let folder = Folder::with(&[("a.c", source)]);
+    stdout(&mut folder.eggress("cc -O2 -c a.c -fstack-usage -o out.o"));
+    let usage = folder.read("out.su");
+    let rows: Vec<Vec<&str>> = usage.lines().map(|line| line.split('\t').collect()).collect();
+    assert_eq!(rows[..2], [["a.c:leaf", "0", "static"], ["a.c:fixed", "1008", "static"]]);
+    assert_eq!([rows[2][0], rows[2][2]], ["a.c:varying", "dynamic"]);
+}
+
+#[test]
+fn a_bare_metal_program_gets_picolibc_if_clang_has_no_library() {
+    let folder = Folder::with(&[("main.S", "#include <picolibc.h>\n.globl main\nmain: li a0, 0\nret\n")]);
+    stdout(&mut folder.eggress("cc -Werror --target=riscv32-unknown-elf -march=rv32imc main.S"));
+    assert_eq!(common::emulate_on(Target::linux("rv32imc".parse().unwrap()), &folder.at("a.out")), "");
 }

@@ -143,6 +143,28 @@ fn files_that_clang_writes_on_the_side_are_named_after_the_source() {
 }
 
 #[test]
+fn the_target_options_serve_input_that_names_none() {
+    let plain = "func @answer() -> i32 { return 42 }";
+    let folder = Folder::with(&[("a.eir", plain), ("named.eir", &format!("target rv64imac lp64\n{plain}"))]);
+    for (arguments, line) in [
+        ("a.eir --march rv32imac", "target rv32imac ilp32"),
+        ("a.eir --mabi ilp32f", "target rv32gc ilp32f"),
+        ("named.eir --mabi lp64", "target rv64imac lp64"),
+    ] {
+        let text = stdout(&mut folder.eggress(&format!("opt {arguments}")));
+        assert!(text.contains(line), "{arguments}: {text}");
+    }
+    for (arguments, expected, cause) in [
+        ("a.eir --march rv32imac --mabi lp64", 2, "`lp64` is not for `rv32imac`"),
+        ("a.eir --march x86", 2, "not an ISA string"),
+        ("named.eir --march rv64gc", 1, "is for `rv64imac`"),
+    ] {
+        let (status, message) = failure(&mut folder.eggress(&format!("opt {arguments}")));
+        assert!(status == expected && message.contains(cause), "{arguments}: {message}");
+    }
+}
+
+#[test]
 fn the_report_describes_each_function_in_order() {
     let slot = "func @small() -> i64 {\n$s = slot i64\nstore $s, 1: i64\n%x: i64 = load $s\nreturn %x\n}\n";
     let folder = Folder::with(&[("a.eir", &format!("{slot}{}", pressure()))]);

@@ -1,9 +1,11 @@
 //! What eggress needs of the machine that it runs on: [`output`] writes files safely, [`toolchain`] finds and
-//! runs the outside programs, and [`clang`] runs clang but for its back end.
+//! runs the outside programs, [`platform`] sets them up for a target, and [`clang`]
+//! runs clang but for its back end.
 
 pub mod clang;
 mod cleanup;
 pub mod output;
+pub mod platform;
 pub mod toolchain;
 
 use std::io;

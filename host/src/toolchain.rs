@@ -1,7 +1,6 @@
 //! The outside programs that some commands use. Compiling IR to assembly needs none of them.
 
 use std::env;
-use std::ffi::OsStr;
 use std::io;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
@@ -26,7 +25,10 @@ pub enum Tool {
     LlvmDis,
     Gcc,
     Gxx,
+    /// GCC for bare metal, which serves RV32 too.
+    BareGcc,
     Qemu,
+    Qemu32,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +56,9 @@ impl Tool {
             Tool::LlvmDis => ("llvm-dis", "llvm", "EGGRESS_LLVM_DIS"),
             Tool::Gcc => ("riscv64-linux-gnu-gcc", "gcc-riscv64-linux-gnu libc6-dev-riscv64-cross", "EGGRESS_GCC"),
             Tool::Gxx => ("riscv64-linux-gnu-g++", "g++-riscv64-linux-gnu", "EGGRESS_GXX"),
+            Tool::BareGcc => ("riscv64-unknown-elf-gcc", "gcc-riscv64-unknown-elf", "EGGRESS_BARE_GCC"),
             Tool::Qemu => ("qemu-riscv64", "qemu-user", "EGGRESS_QEMU"),
+            Tool::Qemu32 => ("qemu-riscv32", "qemu-user", "EGGRESS_QEMU32"),
         }
     }
 
@@ -91,19 +95,6 @@ pub fn capture(command: &mut Command) -> Result<Vec<u8>, ToolError> {
         return Ok(output.stdout);
     }
     Err(ToolError::Failed { program, status: output.status, messages: String::from_utf8_lossy(&output.stderr).into() })
-}
-
-/// The flags that choose RV64GC Linux, as far as the given flags, which follow them, leave the choice open.
-pub fn default_target_flags(given: &[impl AsRef<OsStr>]) -> Vec<&'static str> {
-    let given: Vec<_> = given.iter().map(|word| word.as_ref().to_string_lossy()).collect();
-    let triple = given.iter().enumerate().rev().find_map(|(index, word)| match &**word {
-        "-target" => given.get(index + 1).map(|triple| &**triple),
-        word => word.strip_prefix("--target="),
-    });
-    let is_usual = triple.is_none_or(|triple| triple.starts_with("riscv64") && triple.contains("linux"));
-    let names_isa = |word: &str| ["-march=", "-mcpu=", "-m32", "--config"].iter().any(|start| word.starts_with(start));
-    let count = if is_usual && !given.iter().any(|word| names_isa(word)) { 2 } else { 1 };
-    TARGET[..count].into()
 }
 
 /// Whether bytes start as LLVM's bitcode does, bare or in its wrapper.

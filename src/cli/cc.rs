@@ -48,7 +48,7 @@ impl CcArgs {
     /// `threads` is what came before the word `cc`, or right after it.
     pub fn run(self, tool: Tool, threads: Option<NonZeroUsize>) -> Result<Status> {
         let mut own = Vec::new();
-        let driver = Driver::new(tool, self.arguments, |words| sift(words, &mut own))?;
+        let mut driver = Driver::new(tool, self.arguments, |words| sift(words, &mut own))?;
         let plan = driver.plan()?;
         if plan.is_rejected || driver.has("-###") {
             note(if driver.has("-###") { &plan.transcript } else { &plan.messages });
@@ -141,9 +141,11 @@ fn failure(error: &Error, is_clang: bool) -> Status {
 fn compile(driver: &Driver, job: &Job, options: &Options) -> Result<()> {
     let requests = Requests::of(job)?;
     let source = Source::from_clang(job.source(), job.front_end(&driver.scratch)?);
+    let module = source.parse_for(&requests::defaults(&requests).unwrap_or_default())?;
     let options = requests::apply(&requests, options);
-    let compiled = crate::compile(source.parse()?, &options).map_err(|error| source.locate(error))?;
-    let stack_usage = requests::answer(&requests, job.source(), &compiled.report)?;
+    let compiled = crate::compile(module, &options).map_err(|error| source.locate(error))?;
+    requests::warn(&requests, job.source(), &compiled.report)?;
+    let stack_usage = requests::stack_usage(&requests, job.source(), &compiled.report);
     let product = job.product(compiled.assembly, &driver.scratch)?;
     let product = job.output().map(|path| (path.into(), product));
     Ok(output::write_all(&Vec::from_iter(product.into_iter().chain(stack_usage)))?)

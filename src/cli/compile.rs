@@ -8,8 +8,9 @@ use eggress_host::output::note;
 use eggress_ir::{Function, Module, Pass};
 
 use super::options::{CompileOptions, one_of};
+use super::target::TargetOptions;
 use super::{requests, tables};
-use crate::input::{Format, Source};
+use crate::input::Format;
 use crate::{Error, Options, Report, Result, output, run_passes};
 
 const COMPILE_EXAMPLES: &str = "\
@@ -53,6 +54,9 @@ struct Files {
     /// Flags for clang, after its default of -O2, when the input is C or C++
     #[arg(last = true, value_name = "CLANG_FLAGS")]
     clang_flags: Vec<String>,
+
+    #[command(flatten)]
+    target: TargetOptions,
 }
 
 #[derive(Args)]
@@ -89,7 +93,7 @@ pub struct OptArgs {
 
 #[derive(ValueEnum, Clone, Copy, PartialEq, Eq)]
 enum Emit {
-    /// RV64GC assembly
+    /// Assembly
     Asm,
     /// The text IR
     Eir,
@@ -130,9 +134,8 @@ impl Files {
     fn process(&self, emit: Emit, passes: &[Pass], flags: &CompileOptions) -> Result<()> {
         let mut options = flags.resolve()?;
         options.alloc.keep_programs = emit == Emit::Lp;
-        let (source, requests) = Source::open_with(&self.input, &self.clang_flags)?;
+        let (source, mut module, requests) = self.target.read(&self.input, &self.clang_flags)?;
         let options = &requests::apply(&requests, &options);
-        let mut module = source.parse()?;
         self.select_function(&mut module)?;
         // A drawing shows the last pass at work, so that pass is still to come.
         let (passes, drawn) = passes.split_at(passes.len() - usize::from(emit == Emit::Dot));
@@ -145,7 +148,8 @@ impl Files {
             Emit::Html => vec![(self.output.clone(), eggress_bench::allocation_page(&module)?.into())],
             Emit::Lp => models(&report, &self.output)?,
         };
-        files.extend(requests::answer(&requests, &self.input, &report)?);
+        requests::warn(&requests, &self.input, &report)?;
+        files.extend(requests::stack_usage(&requests, &self.input, &report).filter(|_| passes.contains(&Pass::Frame)));
         if let Some(path) = &self.report {
             let json = serde_json::to_string_pretty(&report).expect("a report has only strings for keys");
             files.push((path.clone(), (json + "\n").into()));

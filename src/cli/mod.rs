@@ -9,6 +9,7 @@ mod registers;
 mod requests;
 mod run;
 mod tables;
+mod target;
 
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
@@ -59,7 +60,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Compile a module to RV64GC assembly
+    /// Compile a module to RISC-V assembly
     Compile(compile::CompileArgs),
     /// Run chosen passes over a module, and write it as .eir
     Opt(compile::OptArgs),

@@ -62,6 +62,14 @@ pub(crate) struct CompileOptions {
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
 
+    /// Give each function a section of its own, so that the linker can drop those that are unused
+    #[arg(long)]
+    function_sections: bool,
+
+    /// Give each variable a section of its own
+    #[arg(long)]
+    data_sections: bool,
+
     /// Check that the IR is well formed after each pass
     #[arg(long)]
     validate: bool,
@@ -98,6 +106,8 @@ impl CompileOptions {
         options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
         options.callee_clobbers = !self.disable.contains(&Optimisation::Clobbers);
+        options.emit.function_sections = self.function_sections;
+        options.emit.data_sections = self.data_sections;
         for path in &self.rules {
             let rules = read_rules(path)?;
             let refuse = |unsound: Unsound| Error::Failed(format!("{}: {}", path.display(), unsound.message));

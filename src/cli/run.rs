@@ -10,7 +10,7 @@ use eggress_ir::{Float, Module, Pass, Type};
 use eggress_verify::{Finished, signature_of};
 
 use crate::cli::options::CompileOptions;
-use crate::input::Source;
+use crate::cli::target::TargetOptions;
 use crate::{Error, Result, output, run_passes};
 
 #[derive(Args)]
@@ -37,6 +37,9 @@ pub(crate) struct RunArgs {
     interpret: bool,
 
     #[command(flatten)]
+    target: TargetOptions,
+
+    #[command(flatten)]
     options: CompileOptions,
 }
 
@@ -48,8 +51,8 @@ pub(crate) fn find_function(module: &Module, name: &str) -> Result<usize> {
 
 impl RunArgs {
     pub fn run(self) -> Result<()> {
-        let (options, source) = (self.options.resolve()?, Source::open_any(&self.file, &[])?);
-        let mut module = source.parse()?;
+        let options = self.options.resolve()?;
+        let (source, mut module, _) = self.target.read(&self.file, &[])?;
         let name = self.entry.first().map_or("main", String::as_str);
         let entry = find_function(&module, name)?;
         let signature = signature_of(&module.functions[entry]);

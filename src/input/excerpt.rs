@@ -56,7 +56,7 @@ impl Located {
 }
 
 /// Text that cannot steer a terminal.
-fn printable(bytes: &[u8]) -> String {
+pub(crate) fn printable(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
 }
 

@@ -7,9 +7,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use eggress_host::clang::{self, Requests};
+use eggress_ir::target::{Abi, Isa, Relocation, Target, Xlen};
 use eggress_ir::{Diagnostic, Module, limits, named_enum};
 
 pub use excerpt::Located;
+pub(crate) use excerpt::printable;
 
 use crate::{Error, Result, toolchain};
 
@@ -29,6 +31,19 @@ pub fn is_c_family(path: &Path) -> bool {
 
 fn extension(path: &Path) -> &str {
     path.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Defaults {
+    pub isa: Option<Isa>,
+    pub abi: Option<Abi>,
+    pub relocation: Option<Relocation>,
+}
+
+/// The target of `.eir` without a target line.
+pub(crate) fn default_target(&Defaults { isa, abi, .. }: &Defaults) -> Target {
+    let target = Target::linux(isa.unwrap_or_else(|| Isa::general(abi.map_or(Xlen::Rv64, Abi::xlen))));
+    Target { abi: abi.unwrap_or(target.abi), ..target }
 }
 
 /// The text of a module.
@@ -76,10 +91,15 @@ impl Source {
     }
 
     pub fn parse(&self) -> Result<Module> {
+        self.parse_for(&Defaults::default())
+    }
+
+    /// As [`parse`](Self::parse), with what to assume where the text names no target.
+    pub fn parse_for(&self, defaults: &Defaults) -> Result<Module> {
         let module = match self.format {
             Format::Llvm => eggress_read::read_llvm(&self.text),
             Format::Mlir => eggress_read::read_mlir(&self.text),
-            Format::Eir => eggress_ir::text::parse(&self.text),
+            Format::Eir => eggress_ir::text::parse_for(&self.text, default_target(defaults)),
         };
         module.map_err(|diagnostic| self.refusal(diagnostic))
     }

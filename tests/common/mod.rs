@@ -2,10 +2,13 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use eggress::ir::target::Target;
+use eggress::platform::Platform;
 use eggress::toolchain::{Tool, capture};
 
 pub fn eggress() -> Command {
@@ -33,7 +36,17 @@ pub fn failure(command: &mut Command) -> (i32, String) {
 
 /// Runs a RISC-V program that must succeed, and gives its output. `timeout` turns a hang into a failure.
 pub fn emulate(program: &Path) -> String {
-    let qemu = tool(Tool::Qemu);
+    emulate_on(Target::default(), program)
+}
+
+/// Has clang make `program` of these sources, assembly files, objects and flags, and runs it.
+pub fn link_and_run(target: Target, inputs: &[impl AsRef<OsStr>], program: &Path) -> String {
+    stdout(&mut Platform(target).linker(Tool::Clang, inputs, program).unwrap_or_else(|error| panic!("{error}")));
+    emulate_on(target, program)
+}
+
+pub fn emulate_on(target: Target, program: &Path) -> String {
+    let qemu = Platform(target).emulator().unwrap_or_else(|error| panic!("{error}"));
     let folder = program.parent().expect("the program is in a folder");
     stdout(
         Command::new("timeout")

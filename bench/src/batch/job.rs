@@ -4,14 +4,17 @@
 //! killed at any moment and the next one keeps what was finished.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use eggress_host::platform::Platform;
 use eggress_host::toolchain::Tool;
-use eggress_host::{Scratch, output};
+use eggress_host::{Scratch, clang, output};
+use eggress_ir::target::{Relocation, Target};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -47,6 +50,8 @@ pub struct Runner<'a> {
 /// A program, with the work that its jobs share.
 pub struct Inputs<'a> {
     program: &'a Program,
+    /// For the target that the flags choose.
+    platform: Platform,
     hash: String,
     expected: Option<Vec<u8>>,
     units: Vec<Unit<'a>>,
@@ -80,41 +85,55 @@ impl Runner<'_> {
         paths.filter(|path| self.suite.folder.join(path).is_file()).filter_map(|path| self.read(Path::new(path)).ok())
     }
 
+    /// Flags that mean the same outside the suite's folder, as far as the choice of a target goes.
+    fn absolute(&self, flags: &[String]) -> Vec<String> {
+        let anchored = |flag: &String| match flag.strip_prefix('@') {
+            Some(file) => format!("@{}", self.suite.folder.join(file).display()),
+            None => flag.clone(),
+        };
+        flags.iter().map(anchored).collect()
+    }
+
     /// `tool` with the program's flags, on one source.
-    fn front_end(&self, tool: Tool, program: &Program, source: &Path) -> Result<Command, Failure> {
-        let mut command = tool.command()?;
-        command.args(&self.suite.flags).args(&program.flags).arg(as_operand(source));
+    fn front_end(&self, tool: Tool, inputs: &Inputs, source: &Path) -> Result<Command, Failure> {
+        let mut command = inputs.platform.compiler(tool)?;
+        // Each GCC is for one system, and the platform has chosen that.
+        let is_for_gcc = |flag: &&String| !flag.starts_with("--target=");
+        let flags = self.suite.flags.iter().chain(&inputs.program.flags);
+        command.args(flags.filter(|flag| tool != Tool::Gcc || is_for_gcc(flag))).arg(as_operand(source));
         Ok(command)
     }
 
     /// Hashes the sources after preprocessing, so that a changed header counts.
     pub fn inputs<'a>(&self, program: &'a Program) -> Result<Inputs<'a>, Failure> {
         let flags = hash([hash(&self.suite.flags), hash(&program.flags)]);
-        let mut units = Vec::new();
+        let platform = Platform(clang::target(&self.absolute(&[&self.suite.flags[..], &program.flags].concat()))?);
+        let mut inputs = Inputs { program, platform, hash: String::new(), expected: None, units: Vec::new() };
         for source in &program.sources {
             let text = if Language::of(source) == Some(Language::Ir) {
                 self.read(source)?
             } else {
-                self.step(Step::Build, self.front_end(Tool::Clang, program, source)?.args(["-E", "-P"]), None)?
+                self.step(Step::Build, self.front_end(Tool::Clang, &inputs, source)?.args(["-E", "-P"]), None)?
             };
             let hash = hash([source.as_os_str().as_encoded_bytes(), flags.as_bytes(), &text]);
-            units.push(Unit { source, hash, ir: OnceLock::new() });
+            inputs.units.push(Unit { source, hash, ir: OnceLock::new() });
         }
         let read = |path: &Option<PathBuf>| path.as_deref().map(|path| self.read(path)).transpose();
         let (input, expected) = (read(&program.input)?, read(&program.expected)?);
         let words = [&program.args, &self.suite.link].map(|words| hash([hash(words), hash(self.named_files(words))]));
-        let parts = units.iter().map(|unit| unit.hash.clone()).chain(words).chain([hash(&input), hash(&expected)]);
-        Ok(Inputs { program, hash: hash(parts), expected, units })
+        let parts =
+            inputs.units.iter().map(|unit| unit.hash.clone()).chain(words).chain([hash(&input), hash(&expected)]);
+        Ok(Inputs { hash: hash(parts), expected, ..inputs })
     }
 
-    fn ir(&self, program: &Program, unit: &Unit) -> Result<PathBuf, Failure> {
+    fn ir(&self, inputs: &Inputs, unit: &Unit) -> Result<PathBuf, Failure> {
         if Language::of(unit.source) == Some(Language::Ir) {
             return Ok(as_operand(unit.source));
         }
         let name = hash([&unit.hash, &self.versions["clang"]]);
         let path = self.out.join("ir").join(&name[..NAME_DIGITS]).with_extension("ll");
         if !path.exists() {
-            let mut clang = self.front_end(Tool::Clang, program, unit.source)?;
+            let mut clang = self.front_end(Tool::Clang, inputs, unit.source)?;
             output::write(&path, &self.step(Step::Build, clang.args(["-S", "-emit-llvm", "-o", "-"]), None)?)?;
         }
         Ok(path)
@@ -152,30 +171,29 @@ impl Runner<'_> {
         let scratch = Scratch::new()?;
         let executable = scratch.path().join("program");
         let is_cxx = inputs.units.iter().any(|unit| Language::of(unit.source) != Some(Language::C));
-        let mut linker = if is_cxx { Tool::ClangCxx } else { Tool::Clang }.command()?;
+        let mut linked = Vec::<OsString>::new();
         let (mut seconds, mut objects) = (0.0, Vec::new());
         for (index, unit) in inputs.units.iter().enumerate() {
             let assembly = folder.join(format!("{index}.s"));
             let (object, report) = (scratch.path().join(format!("{index}.o")), scratch.path().join("report.json"));
-            let mut compiler = self.compiler(inputs.program, unit, config, &report)?;
+            let mut compiler = self.compiler(inputs, unit, config, &report)?;
             let start = Instant::now();
             self.step(Step::Compile, compiler.args(&config.options).arg("-o").arg(&assembly), None)?;
             seconds += start.elapsed().as_secs_f64();
-            let mut assembler = if config.compiler == Compiler::Gcc { Tool::Gcc } else { Tool::Clang }.command()?;
+            let assembler = if config.compiler == Compiler::Gcc { Tool::Gcc } else { Tool::Clang };
+            let mut assembler = inputs.platform.compiler(assembler)?;
             self.step(Step::Build, assembler.arg("-c").arg(&assembly).arg("-o").arg(&object), None)?;
-            linker.arg(&object);
+            linked.push(object.clone().into());
             let reported = config.compiler == Compiler::Eggress;
             let report = if reported { serde_json::from_slice(&fs::read(report)?)? } else { Report::default() };
             objects.push((unit, Code::read(&fs::read(object)?)?, report));
         }
-        linker
-            .args(["-fuse-ld=lld", "-static"])
-            .args(&self.suite.link)
-            .args(["-lm", "-latomic", "-o"])
-            .arg(&executable);
-        self.step(Step::Build, &mut linker, None)?;
+        linked.extend(["-fuse-ld=lld", "-static"].map(OsString::from));
+        linked.extend(self.suite.link.iter().map(OsString::from));
+        let linker = if is_cxx { Tool::ClangCxx } else { Tool::Clang };
+        self.step(Step::Build, &mut inputs.platform.linker(linker, &linked, &executable)?, None)?;
 
-        let (printed, profile) = self.execute(inputs.program, &executable)?;
+        let (printed, profile) = self.execute(inputs, &executable)?;
         fs::write(folder.join("output"), &printed)?;
         if inputs.expected.as_ref().is_some_and(|expected| !same_lines(expected, &printed)) {
             return Err(Failure::new(Status::Wrong, "the output is not the expected one"));
@@ -201,24 +219,33 @@ impl Runner<'_> {
     }
 
     /// The command that turns one source into assembly, but for its options and its output.
-    fn compiler(&self, program: &Program, unit: &Unit, config: &Config, report: &Path) -> Result<Command, Failure> {
-        let ir = || unit.ir.get_or_init(|| self.ir(program, unit)).clone();
+    fn compiler(&self, inputs: &Inputs, unit: &Unit, config: &Config, report: &Path) -> Result<Command, Failure> {
+        let ir = || unit.ir.get_or_init(|| self.ir(inputs, unit)).clone();
+        let (Target { isa, abi, relocation, .. }, usual) = (inputs.platform.0, Target::default());
         let mut command;
         match (config.compiler, Language::of(unit.source)) {
             (Compiler::Eggress, _) => {
                 command = Command::new(self.eggress);
                 command.args(["compile", "--jobs=1", "--report"]).arg(report).arg(ir()?);
+                // IR that names no target is for RV64GC, but xDSL's is for RV32.
+                let is_chosen = (isa.without_declarations(), abi) != (usual.isa.without_declarations(), usual.abi);
+                let is_mlir = unit.source.extension().is_some_and(|extension| extension == "mlir");
+                if Language::of(unit.source) == Some(Language::Ir) && (is_chosen || is_mlir) {
+                    command.args([format!("--march={isa}"), format!("--mabi={abi}")]);
+                }
             }
             (Compiler::Llc, _) => {
                 command = Tool::Llc.command()?;
                 // llc takes each option only once.
-                let defaults = [("O", "-O2"), ("relocation-model", "-relocation-model=pic")].into_iter();
+                let is_static = relocation == Relocation::Static;
+                let model = if is_static { "-relocation-model=static" } else { "-relocation-model=pic" };
+                let defaults = [("O", "-O2"), ("relocation-model", model)].into_iter();
                 let given = |name| config.options.iter().any(|option| option.trim_start_matches('-').starts_with(name));
                 command.args(defaults.filter(|&(name, _)| !given(name)).map(|(_, option)| option)).arg(ir()?);
             }
             (Compiler::Gcc, Some(Language::Ir)) => return Err(Failure::new(Status::Refused, "GCC does not read IR")),
             (Compiler::Gcc, _) => {
-                command = self.front_end(Tool::Gcc, program, unit.source)?;
+                command = self.front_end(Tool::Gcc, inputs, unit.source)?;
                 command.arg("-S");
             }
         }
@@ -226,10 +253,11 @@ impl Runner<'_> {
     }
 
     /// With no environment and fixed randomness, so that the counts repeat.
-    fn execute(&self, program: &Program, executable: &Path) -> Result<(Vec<u8>, Profile), Failure> {
+    fn execute(&self, inputs: &Inputs, executable: &Path) -> Result<(Vec<u8>, Profile), Failure> {
+        let Inputs { program, platform, .. } = inputs;
         let (plugin, log) = (executable.with_extension("so"), executable.with_extension("log"));
         fs::write(&plugin, PLUGIN)?;
-        let mut qemu = Tool::Qemu.command()?;
+        let mut qemu = platform.emulator()?;
         qemu.env_clear().args(["-seed", "1", "-d", "plugin", "-D"]).arg(&log).arg("-plugin").arg(plugin);
         let input = program.input.as_ref().map(|path| File::open(self.suite.folder.join(path))).transpose()?;
         let ran = self.step(Step::Run, qemu.arg(executable).args(&program.args), input);

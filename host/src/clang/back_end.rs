@@ -4,12 +4,14 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use eggress_ir::target::Target;
+
 use super::job::Job;
 use super::words::{among, strip};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Treatment {
+enum Treatment {
     /// By [`Requests`], by the assembler, or by LLVM's optimiser before we see the IR.
     Honoured,
     /// To ignore it changes no correct program's behaviour, and weakens no protection.
@@ -22,15 +24,15 @@ use Treatment::{Hint, Honoured, Refused};
 
 /// The first row with a match decides. A `*` stands for any ending.
 const OPTIONS: &[(&str, Treatment)] = &[
-    ("-ffunction-sections -fdata-sections -stack-usage-file", Honoured),
+    ("-ffunction-sections -fdata-sections -stack-usage-file -mrelocation-model", Honoured),
     (
         "-massembler-* -mnoexecstack -mrelax-all -msave-temp-labels --compress-debug-sections* --crel --gsframe",
         Honoured,
     ),
     // These ask for what eggress does anyway.
     ("-fbasic-block-sections=none -fembed-bitcode=off -exception-model=dwarf -fuse-init-array", Honoured),
-    // Position-independent code also runs at a fixed address, and atomic operations in a single thread.
-    ("-mrelocation-model -mthread-model -mtls-size=*", Hint),
+    // Atomic operations also work in a single thread, and full offsets in a small block of thread-local variables.
+    ("-mthread-model -mtls-size=*", Hint),
     // Without a table of the addresses that matter, a linker takes it that all do.
     ("-faddrsig", Hint),
     ("-falign-loops=* -fsplit-machine-functions -fpartition-static-data-sections -mglobal-merge", Hint),
@@ -73,7 +75,7 @@ const LLVM_OPTIONS: &[(&str, Treatment)] = &[
 ];
 
 /// How an option of `clang -cc1` is treated, with its value, if it acts in the back end.
-pub fn treatment(option: &[OsString]) -> Option<Treatment> {
+fn treatment(option: &[OsString]) -> Option<Treatment> {
     let (table, word) = match option {
         [name, value] if name == "-mllvm" => (LLVM_OPTIONS, strip(value, "--").or(strip(value, "-")).unwrap_or(value)),
         _ => (OPTIONS, &**option.first()?),
@@ -84,6 +86,8 @@ pub fn treatment(option: &[OsString]) -> Option<Treatment> {
 /// What a job asks of its back end, beyond the IR.
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
+    /// The machine, for IR that names none. Only the relocation model may be missing from the IR of a C source.
+    pub target: Option<Target>,
     /// `-Os` or `-Oz`.
     pub for_size: bool,
     pub function_sections: bool,
@@ -104,8 +108,7 @@ pub enum Severity {
 impl Requests {
     /// Refuses what cannot be honoured.
     pub fn of(job: &Job) -> Result<Self> {
-        let mut requests =
-            Self { stack_usage: job.values("-stack-usage-file").last().map(Into::into), ..Self::default() };
+        let mut requests = Self::default();
         for option in job.options() {
             if let Some(Refused(what)) = treatment(option) {
                 let words = option.join(OsStr::new(" "));
@@ -119,7 +122,8 @@ impl Requests {
                 _ => {}
             }
         }
-        Ok(requests)
+        let stack_usage = job.values("-stack-usage-file").last().map(Into::into);
+        Ok(Self { target: Some(job.target().map_err(Error::Failed)?), stack_usage, ..requests })
     }
 
     /// What clang would make of a warning that is on by default, by the name that follows `-W`.

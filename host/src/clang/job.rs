@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use eggress_ir::target::{Abi, Isa, Relocation, System, Target, Xlen};
+
 use super::words::{among, fitted, quoted, strip};
 use crate::toolchain::{ToolError, is_bitcode};
 use crate::{Error, Result, Scratch, cleanup, output};
@@ -71,6 +73,41 @@ impl Job {
     /// What a compiler job reads. The driver puts it last.
     pub fn source(&self) -> &Path {
         Path::new(self.words.last().unwrap_or(&self.program))
+    }
+
+    /// The machine that a compiler job is for. An error says why eggress has no such target.
+    pub fn target(&self) -> Result<Target, String> {
+        let value = |option| self.values(option).last().and_then(OsStr::to_str).unwrap_or_default();
+        let triple = value("-triple");
+        let xlen = match triple.split('-').next() {
+            Some("riscv32") => Xlen::Rv32,
+            Some("riscv64") => Xlen::Rv64,
+            _ => return Err(format!("the target `{triple}` is not supported; eggress compiles for RISC-V")),
+        };
+        let mut features = Vec::new();
+        for feature in self.values("-target-feature").filter_map(OsStr::to_str) {
+            features.retain(|&name| Some(name) != feature.strip_prefix('-'));
+            features.extend(feature.strip_prefix('+'));
+        }
+        // The other features tune the code, as `relax` and `save-restore` do.
+        let is_extension = |name: &&str| name.len() == 1 || (name.starts_with(['z', 's', 'x']) && !name.contains('-'));
+        let abi = value("-target-abi");
+        Ok(Target {
+            abi: Abi::from_name(abi).ok_or_else(|| format!("the ABI `{abi}` is not supported"))?,
+            system: if is_bare(triple) { System::BareMetal } else { System::Linux },
+            relocation: match value("-mrelocation-model") {
+                "static" => Relocation::Static,
+                _ if self.words.iter().any(|word| word == "-pic-is-pie") => Relocation::Pie,
+                _ => Relocation::Pic,
+            },
+            ..Target::linux(Isa::base(xlen).with(features.into_iter().filter(is_extension)))
+        })
+    }
+
+    /// Whether the job links the start-up file of a bare-metal C library that the driver did not find.
+    pub(super) fn lacks_start_file(&self) -> bool {
+        const START: &str = "crt0.o";
+        !self.is_compiler() && self.words.iter().any(|word| word == START) && !Path::new(START).exists()
     }
 
     pub fn output(&self) -> Option<&Path> {
@@ -161,6 +198,11 @@ impl Job {
         let inputs = self.options().filter(|option| option[0] != "-o").flatten();
         inputs.filter_map(file).find(|path| path.is_file() && holds_bitcode(path))
     }
+}
+
+/// Whether a triple names no operating system.
+pub(super) fn is_bare(triple: &str) -> bool {
+    triple.split('-').skip(1).all(|part| matches!(part, "unknown" | "none" | "elf"))
 }
 
 /// A file that cannot be read is the linker's to complain of.

@@ -13,11 +13,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-pub use back_end::{Requests, Severity, Treatment, treatment};
+use eggress_ir::target::Target;
+
+pub use back_end::{Requests, Severity};
 pub use job::Job;
 use words::{among, fitted, printed_command, strip};
 
-use crate::toolchain::{Tool, ToolError, default_target_flags};
+use crate::platform::{Platform, picolibc};
+use crate::toolchain::{TARGET, Tool, ToolError};
 use crate::{Error, Result, Scratch, output};
 
 /// The scratch file that takes the place of the one that `-MJ` names.
@@ -46,13 +49,19 @@ pub struct Plan {
     pub is_rejected: bool,
 }
 
+impl Plan {
+    fn rejection(&self) -> Error {
+        Error::Failed(format!("clang rejects its flags: {}", String::from_utf8_lossy(&self.messages).trim_end()))
+    }
+}
+
 impl Driver {
     /// `sift` may take words out, once the response files have been read.
     pub fn new(tool: Tool, words: Vec<OsString>, sift: impl FnOnce(Vec<OsString>) -> Vec<OsString>) -> Result<Self> {
         let (given, response_files) = words::expand(words)?;
         let given = sift(given);
         let mode = (tool == Tool::ClangCxx).then_some("--driver-mode=g++");
-        let mut words: Vec<OsString> = mode.into_iter().chain(default_target_flags(&given)).map(Into::into).collect();
+        let mut words: Vec<OsString> = mode.into_iter().map(Into::into).chain(defaults(&given)).collect();
         for word in given {
             // Link-time optimisation would hand the code to LLVM's back end.
             let undone = among(&word, "-flto -flto=*").then(|| "-fno-lto".into());
@@ -87,8 +96,32 @@ impl Driver {
         Ok(output.map_err(|source| ToolError::Start { program: self.program.clone(), source })?)
     }
 
-    pub fn plan(&self) -> Result<Plan> {
-        let Output { status, stderr: transcript, .. } = self.ask("-###", &self.words)?;
+    /// Clang has no C library for bare metal unless one was installed with it. Where it would link a `crt0.o` that it
+    /// has not found, the plan is for picolibc instead, and the program runs under QEMU's user mode.
+    pub fn plan(&mut self) -> Result<Plan> {
+        let plan = self.plan_of(&self.words)?;
+        let lacks_library = plan.jobs.iter().any(Job::lacks_start_file) && !self.has("--sysroot* -T* -L*");
+        if plan.is_rejected || !lacks_library {
+            return Ok(plan);
+        }
+        let runtime = Platform(self.target()?).runtime(self.scratch.path())?;
+        self.words.insert(0, "-fuse-ld=lld".into());
+        self.words.extend(runtime);
+        self.plan_of(&self.words)
+    }
+
+    /// The machine that the command line chooses.
+    fn target(&self) -> Result<Target> {
+        let probe = ["-Qunused-arguments", "-S", "-x", "c", "/dev/null"].map(OsString::from);
+        let plan = self.plan_of(&[&self.words[..], &probe].concat())?;
+        match plan.jobs.iter().rfind(|job| job.is_compiler()) {
+            Some(job) if !plan.is_rejected => job.target().map_err(Error::Failed),
+            _ => Err(plan.rejection()),
+        }
+    }
+
+    fn plan_of(&self, words: &[OsString]) -> Result<Plan> {
+        let Output { status, stderr: transcript, .. } = self.ask("-###", words)?;
         let (mut jobs, mut lines, mut rest) = (Vec::new(), Vec::new(), &transcript[..]);
         while let Some(line) = rest.split_inclusive(|&byte| byte == b'\n').next() {
             if let Some((mut words, after)) = printed_command(rest) {
@@ -168,6 +201,38 @@ impl Driver {
     }
 }
 
+/// The flags that come before the given ones: RV64GC Linux, as far as those leave the choice open, and for bare metal
+/// picolibc's headers, as the last place to look.
+fn defaults(given: &[OsString]) -> Vec<OsString> {
+    let has = |patterns| given.iter().any(|word| among(word, patterns));
+    let named = |(index, word): (usize, &OsString)| {
+        let triple =
+            if word == "-target" { given.get(index + 1).map(|next| &**next) } else { strip(word, "--target=") };
+        triple.map(|triple| triple.to_string_lossy().into_owned())
+    };
+    let triple = given.iter().enumerate().rev().find_map(named).unwrap_or_else(|| "riscv64-linux".into());
+    let [usual_triple, usual_isa] = TARGET.map(OsString::from);
+    let mut flags = vec![usual_triple];
+    if triple.starts_with("riscv64") && triple.contains("linux") && !has("-march=* -mcpu=* -m32 --config*") {
+        flags.push(usual_isa);
+    }
+    if job::is_bare(&triple)
+        && !has("--sysroot* -nostdinc -nostdlibinc")
+        && let Ok(folder) = picolibc()
+    {
+        let headers = ["-idirafter".into(), folder.join("include").into()];
+        flags.extend(
+            [&["--start-no-unused-arguments".into()], &headers[..], &["--end-no-unused-arguments".into()]].concat(),
+        );
+    }
+    flags
+}
+
+/// The machine that these flags choose.
+pub fn target(flags: &[impl AsRef<OsStr>]) -> Result<Target> {
+    Driver::new(Tool::Clang, flags.iter().map(|flag| flag.as_ref().into()).collect(), |words| words)?.target()
+}
+
 /// Has the last `-MJ` name another file, and gives the one that it named. The driver deletes that even under `-###`.
 fn redirect_database(words: &mut [OsString], to: &Path) -> Option<PathBuf> {
     let index = words.iter().rposition(|word| among(word, "-MJ*"))?;
@@ -203,14 +268,11 @@ pub fn front_end(source: &Path, flags: &[impl AsRef<OsStr>]) -> Result<(Vec<u8>,
     // A relative name could pass for an option.
     let source = if among(source.as_os_str(), "-* @*") { Path::new(".").join(source) } else { source.to_path_buf() };
     let words = flags.iter().map(|flag| flag.as_ref().into()).chain(["-S".into(), source.into()]).collect();
-    let driver =
+    let mut driver =
         Driver::new(Tool::Clang, words, |words| words.into_iter().filter(|word| word != "-emit-llvm").collect())?;
     let mut plan = driver.plan()?;
     if plan.is_rejected {
-        return Err(Error::Failed(format!(
-            "clang rejects its flags:\n{}",
-            String::from_utf8_lossy(&plan.messages).trim_end()
-        )));
+        return Err(plan.rejection());
     }
     output::note(&plan.messages);
     let last = plan.jobs.pop().filter(|job| job.generates_code() && !plan.jobs.iter().any(Job::generates_code));
