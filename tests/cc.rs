@@ -238,7 +238,7 @@ fn verbose_output_shows_the_link() {
 #[test]
 fn two_builds_are_the_same() {
     let folder = Folder::with(&[("a.c", "static volatile int x; int main(void) { return x; }")]);
-    for flags in ["-c", "-c -g", "-c -fno-integrated-as"] {
+    for flags in ["-c", "-c -g", "-g", "-c -fno-integrated-as"] {
         let build = || {
             stdout(&mut folder.eggress(&format!("cc {flags} a.c -o out")));
             fs::read(folder.at("out")).unwrap()
@@ -280,7 +280,7 @@ fn what_only_llvms_back_end_could_do_is_refused_by_name() {
     for (flags, name) in [
         ("-femulated-tls", "-femulated-tls"),
         ("-mtls-dialect=desc", "-mtls-dialect=desc"),
-        ("-fno-use-init-array", "-fno-use-init-array"),
+        ("-fno-zero-initialized-in-bss", "-fno-zero-initialized-in-bss"),
         ("-fstack-size-section", "-fstack-size-section"),
         ("-fsjlj-exceptions", "-exception-model=sjlj"),
         ("-fembed-bitcode", "-fembed-bitcode"),
@@ -334,4 +334,61 @@ fn a_bare_metal_program_gets_picolibc_if_clang_has_no_library() {
     let folder = Folder::with(&[("main.S", "#include <picolibc.h>\n.globl main\nmain: li a0, 0\nret\n")]);
     stdout(&mut folder.eggress("cc -Werror --target=riscv32-unknown-elf -march=rv32imc main.S"));
     assert_eq!(common::emulate_on(Target::linux("rv32imc".parse().unwrap()), &folder.at("a.out")), "");
+}
+
+#[test]
+fn flags_that_leave_no_trace_in_the_ir_change_the_assembly() {
+    let source = "int data = 1; void use(int *); __attribute__((constructor)) void first(void) { use(&data); }";
+    let ir = "@data = dso_local global i32 1\ndefine ptr @address() {\n  ret ptr @data\n}\n";
+    let folder = Folder::with(&[("a.c", source), ("a.ll", ir)]);
+    for (arguments, mark) in [
+        ("cc -S -o - a.c -ffunction-sections", ".text.first"),
+        ("cc -S -o - a.c -fdata-sections", ".data.data"),
+        ("cc -S -o - a.c -fno-use-init-array", ".ctors"),
+        ("cc -S -o - a.c --eggress-function-sections", ".text.first"),
+        ("cc -S -o - a.ll -march=rv64gc_zbb", "zbb"),
+        ("compile a.c -- -ffunction-sections", ".text.first"),
+        ("compile a.c --data-sections", ".data.data"),
+    ] {
+        let (without, _) = arguments.rsplit_once(' ').unwrap();
+        let has_mark = |arguments| stdout(&mut folder.eggress(arguments)).contains(mark);
+        assert!(has_mark(arguments) && !has_mark(without), "{arguments}");
+    }
+}
+
+#[test]
+fn the_assembler_knows_the_extensions_of_a_profile_or_a_processor() {
+    let folder = Folder::with(&[("a.c", r#"long f(long x) { __asm__("clz %0, %0" : "+r"(x)); return x; }"#)]);
+    for flags in ["-march=rva22u64", "-mcpu=sifive-p670", "-march=rv64gc_zbb -fno-integrated-as"] {
+        stdout(&mut folder.eggress(&format!("cc -c a.c {flags}")));
+    }
+    assert!(failure(&mut folder.eggress("cc -c a.c")).1.contains("Zbb"));
+}
+
+#[test]
+fn the_back_ends_warnings_obey_clangs_flags() {
+    let source = "__attribute__((warning(\"slow\"))) void use(char *);\nvoid f(void) { char a[900]; use(a); }";
+    let folder = Folder::with(&[("a.c", source)]);
+    for flags in [
+        "",
+        "-w -Werror",
+        "-Werror -Wno-attribute-warning",
+        "-Wno-attribute-warning -Wattribute-warning",
+        "-Werror=attribute-warning -Wframe-larger-than=100",
+        "-Werror -Wno-error=attribute-warning",
+        "-Wframe-larger-than=100 -Wno-frame-larger-than",
+        "-Wframe-larger-than=100 -Werror=frame-larger-than=",
+        "-Wframe-larger-than=2000 -Wno-everything",
+    ] {
+        // Whether it succeeds, and the level and the flag of each message.
+        let outcome = |mut command: Command| {
+            let output = command.args(["-c", "a.c"]).args(flags.split_whitespace()).output().unwrap();
+            let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+            let kind = |line: &str| Some((line.contains(" error: "), line.split_once(" [-W")?.1.to_owned()));
+            (output.status.success(), messages.lines().filter_map(kind).collect::<Vec<_>>())
+        };
+        let mut clang = tool(Tool::Clang);
+        clang.current_dir(folder.at(""));
+        assert_eq!(outcome(folder.eggress("cc")), outcome(clang), "{flags}");
+    }
 }

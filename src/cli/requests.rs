@@ -4,17 +4,22 @@ use std::path::{Path, PathBuf};
 
 use eggress_host::clang::{Requests, Severity};
 use eggress_host::output::note;
-use eggress_ir::target::{Relocation, System, Target};
+use eggress_ir::target::{CodeModel, Relocation, System, Target};
 
 use crate::input::{Defaults, printable};
 use crate::{Error, FunctionReport, Options, Report, Result};
 
 /// What the reader is to assume, if the input came from clang.
 pub fn defaults(requests: &Requests) -> Option<Defaults> {
-    let Target { isa, abi, system, relocation, .. } = requests.target?;
-    // PIE is clang's default on Linux, and must not weaken IR that was made for a shared library.
+    let Target { isa, abi, system, relocation, code_model, .. } = requests.target?;
+    // PIE on Linux and `medlow` are clang's defaults, and must not weaken IR that was made for more.
     let is_default = (system, relocation) == (System::Linux, Relocation::Pie);
-    Some(Defaults { isa: Some(isa), abi: Some(abi), relocation: Some(relocation).filter(|_| !is_default) })
+    Some(Defaults {
+        isa: Some(isa),
+        abi: Some(abi),
+        relocation: Some(relocation).filter(|_| !is_default),
+        code_model: Some(code_model).filter(|&model| model != CodeModel::Medlow),
+    })
 }
 
 /// The options, with what the requests add to them.
@@ -22,6 +27,7 @@ pub fn apply(requests: &Requests, options: &Options) -> Options {
     let mut options = options.clone();
     options.emit.function_sections |= requests.function_sections;
     options.emit.data_sections |= requests.data_sections;
+    options.emit.ctors_sections |= requests.ctors_sections;
     options
 }
 

@@ -7,9 +7,10 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use eggress_host::clang::{self, Requests};
-use eggress_ir::target::{Abi, Isa, Relocation, Target, Xlen};
+use eggress_ir::target::{Abi, Isa, Target, Xlen};
 use eggress_ir::{Diagnostic, Module, limits, named_enum};
 
+pub use eggress_read::Defaults;
 pub use excerpt::Located;
 pub(crate) use excerpt::printable;
 
@@ -31,13 +32,6 @@ pub fn is_c_family(path: &Path) -> bool {
 
 fn extension(path: &Path) -> &str {
     path.extension().and_then(|extension| extension.to_str()).unwrap_or_default()
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Defaults {
-    pub isa: Option<Isa>,
-    pub abi: Option<Abi>,
-    pub relocation: Option<Relocation>,
 }
 
 /// The target of `.eir` without a target line.
@@ -97,7 +91,7 @@ impl Source {
     /// As [`parse`](Self::parse), with what to assume where the text names no target.
     pub fn parse_for(&self, defaults: &Defaults) -> Result<Module> {
         let module = match self.format {
-            Format::Llvm => eggress_read::read_llvm(&self.text),
+            Format::Llvm => eggress_read::read_llvm_for(&self.text, defaults),
             Format::Mlir => eggress_read::read_mlir(&self.text),
             Format::Eir => eggress_ir::text::parse_for(&self.text, default_target(defaults)),
         };

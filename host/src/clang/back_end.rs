@@ -24,7 +24,7 @@ use Treatment::{Hint, Honoured, Refused};
 
 /// The first row with a match decides. A `*` stands for any ending.
 const OPTIONS: &[(&str, Treatment)] = &[
-    ("-ffunction-sections -fdata-sections -stack-usage-file -mrelocation-model", Honoured),
+    ("-ffunction-sections -fdata-sections -fno-use-init-array -stack-usage-file -mrelocation-model", Honoured),
     (
         "-massembler-* -mnoexecstack -mrelax-all -msave-temp-labels --compress-debug-sections* --crel --gsframe",
         Honoured,
@@ -45,7 +45,7 @@ const OPTIONS: &[(&str, Treatment)] = &[
     ("-split-dwarf-* -debugger-tuning=* -gdwarf64 -gstrict-dwarf -gcall-site-info -gno-call-site-info", Hint),
     ("-femulated-tls", Refused("emulated thread-local storage")),
     ("-enable-tlsdesc", Refused("thread-local descriptors (`-mtls-dialect=desc`)")),
-    ("-fno-use-init-array", Refused("constructors in `.ctors`")),
+    ("-mcmodel=large", Refused("the large code model")),
     ("-fno-zero-initialized-in-bss", Refused("zeroed variables outside `.bss`")),
     ("-fbasic-block-sections=*", Refused("a section for each basic block")),
     ("-fseparate-named-sections", Refused("a copy of a named section for each symbol")),
@@ -86,12 +86,14 @@ fn treatment(option: &[OsString]) -> Option<Treatment> {
 /// What a job asks of its back end, beyond the IR.
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
-    /// The machine, for IR that names none. Only the relocation model may be missing from the IR of a C source.
+    /// The machine, for IR that names none. Even the IR of a C source does not say that it is static.
     pub target: Option<Target>,
     /// `-Os` or `-Oz`.
     pub for_size: bool,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// Constructors go in `.ctors`, and not in `.init_array`.
+    pub ctors_sections: bool,
     /// Where `-fstack-usage` wants its figures.
     pub stack_usage: Option<PathBuf>,
     /// `-w` and each `-W...`, in order.
@@ -117,6 +119,7 @@ impl Requests {
             match option[0].to_str().unwrap_or_default() {
                 "-ffunction-sections" => requests.function_sections = true,
                 "-fdata-sections" => requests.data_sections = true,
+                "-fno-use-init-array" => requests.ctors_sections = true,
                 level if level.starts_with("-O") => requests.for_size = matches!(level, "-Os" | "-Oz"),
                 flag if flag == "-w" || flag.starts_with("-W") => requests.warning_flags.push(flag.into()),
                 _ => {}

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use eggress_ir::target::{Abi, Isa, Relocation, System, Target, Xlen};
+use eggress_ir::target::{Abi, CodeModel, Isa, Relocation, System, Target, Xlen};
 
 use super::words::{among, fitted, quoted, strip};
 use crate::toolchain::{ToolError, is_bitcode};
@@ -78,6 +78,7 @@ impl Job {
     /// The machine that a compiler job is for. An error says why eggress has no such target.
     pub fn target(&self) -> Result<Target, String> {
         let value = |option| self.values(option).last().and_then(OsStr::to_str).unwrap_or_default();
+        let has = |option| self.words.iter().any(|word| word == option);
         let triple = value("-triple");
         let xlen = match triple.split('-').next() {
             Some("riscv32") => Xlen::Rv32,
@@ -97,9 +98,10 @@ impl Job {
             system: if is_bare(triple) { System::BareMetal } else { System::Linux },
             relocation: match value("-mrelocation-model") {
                 "static" => Relocation::Static,
-                _ if self.words.iter().any(|word| word == "-pic-is-pie") => Relocation::Pie,
+                _ if has("-pic-is-pie") => Relocation::Pie,
                 _ => Relocation::Pic,
             },
+            code_model: if has("-mcmodel=medium") { CodeModel::Medany } else { CodeModel::Medlow },
             ..Target::linux(Isa::base(xlen).with(features.into_iter().filter(is_extension)))
         })
     }

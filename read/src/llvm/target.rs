@@ -1,7 +1,7 @@
 //! Works out a module's target from what the file says, and then from what the caller does.
 
 use eggress_ir::Diagnostic;
-use eggress_ir::target::{Abi, Isa, Relocation, System, Target, Xlen};
+use eggress_ir::target::{Abi, CodeModel, Isa, Relocation, System, Target, Xlen};
 
 use super::CLANG_COMMAND;
 use super::features::Features;
@@ -20,6 +20,8 @@ pub struct Defaults {
     pub abi: Option<Abi>,
     /// Holds whatever the input says.
     pub relocation: Option<Relocation>,
+    /// Holds whatever the input says.
+    pub code_model: Option<CodeModel>,
 }
 
 /// How every version of LLVM starts the layout, for each width.
@@ -117,7 +119,7 @@ impl Machine {
             abi: flags.abi.or(defaults.abi).unwrap_or_else(|| Abi::natural(isa)),
             system,
             relocation: defaults.relocation.or(flags.relocation()).unwrap_or(usual),
-            code_model: flags.code_model,
+            code_model: defaults.code_model.unwrap_or(flags.code_model),
             small_data: flags.small_data,
             fast_unaligned: false,
         };
