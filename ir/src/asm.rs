@@ -11,6 +11,21 @@ pub struct InlineAsm {
     pub clobbers: RegSet,
 }
 
+impl InlineAsm {
+    /// One instruction that typed SSA has no operation for. Its integer result stands between two texts.
+    pub fn reading(before: &str, after: &str) -> Self {
+        let mut template = vec![AsmPiece::Text(before.into()), AsmPiece::Operand(0)];
+        template.extend((!after.is_empty()).then(|| AsmPiece::Text(after.into())));
+        Self { template, outputs: vec![AsmOutput { class: Class::Int, fixed: None, early: false }], ..Self::default() }
+    }
+
+    /// As [`reading`](Self::reading), for an instruction that ends in one integer operand.
+    pub fn writing(before: &str) -> Self {
+        let template = vec![AsmPiece::Text(before.into()), AsmPiece::Operand(0)];
+        Self { template, inputs: vec![AsmInput::Any(Class::Int)], ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AsmPiece {
     Text(Vec<u8>),

@@ -11,6 +11,8 @@ pub struct Attributes {
     pub probe_interval: Option<u64>,
     pub protector: Option<Protector>,
     pub no_jump_tables: bool,
+    /// Work on integers stays out of the floating-point registers, which may be switched off.
+    pub no_implicit_float: bool,
     /// A larger frame gets a warning.
     pub frame_limit: Option<u64>,
     /// The bytes just before the entry, where sanitizers look for the function's type.

@@ -18,6 +18,25 @@ impl Float {
     pub const fn bits(self) -> u32 {
         16 << self as u32
     }
+
+    pub const fn fraction_bits(self) -> u32 {
+        [10, 23, 52, 112][self as usize]
+    }
+
+    /// The bits of the sign alone.
+    pub const fn sign(self) -> u128 {
+        1 << (self.bits() - 1)
+    }
+
+    /// The bits of positive infinity.
+    pub const fn infinity(self) -> u128 {
+        self.sign() - (1 << self.fraction_bits())
+    }
+
+    /// The bits of the canonical NaN.
+    pub const fn quiet_nan(self) -> u128 {
+        self.infinity() | 1 << (self.fraction_bits() - 1)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

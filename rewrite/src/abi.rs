@@ -116,13 +116,8 @@ fn zero(builder: &mut Builder, ty: &Type) -> Value {
         Type::DataMember(_) => return builder.word(NULL_DATA_MEMBER),
         _ if ty.is_union() => {
             bytes.resize(ty.size().next_multiple_of(8) as usize, 0);
-            let limbs: Vec<Value> =
-                bytes.as_chunks().0.iter().map(|&limb| builder.word(i64::from_le_bytes(limb))).collect();
-            if let [_] = limbs[..] {
-                limbs
-            } else {
-                vec![builder.value(Op::Join, &limbs, Type::Int(ty.size() as u32 * 8))]
-            }
+            let limbs: Vec<u64> = bytes.as_chunks().0.iter().map(|&limb| u64::from_le_bytes(limb)).collect();
+            vec![builder.scalar(Type::Int(ty.size() as u32 * 8), &limbs)]
         }
         _ => ty.members().map(|(member, _)| zero(builder, &member)).collect(),
     };
@@ -131,16 +126,17 @@ fn zero(builder: &mut Builder, ty: &Type) -> Value {
 
 /// The callee is `ptr`, or for a virtual method the vtable's entry at `ptr - 1`. For a known method the branch folds.
 fn call_method(builder: &mut Builder, inst: &Inst) -> Vec<Value> {
-    let (method, word) = (inst.args[0], Access::aligned(8));
-    let [ptr, adjustment] = [0, 1].map(|index| builder.value(Op::Extract(index), &[method], Type::I64));
+    let (method, word) = (inst.args[0], builder.word_type());
+    let access = Access::aligned(word.align());
+    let [ptr, adjustment] = [0, 1].map(|index| builder.value(Op::Extract(index), &[method], word.clone()));
     let this = builder.calc(Calc::Add, &[inst.args[1], adjustment]);
     let is_virtual = builder.calc(Calc::MethodIsVirtual, &[method]);
-    let (lookup, join) = (builder.function.add_block([]), builder.function.add_block([Type::I64]));
+    let (lookup, join) = (builder.function.add_block([]), builder.function.add_block([word.clone()]));
     builder.branch(is_virtual, Edge::new(lookup, Vec::new()), Edge::new(join, vec![ptr]));
     builder.block = lookup;
-    let (vtable, offset) = (builder.load(Type::I64, this, word), builder.offset(ptr, -1));
+    let (vtable, offset) = (builder.load(word.clone(), this, access), builder.offset(ptr, -1));
     let entry = builder.calc(Calc::Add, &[vtable, offset]);
-    let callee = builder.load(Type::I64, entry, word);
+    let callee = builder.load(word, entry, access);
     builder.jump(join, &[callee]);
     builder.block = join;
     let args = [&[builder.function.blocks[join].params[0], this], &inst.args[2..]].concat();

@@ -66,7 +66,7 @@ fn lane_width(ty: &Type) -> u32 {
 }
 
 fn keep_bits(builder: &mut Builder, value: Value, bits: u64) -> Value {
-    let bits = builder.splat(builder.ty(value).clone(), bits as i64);
+    let bits = builder.int(builder.ty(value).clone(), bits as i64);
     builder.calc(Calc::And, &[value, bits])
 }
 

@@ -1,8 +1,9 @@
-//! The passes of eggress that work on typed SSA: promotion, ABI lowering, optimisation, legalisation and instruction
+//! The passes of eggress that work on typed SSA: expansion, promotion, ABI lowering, optimisation, legalisation and instruction
 //! selection. Each takes a function through an e-graph; `docs/rewriting.md` describes how.
 
 mod abi;
 mod callconv;
+mod expand;
 mod facts;
 mod flow;
 mod freeze;
@@ -68,6 +69,8 @@ pub enum Error {
 /// caller records the pass in the header.
 pub fn run(pass: Pass, function: &mut Function, options: &Options, stats: &mut Stats) -> Result<(), Error> {
     let Body::Typed(typed) = &mut function.body else { return Ok(()) };
+    // No other pass knows what this one lowers, so it runs ahead of whichever comes first.
+    expand::run(&mut function.header, typed)?;
     if let Some(machine) =
         (Passes { header: &function.header, options, stats, observe: &mut |_| {} }).run(pass, typed)?
     {
@@ -81,10 +84,11 @@ pub fn dot(pass: Pass, function: &Function, options: &Options) -> Result<String,
     let Body::Typed(typed) = &function.body else {
         return Err(Error::Unsupported("drawing machine IR as an e-graph".into()));
     };
+    let (header, typed) = (&mut function.header.clone(), &mut typed.clone());
+    expand::run(header, typed)?;
     let mut drawing = None;
     let observe = &mut |body: &graph::Body| _ = drawing.get_or_insert_with(|| body.to_dot());
-    Passes { header: &function.header, options, stats: &mut Stats::default(), observe }
-        .run(pass, &mut typed.clone())?;
+    Passes { header, options, stats: &mut Stats::default(), observe }.run(pass, &mut typed.clone())?;
     let plain = || graph::Body::import(typed, flow::Flow::new(typed).into(), false, &mut graph::Verbatim);
     drawing.map_or_else(|| Ok(plain()?.to_dot()), Ok)
 }

@@ -15,14 +15,14 @@ use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 use crate::facts::{Facts, function_facts};
 use crate::flow::expand;
 use crate::graph::{Graph, Node};
-use crate::pattern::TABLES;
+use crate::pattern::Tables;
 
 /// More than any rule's right side costs.
 const PENALTY: f32 = 1000.0;
 
 /// What a node costs on top of its own cost, so that extraction takes what the `masks` rules make of it.
-pub fn penalty(graph: &Graph, node: &Node) -> f32 {
-    if TABLES.masks.applies(graph, node) { PENALTY } else { 0.0 }
+pub fn penalty(tables: &Tables, graph: &Graph, node: &Node) -> f32 {
+    if tables.masks.applies(graph, node) { PENALTY } else { 0.0 }
 }
 
 /// How a mask, which is all ones or zero, stands in for a select's condition.

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use eggress_ir::analysis::Cfg;
-use eggress_ir::typed::{Function, Shape};
+use eggress_ir::target::CostModel;
+use eggress_ir::typed::{Function, Op, Shape};
 use eggress_ir::{Effort, Header, Pass, machine};
 
 use crate::flow::{Flow, simplify_cfg};
-use crate::graph::{Body, Graph, Lowered, Lowering, Node, Verbatim, lower_aggregate, typed_cost};
+use crate::graph::{Body, Explorer, Graph, Lowered, Lowering, Node, Verbatim, lower_aggregate, lower_load, typed_cost};
 use crate::optimize::Trips;
-use crate::pattern::{TABLES, Table};
-use crate::promote::{Plan, Promotion, lower_load};
+use crate::pattern::{Table, Tables};
+use crate::promote::{Plan, Promotion};
 use crate::{Error, Options, Stats, abi, callconv, freeze, legalize, masks, optimize, select};
 
 /// Each round of promotion follows one more level of pointers to slots. Real code has three or four.
@@ -84,7 +85,7 @@ impl Passes<'_> {
     fn restructure(&mut self, function: &Function, plan: &Plan, inner: &mut dyn Lowering) -> Result<Function, Error> {
         let mut body = self.import(function, plan, inner)?;
         body.lower(lower_structure);
-        self.record(&mut body).export(function, &typed_cost)
+        self.export(&mut body, function, typed_cost)
     }
 
     fn import(&mut self, function: &Function, plan: &Plan, inner: &mut dyn Lowering) -> Result<Body, Error> {
@@ -96,19 +97,20 @@ impl Passes<'_> {
         let mut body = self.import(function, &self.plan(function), &mut Verbatim)?;
         body.lower(|graph, node| lower_structure(graph, node).or_else(|| abi::lower_member(graph, node)));
         let plain = |node: &Node| node.calc().is_none_or(|calc| calc.shape() != Shape::Member);
-        *function =
-            self.record(&mut body).export(function, &|graph, node| typed_cost(graph, node).filter(|_| plain(node)))?;
+        *function = self
+            .export(&mut body, function, |costs, graph, node| typed_cost(costs, graph, node).filter(|_| plain(node)))?;
         // A known method decides its call's branch.
         simplify_cfg(function);
         self.promote_again(function)
     }
 
     /// Runs the algebra, the user's rules and one more table, if they are on.
-    fn explore(&self, body: &mut Body, more: Option<&Arc<Table>>) {
-        let mut tables: Vec<_> =
-            [&TABLES.algebra].into_iter().chain(more).filter(|_| self.simplifies()).cloned().collect();
+    fn explore(&self, body: &mut Body, more: Option<Arc<Table>>) {
+        let (algebra, target) = (Tables::of(body.target()).algebra.clone(), body.target());
+        let built_in = [algebra].into_iter().chain(more).filter(|_| self.simplifies());
+        let mut tables: Vec<_> = built_in.map(|table| table as Arc<dyn Explorer>).collect();
         if !self.options.rules.is_empty() {
-            tables.push(Arc::new(Table::new("user", self.options.rules.clone())));
+            tables.push(Arc::new(Table::new("user", &self.options.rules, target)));
         }
         if !tables.is_empty() {
             body.note_sharing();
@@ -117,20 +119,23 @@ impl Passes<'_> {
     }
 
     fn legalize(&mut self, function: &mut Function) -> Result<(), Error> {
-        legalize::prepare(function, self.options.objective);
+        legalize::prepare(self.header, function, self.options.objective);
         freeze::withdraw_promises(function);
-        let mut lowering = legalize::Legalize::new(function, self.options.objective);
+        let mut lowering = legalize::Legalize { objective: self.options.objective };
         let mut body = Body::import(function, Arc::new(Flow::new(function)), false, &mut lowering)?;
-        body.lower(|graph, node| {
+        let (tables, spares_floats) = (Tables::of(function.target), self.header.attributes.no_implicit_float);
+        body.lower(move |graph, node| {
+            let expand = if spares_floats { &tables.expand_without_floats } else { &tables.expand };
             lower_structure(graph, node)
-                .or_else(|| TABLES.masks.lower(graph, node))
-                .or_else(|| legalize::lower_illegal(graph, node))
+                .or_else(|| tables.masks.lower(graph, node))
+                .or_else(|| legalize::lower_illegal(&tables, expand, graph, node))
         });
         body.context().legal = true;
         self.explore(&mut body, None);
-        *function = self
-            .record(&mut body)
-            .export(function, &|graph, node| Some(legalize::legal_cost(graph, node)? + masks::penalty(graph, node)))?;
+        let tables = Tables::of(function.target);
+        *function = self.export(&mut body, function, |costs, graph, node| {
+            Some(legalize::legal_cost(&tables, costs, graph, node)? + masks::penalty(&tables, graph, node))
+        })?;
         Ok(())
     }
 
@@ -138,12 +143,30 @@ impl Passes<'_> {
         masks::lower(function);
         if self.options.effort != Effort::Fast {
             optimize::before_selection(function, self.options.objective);
+        } else if function.insts().any(|inst| matches!(&inst.op, Op::Address(symbol) if symbol.forbidden.is_some())) {
+            // Headers put such calls behind tests that are decided by now, and count on their removal.
+            simplify_cfg(function);
         }
         let mut body = Body::import(function, Arc::new(Flow::new(function)), self.simplifies(), &mut select::Requests)?;
         body.context().legal = true;
-        self.explore(&mut body, Some(&TABLES.strength));
-        body.cover(TABLES.select.clone());
-        select::finish(self.record(&mut body), self.options.objective)
+        let (tables, costs) = (Tables::of(function.target), self.costs(function));
+        self.explore(&mut body, Some(tables.strength.clone()));
+        body.cover(tables.select.clone());
+        select::finish(self.record(&mut body), costs)
+    }
+
+    fn costs(&self, function: &Function) -> CostModel {
+        CostModel { target: function.target, objective: self.options.objective }
+    }
+
+    fn export(
+        &mut self,
+        body: &mut Body,
+        source: &Function,
+        cost: impl Fn(CostModel, &Graph, &Node) -> Option<f32>,
+    ) -> Result<Function, Error> {
+        let costs = self.costs(source);
+        self.record(body).export(source, &|graph, node| cost(costs, graph, node), costs.objective)
     }
 
     fn record<'b>(&mut self, body: &'b mut Body) -> &'b Body {
@@ -162,11 +185,12 @@ impl Trips for Passes<'_> {
     fn simplify(&mut self, function: &mut Function) -> Result<(), Error> {
         let mut body = Body::import(function, Arc::new(Flow::new(function)), true, &mut Verbatim)?;
         // First, while the selects are as the source has them.
-        body.cover(TABLES.masks.clone());
+        let tables = Tables::of(function.target);
+        body.cover(tables.masks.clone());
         self.explore(&mut body, None);
-        *function = self
-            .record(&mut body)
-            .export(function, &|graph, node| Some(typed_cost(graph, node)? + masks::penalty(graph, node)))?;
+        *function = self.export(&mut body, function, |costs, graph, node| {
+            Some(typed_cost(costs, graph, node)? + masks::penalty(&tables, graph, node))
+        })?;
         Ok(())
     }
 

@@ -35,7 +35,7 @@ impl rules::Rule for Tested<&Rule> {
     }
 
     fn instances(&self, candidates: &[Type]) -> Vec<impl rules::Instance> {
-        self.0.instances(candidates).into_iter().map(Tested).collect()
+        self.0.instances(candidates, Default::default()).into_iter().map(Tested).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-// An overflow of a local array is caught when its function returns, and a correct function is not disturbed.
+// An overflow of a local object is caught when its function returns, and a correct function is not disturbed.
 // flags: -fstack-protector-strong -U_FORTIFY_SOURCE
 #include <setjmp.h>
 #include <string.h>
@@ -31,14 +31,30 @@ KEEP static int leaves_by_a_jump(int bytes, int unused) {
     __attribute__((musttail)) return identity(items[0], unused);
 }
 
+KEEP static int scalar(int bytes, int unused) {
+    long alone;
+    fill(&alone, bytes);
+    return (char)alone;
+}
+
+// What runs past the canary lands in this frame, which is then never returned to.
+KEEP static int cushioned(int (*function)(int, int), int first, int second) {
+    char cushion[256];
+    escaped = cushion;
+    int result = function(first, second);
+    escaped = 0;
+    return result;
+}
+
 static int is_caught(int (*function)(int, int), int first, int second) {
     if (setjmp(caught)) return 1;
-    return function(first, second) == 'x' ? 0 : -1;
+    return cushioned(function, first, second) == 'x' ? 0 : -1;
 }
 
 int main(void) {
     if (is_caught(two_arrays, 16, 24) || is_caught(variable_length, 32, 32) || is_caught(leaves_by_a_jump, 8, 0)) return 1;
-    if (is_caught(two_arrays, 20, 24) != 1 || is_caught(two_arrays, 16, 28) != 1) return 2;
-    if (is_caught(variable_length, 32, 64) != 1) return 3;
+    if (is_caught(two_arrays, 56, 24) != 1 || is_caught(two_arrays, 16, 48) != 1) return 2;
+    if (is_caught(scalar, sizeof(long), 0) || is_caught(scalar, 2 * sizeof(long), 0) != 1) return 5;
+    if (is_caught(variable_length, 32, 96) != 1) return 3;
     return is_caught(leaves_by_a_jump, 12, 0) == 1 ? 0 : 4;
 }

@@ -55,34 +55,6 @@ impl<'f> Builder<'f> {
         self.value(Op::Calc(calc), &[arg], ty)
     }
 
-    /// Truncates or extends an integer to `bits`.
-    pub fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Value {
-        let from = self.ty(value).bits().expect("an integer has a width");
-        let calc = match (from.cmp(&bits), signed) {
-            (std::cmp::Ordering::Equal, _) => return value,
-            (std::cmp::Ordering::Greater, _) => Calc::Trunc,
-            (_, true) => Calc::SExt,
-            (_, false) => Calc::ZExt,
-        };
-        self.convert(calc, value, Type::Int(bits))
-    }
-
-    /// An integer of any width, from its sign-extended value.
-    pub fn int(&mut self, ty: Type, value: i64) -> Value {
-        let bits = ty.bits().expect("a constant has a width");
-        if bits <= 64 {
-            return self.value(Op::Const(value as u64 & u64::MAX >> (64 - bits)), &[], ty);
-        }
-        let low = self.int(Type::I64, value);
-        self.convert(Calc::SExt, low, ty)
-    }
-
-    /// An integer, or a vector with that integer in every lane.
-    pub fn splat(&mut self, ty: Type, value: i64) -> Value {
-        let lane = self.int(ty.lane().clone(), value);
-        if ty.is_aggregate() { self.value(Op::Pack, &vec![lane; ty.member_count() as usize], ty) } else { lane }
-    }
-
     /// The type of an address.
     pub fn word_type(&self) -> Type {
         self.function.target.word()

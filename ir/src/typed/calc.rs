@@ -1,6 +1,6 @@
 //! The pure operations that carry no data of their own. Rewrite rules use the same names.
 
-use crate::target::Xlen;
+use crate::target::{Extension, Target, Xlen};
 use crate::{Float, Type};
 
 /// How an operation's types relate. The first seven shapes also work lane by lane on vectors.
@@ -254,6 +254,21 @@ impl Calc {
                 (FToS | FToU, Type::Float(_), Type::Int(_)) | (SToF | UToF, Type::Int(_), Type::Float(_)) => true,
                 _ => false,
             },
+        }
+    }
+
+    /// Whether a machine has the operation between these types. Those that only lowering makes are tied to the
+    /// instructions that they stand for; all others exist everywhere.
+    pub fn exists_on(self, target: Target, from: &Type, to: &Type) -> bool {
+        use Calc::*;
+        let (is_rv64, in_registers) = (target.xlen() == Xlen::Rv64, target.holds(from) && target.holds(to));
+        match self {
+            FloorToS | CeilToS | RoundToS | RintToS | FToSW | FToUW | SingleToWord | WordToSingle => in_registers,
+            DoubleLow | DoubleHigh | WordsToDouble => in_registers,
+            HalfToSingle | FloatToHalf => in_registers && target.has(Extension::Zfhmin),
+            ShlW | LShrW | AShrW | SDivW | UDivW | SRemW | URemW => is_rv64,
+            RotLW | RotRW | ClzW | CtzW | PopcountW => is_rv64 && target.has(Extension::Zbb),
+            _ => true,
         }
     }
 

@@ -7,6 +7,7 @@
 
 mod builder;
 mod calc;
+mod idioms;
 mod intrinsic;
 mod op;
 mod signature;

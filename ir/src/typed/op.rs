@@ -123,7 +123,7 @@ pub enum Op {
     /// \[word\]: the edge that this entry of the table names. An index past the end is undefined behaviour.
     JumpTable(Arc<[u32]>),
     /// \[address\]: the edge whose label has that address. Any other address is undefined behaviour. It defines the
-    /// labels, one for each edge; only before `legalize` may several jumps name the same one.
+    /// labels, one for each edge; only before `expand` may several jumps name the same one.
     JumpIndirect(Arc<[Symbol]>),
     /// \[results\].
     Return,
@@ -177,6 +177,15 @@ crate::named_enum! {
 impl Ordering {
     pub fn acquires(self) -> bool {
         matches!(self, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst)
+    }
+
+    /// What is left of it for a compare-and-exchange that fails, and so only loads.
+    pub fn on_failure(self) -> Ordering {
+        match self {
+            Ordering::Release => Ordering::Relaxed,
+            Ordering::AcqRel => Ordering::Acquire,
+            other => other,
+        }
     }
 
     pub fn releases(self) -> bool {

@@ -44,10 +44,7 @@ pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, xlen: Xlen, legal
             all(first)?;
         }
         Shape::Same => {}
-        Shape::Word => {
-            ensure!(xlen == Xlen::Rv64 || !calc.name().ends_with("32"), "`{calc}` exists only on RV64");
-            all(word)?;
-        }
+        Shape::Word => all(word)?,
         Shape::Member => match calc {
             Calc::DataMember | Calc::DirectMethod | Calc::VirtualMethod => all(word)?,
             Calc::MethodIsVirtual => all(&Type::Method(xlen))?,

@@ -75,7 +75,7 @@ impl Checker<'_> {
         let jumped =
             |inst: &'_ Inst| if let Op::JumpIndirect(labels) = &inst.op { labels.to_vec() } else { Vec::new() };
         let mut defined: Vec<_> = self.function.insts().flat_map(jumped).collect();
-        if !self.legalized {
+        if self.header.passes.iter().next().is_none() {
             defined.sort();
             defined.dedup();
         }
@@ -119,6 +119,12 @@ impl Checker<'_> {
             Op::Address(_) | Op::TlsIndex(_) => is(&[], word),
             Op::Calc(calc) => {
                 calc::check(calc, &args, result, self.target.xlen(), self.legalized)?;
+                ensure!(
+                    calc.exists_on(self.target, args[0], result),
+                    "`{}` has no `{calc}` of {}",
+                    self.target.isa,
+                    args[0]
+                );
                 if matches!(calc, Calc::SExtLow | Calc::AssumeSExt | Calc::AssumeZExt) {
                     let most = u64::from(self.target.xlen().bits());
                     let fits = self.constants[inst.args[1]].is_some_and(|width| (1..=most).contains(&width));

@@ -40,6 +40,7 @@ pub struct Attributes {
     pub protection: Protection,
     pub buffer_size: Option<u64>,
     pub naked: bool,
+    pub no_implicit_float: bool,
     pub unwind_table: bool,
     pub no_jump_tables: bool,
     pub frame_pointer: Option<FramePointer>,
@@ -84,6 +85,7 @@ impl Attributes {
         self.protection = self.protection.max(other.protection);
         self.buffer_size = self.buffer_size.or(other.buffer_size);
         self.naked |= other.naked;
+        self.no_implicit_float |= other.no_implicit_float;
         self.unwind_table |= other.unwind_table;
         self.no_jump_tables |= other.no_jump_tables;
         self.frame_pointer = self.frame_pointer.max(other.frame_pointer);
@@ -93,7 +95,7 @@ impl Attributes {
     }
 
     /// To the stack protector, an array of at least this many bytes is large.
-    #[allow(dead_code)]
+
     pub fn buffer_size(&self) -> u64 {
         self.buffer_size.unwrap_or(BUFFER_SIZE)
     }
@@ -103,6 +105,7 @@ impl Attributes {
         let probe_steps = self.probe_size.unwrap_or(PROBE_SIZE) / STACK_ALIGN;
         eggress_ir::Attributes {
             naked: self.naked,
+            no_implicit_float: self.no_implicit_float,
             frame_pointer: self.frame_pointer,
             probe_interval: self.probes.then_some(probe_steps.max(1) * STACK_ALIGN),
             no_jump_tables: self.no_jump_tables,
@@ -189,6 +192,7 @@ impl Parser<'_> {
             "noreturn" => attributes.no_return = true,
             "nounwind" => attributes.no_unwind = true,
             "naked" => attributes.naked = true,
+            "noimplicitfloat" => attributes.no_implicit_float = true,
             _ => {
                 let convention = || span.unsupported(format!("the calling convention `{word}`"));
                 Place::Keyword

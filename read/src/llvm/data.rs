@@ -9,8 +9,6 @@ use super::operation::{Kind, Operation};
 use super::scope::Scope;
 use crate::Result;
 
-pub const LABELS_ARE_SYMBOLS: bool = false;
-
 /// Far more than any use of prefix data needs.
 const MAX_PREFIX_BYTES: u64 = 1 << 16;
 
@@ -134,11 +132,7 @@ impl<'s> Scope<'_, 's> {
                     .item(&names.0, operand.span)
                     .map(|item| item.prototype().is_some() && !item.binding.elsewhere)?;
                 operand.span.require(is_here, "a label must be in a function that this module defines")?;
-                if LABELS_ARE_SYMBOLS {
-                    Relocatable { plus: Some(self.label(&names.0, &names.1)), ..Relocatable::default() }
-                } else {
-                    Relocatable::number(self.label_number(&names.0, &names.1) as i64)
-                }
+                Relocatable { plus: Some(self.label(&names.0, &names.1)), ..Relocatable::default() }
             }
             Term::Operation(operation) => {
                 let operands = operation.operands.iter().map(|operand| self.relocatable(operand));

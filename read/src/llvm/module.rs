@@ -8,7 +8,7 @@ use eggress_ir::{
 use hashbrown::{HashMap, HashSet};
 
 use super::body;
-use super::data::LABELS_ARE_SYMBOLS;
+
 use super::flags::ModuleFlags;
 use super::header::{Content, Item};
 use super::lexer::Token;
@@ -31,7 +31,7 @@ pub fn read(parser: &mut Parser, entities: &[Entity], defaults: &Defaults) -> Re
     for (index, entity) in entities.iter().enumerate() {
         if index == first_typed {
             // Types need only the width. The rest of the target may have to come from the functions' headers.
-            parser.target = Target::linux(Isa::general(machine.xlen(&flags, defaults)));
+            parser.set_target(Target::linux(Isa::general(machine.xlen(&flags, defaults))));
         }
         parser.seek(entity.span.start);
         match entity.kind {
@@ -59,7 +59,7 @@ pub fn read(parser: &mut Parser, entities: &[Entity], defaults: &Defaults) -> Re
 
     let features = items.iter().filter_map(|item| item.prototype()?.attributes.features.as_deref());
     module.target = machine.target(&flags, features, defaults)?;
-    parser.target = module.target;
+    parser.set_target(module.target);
     let scope = Scope::new(&items, std::mem::take(&mut parser.block_addresses), module.target, &flags)?;
     let retained = special_variables(&scope, &items, &mut module)?;
     let defined: HashSet<Symbol> =
@@ -104,9 +104,7 @@ pub fn read(parser: &mut Parser, entities: &[Entity], defaults: &Defaults) -> Re
                 let mut function = body::read(parser, &scope, item, prototype, entity)?;
                 expect_end(parser, entity)?;
                 function.header.placement = placement;
-                if LABELS_ARE_SYMBOLS {
-                    module.declarations.extend(scope.labels(&item.name).iter().map(|label| label.symbol.clone()));
-                }
+                module.declarations.extend(function.header.labels.iter().cloned());
                 module.functions.push(function);
             }
         }

@@ -2,7 +2,7 @@
 
 use eggress_ir::Type;
 use eggress_ir::target::Xlen;
-use eggress_ir::typed::{Calc, Shape};
+use eggress_ir::typed::{Calc, Intrinsic, Shape};
 
 use super::attributes::is_fast_math_flag;
 use super::lexer::Token;
@@ -77,7 +77,7 @@ pub struct Operation<'s> {
 pub enum Kind {
     Calc(Calc),
     /// A sum, a difference or a product of floats that may be fused with another.
-    Contractible(Calc),
+    Contractible(Intrinsic),
     /// Truncates or zero-extends, if the widths differ.
     Resize,
     Compare(Predicate),
@@ -273,8 +273,13 @@ impl<'s> Parser<'s> {
             Calc::Or if flags.disjoint && ty.bits() >= Some(32) && operands[1].literal().is_some() => Calc::AddNsw,
             _ => calc,
         };
-        let contracts = flags.contract && matches!(calc, Calc::FAdd | Calc::FSub | Calc::FMul) && ty.lane().is_legal();
-        Ok(Operation { kind: if contracts { Kind::Contractible(calc) } else { Kind::Calc(calc) }, operands, ty })
+        let kind = match calc {
+            Calc::FAdd if flags.contract => Kind::Contractible(Intrinsic::FAddContract),
+            Calc::FSub if flags.contract => Kind::Contractible(Intrinsic::FSubContract),
+            Calc::FMul if flags.contract => Kind::Contractible(Intrinsic::FMulContract),
+            _ => Kind::Calc(calc),
+        };
+        Ok(Operation { kind, operands, ty })
     }
 
     fn cast(&mut self, cast: Cast, flags: Flags, start: Span) -> Result<Operation<'s>> {
@@ -283,7 +288,11 @@ impl<'s> Parser<'s> {
         let ty = self.value_type()?;
         // RV64 keeps 32-bit values sign-extended, so the signed forms are the cheap ones.
         let cast = match cast {
-            Cast::Convert(Calc::ZExt) if flags.non_negative && operand.ty == Type::I32 => Cast::Convert(Calc::SExt),
+            Cast::Convert(Calc::ZExt)
+                if flags.non_negative && operand.ty == Type::I32 && self.target.xlen() == Xlen::Rv64 =>
+            {
+                Cast::Convert(Calc::SExt)
+            }
             Cast::Convert(Calc::UToF) if flags.non_negative => Cast::Convert(Calc::SToF),
             _ => cast,
         };
@@ -321,7 +330,7 @@ impl<'s> Parser<'s> {
             }
             indexed = match &indexed {
                 Type::Array(items) | Type::Vector(items) => {
-                    let scale = items.element.size() as i64;
+                    let scale = self.stride(&items.element) as i64;
                     if let Some(count) = index.literal() {
                         offset = offset.wrapping_add(count.wrapping_mul(scale));
                     } else {

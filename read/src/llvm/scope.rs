@@ -1,6 +1,6 @@
 //! The global names of a module, and the symbols that they stand for.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use eggress_ir::target::{Relocation, Target};
 use eggress_ir::{Attributes, Diagnostic, Guard, Linkage, Symbol, SymbolInfo, TlsModel, Visibility};
@@ -15,7 +15,7 @@ use crate::Result;
 use crate::span::Span;
 
 /// A block whose address is taken.
-#[allow(dead_code)]
+
 pub struct Label<'s> {
     pub name: Name<'s>,
     pub symbol: Symbol,
@@ -33,8 +33,6 @@ pub struct Scope<'m, 's> {
     labels: HashMap<Name<'s>, Vec<Label<'s>>>,
     /// By function and label.
     label_symbols: HashMap<(Name<'s>, Name<'s>), Symbol>,
-    /// For each function, the numbers that stand for its labels' addresses.
-    label_numbers: RefCell<HashMap<Name<'s>, HashMap<Name<'s>, u64>>>,
     /// Some function follows the chain of frame records to its callers'.
     pub walks_frames: Cell<bool>,
 }
@@ -93,7 +91,7 @@ impl<'m, 's> Scope<'m, 's> {
             symbols: HashMap::new(),
             labels: HashMap::new(),
             label_symbols: HashMap::new(),
-            label_numbers: RefCell::default(),
+
             walks_frames: Cell::new(false),
         };
         let twice = |item: &Item| item.span.invalid(format!("`@{}` is defined twice", item.name));
@@ -140,7 +138,7 @@ impl<'m, 's> Scope<'m, 's> {
     }
 
     /// Where the canary's secret is.
-    #[allow(dead_code)]
+
     pub fn guard(&self) -> Guard {
         if self.flags.guard_in_thread {
             Guard::Thread(self.flags.guard_offset)
@@ -187,14 +185,6 @@ impl<'m, 's> Scope<'m, 's> {
     /// A function of the C library or of libgcc. If the module has the name too, its binding holds.
     pub fn library_function(&self, name: &str) -> Symbol {
         self.symbols.get(name.as_bytes()).cloned().unwrap_or_else(|| Symbol::external(name))
-    }
-
-    /// What stands for the address of a label. A function's numbers are dense from 1, so they index a jump table.
-    pub fn label_number(&self, function: &Name<'s>, label: &Name<'s>) -> u64 {
-        let mut functions = self.label_numbers.borrow_mut();
-        let labels = functions.entry(function.clone()).or_default();
-        let next = labels.len() as u64 + 1;
-        *labels.entry(label.clone()).or_insert(next)
     }
 }
 

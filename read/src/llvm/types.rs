@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use eggress_ir::limits::{INT_BITS, NESTING, TYPE_BYTES, TYPE_FIELDS, VALUE_MEMBERS};
-use eggress_ir::target::Xlen;
+use eggress_ir::target::{Target, Xlen};
 use eggress_ir::{Diagnostic, Field, RecordSpec, Type};
 use hashbrown::HashMap;
 
@@ -75,10 +75,14 @@ struct Extent {
     depth: usize,
     fields: u64,
     scalars: u64,
+    /// Its alignment in LLVM, which for a wide integer on RV32 is less than the psABI's.
+    align: u64,
 }
 
 #[derive(Default)]
 pub struct Types<'s> {
+    /// Integers are aligned to at most 8 bytes, as on RV32.
+    has_loose_integers: bool,
     named: HashMap<Name<'s>, Definition<'s>>,
     interned: HashMap<(Composite, Vec<Identity>), Type>,
     extents: HashMap<Identity, Extent>,
@@ -147,8 +151,29 @@ impl<'s> Types<'s> {
     }
 
     fn extent(&self, ty: &Type) -> Extent {
-        let flat = Extent { depth: 0, fields: 1, scalars: ty.member_count().max(1) };
+        let align = if self.has_loose_integers && ty.is_int() { ty.align().min(8) } else { ty.align() };
+        let flat = Extent { depth: 0, fields: 1, scalars: ty.member_count().max(1), align };
         self.extents.get(&Identity::of(ty)).copied().unwrap_or(flat)
+    }
+
+    /// The distance between neighbours in an array.
+    fn stride(&self, ty: &Type) -> u64 {
+        ty.store_size().next_multiple_of(self.extent(ty).align)
+    }
+
+    /// Whether an array or a struct has the size and the offsets that LLVM gives it, where its members do.
+    fn has_llvm_layout(&self, ty: &Type, align: u64) -> bool {
+        let Type::Record(record) = ty else {
+            return member_type(ty, 0).is_none_or(|element| self.stride(element) == element.size());
+        };
+        let mut end = 0u64;
+        let is_in_place = |(field, &bit): (&Field, &u64)| {
+            let start = end.next_multiple_of(if record.spec.packed { 1 } else { self.extent(&field.ty).align });
+            end = start + self.stride(&field.ty);
+            start * 8 == bit
+        };
+        record.spec.fields.iter().zip(&record.bit_offsets).all(is_in_place)
+            && end.next_multiple_of(align) == record.size
     }
 
     /// Equal types share one allocation, which makes comparing them quick however large they are.
@@ -158,11 +183,14 @@ impl<'s> Types<'s> {
             return Ok(ty.clone());
         }
         let copies = if let Composite::Array(len) = composite { len } else { 1 };
-        let (mut extent, mut bytes) = (Extent { depth: 1, fields: 1, scalars: 0 }, 0u64);
+        let (mut extent, mut bytes) = (Extent { depth: 1, fields: 1, scalars: 0, align: 1 }, 0u64);
         for part in &parts {
             let inner = self.extent(part);
             extent.depth = extent.depth.max(inner.depth + 1);
             extent.fields += inner.fields;
+            if composite != (Composite::Struct { packed: true }) {
+                extent.align = extent.align.max(inner.align);
+            }
             extent.scalars = extent.scalars.saturating_add(inner.scalars.max(1).saturating_mul(copies));
             bytes = bytes.saturating_add(part.size().saturating_mul(copies)).saturating_add(part.align() - 1);
         }
@@ -182,6 +210,10 @@ impl<'s> Types<'s> {
                 Type::record(RecordSpec { fields, packed, ..RecordSpec::default() })
             }
         };
+        if self.has_loose_integers && !self.has_llvm_layout(&ty, extent.align) {
+            let help = "a padding member or an `aligned(16)` attribute gives it one that is supported";
+            return Err(span.unsupported("this layout of an integer of more than 64 bits on RV32").with_help(help));
+        }
         self.extents.insert(Identity::of(&ty), extent);
         self.interned.insert(key, ty.clone());
         Ok(ty)
@@ -256,6 +288,10 @@ pub fn simple_type<'s>(word: &str, span: Span, xlen: Xlen) -> Option<Form<'s>> {
 }
 
 impl<'s> Parser<'s> {
+    pub fn set_target(&mut self, target: Target) {
+        (self.target, self.types.has_loose_integers) = (target, target.xlen() == Xlen::Rv32);
+    }
+
     /// `%name = type ...`
     pub fn type_definition(&mut self) -> Result<()> {
         let (span, name) = (self.span, self.name(Token::Local)?);
@@ -263,6 +299,10 @@ impl<'s> Parser<'s> {
         self.expect_word("type")?;
         let definition = Definition::Parsed(Rc::new(self.type_syntax()?));
         span.require(self.types.named.insert(name, definition).is_none(), "this type is defined twice")
+    }
+
+    pub fn stride(&self, ty: &Type) -> u64 {
+        self.types.stride(ty)
     }
 
     pub fn object_type(&mut self) -> Result<Type> {
@@ -325,7 +365,7 @@ impl<'s> Parser<'s> {
                     self.expect(Token::CloseAngle)?;
                     Ok(Form::Struct { fields, packed: true })
                 } else if self.eat_word("vscale") {
-                    let help = "compile without the vector extension, with `-march=rv64gc`";
+                    let help = "leave the vector extension out of `-march`";
                     Err(self.since(start).unsupported("a scalable vector").with_help(help))
                 } else {
                     self.sequence(Form::Vector, Token::CloseAngle)

@@ -1,6 +1,6 @@
-//! Where LP64D puts arguments and results.
+//! Where the psABI's conventions put arguments and results.
 
-use eggress_ir::target::{Class, Reg};
+use eggress_ir::target::{Class, Reg, Target};
 use eggress_ir::typed::{Convention, Extension, Param, Place, Signature};
 use eggress_ir::{Language, Type};
 
@@ -23,7 +23,7 @@ pub enum Mode {
     Direct(Extension),
     /// The address of a copy.
     Reference,
-    /// The address of a vector's lanes, each in an 8-byte cell. LLVM passes long integer vectors so.
+    /// The address of a vector's lanes, each in a word. LLVM passes long integer vectors so.
     Cells,
 }
 
@@ -36,10 +36,10 @@ pub struct Classification {
 }
 
 impl Classification {
-    pub fn new(signature: &Signature) -> Self {
-        let mut assigner = Assigner::new(signature.convention);
+    pub fn new(signature: &Signature, target: Target) -> Self {
+        let mut assigner = Assigner::new(signature.convention, target);
         let result = signature.results.first().map(|result| {
-            let mut items = Assigner::new(signature.convention).argument(result, true);
+            let mut items = Assigner::new(signature.convention, target).argument(result, true);
             if items.len() > RESULT_REGISTERS || items.iter().any(Item::is_indirect) {
                 items = vec![assigner.reference(0, &result.ty, Mode::Reference)];
             }
@@ -73,6 +73,10 @@ impl Item {
 
 /// Hands out registers and stack cells, in order.
 struct Assigner {
+    target: Target,
+    /// The bytes in an integer register, and in a stack cell.
+    word: u64,
+
     convention: Convention,
     ints: u8,
     floats: u8,
@@ -80,8 +84,8 @@ struct Assigner {
 }
 
 impl Assigner {
-    fn new(convention: Convention) -> Self {
-        Self { convention, ints: 0, floats: 0, stack: 0 }
+    fn new(convention: Convention, target: Target) -> Self {
+        Self { target, word: target.xlen().bytes(), convention, ints: 0, floats: 0, stack: 0 }
     }
 
     fn argument(&mut self, param: &Param, named: bool) -> Vec<Item> {
@@ -91,12 +95,14 @@ impl Assigner {
             Convention::Source if is_non_trivial(&param.ty) => {
                 items.push(self.reference(0, &param.ty, Mode::Reference))
             }
-            Convention::Source => match float_fields(&param.ty).filter(|fields| named && self.has_room(fields)) {
-                Some(fields) => {
-                    items.extend(fields.iter().map(|(bit, ty)| self.scalar(*bit, ty, Extension::None, true)))
+            Convention::Source => {
+                match float_fields(&param.ty, self.target).filter(|fields| named && self.has_room(fields)) {
+                    Some(fields) => {
+                        items.extend(fields.iter().map(|(bit, ty)| self.scalar(*bit, ty, Extension::None, true)))
+                    }
+                    None => self.by_size(0, &param.ty, param.extension, named, &mut items),
                 }
-                None => self.by_size(0, &param.ty, param.extension, named, &mut items),
-            },
+            }
         }
         items
     }
@@ -109,16 +115,18 @@ impl Assigner {
     /// LLVM's treatment of an IR type: each scalar by itself.
     fn flattened(&mut self, bit: u64, ty: &Type, extension: Extension, named: bool, items: &mut Vec<Item>) {
         match ty {
-            Type::Vector(lanes) if lanes.element.is_int() && lanes.len > 2 && lanes.element.bits() <= Some(64) => {
+            Type::Vector(lanes) if lanes.element.is_int() && lanes.len > 2 && lanes.element.size() <= self.word => {
                 items.push(self.reference(bit, ty, Mode::Cells));
             }
             _ if ty.is_aggregate() => {
-                if matches!(ty, Type::Vector(_)) && (ty.size(), named) == (16, false) {
+                if matches!(ty, Type::Vector(_)) && (ty.size(), named) == (2 * self.word, false) {
                     self.align_pair(false);
                 }
                 ty.members().for_each(|(member, at)| self.flattened(bit + at, &member, Extension::None, named, items));
             }
-            _ if ty.size() <= 8 => items.push(self.scalar(bit, ty, extension, named)),
+            _ if ty.size() <= self.word || (named && self.has_float_register(ty)) => {
+                items.push(self.scalar(bit, ty, extension, named))
+            }
             _ => self.by_size(bit, ty, extension, named, items),
         }
     }
@@ -127,48 +135,59 @@ impl Assigner {
     fn by_size(&mut self, bit: u64, ty: &Type, extension: Extension, named: bool, items: &mut Vec<Item>) {
         match ty.size() {
             0 => {}
-            17.. => items.push(self.reference(bit, ty, Mode::Reference)),
-            ..=8 if !ty.is_aggregate() => items.push(self.scalar(bit, ty, extension, false)),
+            size if size > 2 * self.word => items.push(self.reference(bit, ty, Mode::Reference)),
+            size if size <= self.word && !ty.is_aggregate() => items.push(self.scalar(bit, ty, extension, false)),
             size => {
-                if ty.align() >= 16 {
+                if ty.align() >= 2 * self.word {
                     self.align_pair(named);
                 }
-                for at in (0..size * 8).step_by(64) {
-                    let bits = if let Type::Int(bits) = ty { (bits - at as u32).min(64) } else { 64 };
+                let xlen = self.target.xlen().bits();
+                for at in (0..size * 8).step_by(xlen as usize) {
+                    let bits = if let Type::Int(bits) = ty { (bits - at as u32).min(xlen) } else { xlen };
                     items.push(self.scalar(bit + at, &Type::Int(bits), extension, false));
                 }
             }
         }
     }
 
-    /// A value aligned to 16 bytes is so on the stack too; if unnamed, it starts at an even register.
+    /// A value aligned to two words is so on the stack too; if unnamed, it starts at an even register.
     fn align_pair(&mut self, named: bool) {
         if !named {
             self.ints = self.ints.next_multiple_of(2);
         }
         if self.ints == ARGUMENT_REGISTERS {
-            self.stack = self.stack.next_multiple_of(16);
+            self.stack = self.stack.next_multiple_of(2 * self.word as u32);
         }
     }
 
     fn reference(&mut self, bit: u64, ty: &Type, mode: Mode) -> Item {
-        Item { ty: ty.clone(), mode, ..self.scalar(bit, &Type::I64, Extension::None, false) }
+        Item { ty: ty.clone(), mode, ..self.scalar(bit, &self.target.word(), Extension::None, false) }
     }
 
-    /// A scalar of at most 64 bits.
+    fn has_float_register(&self, ty: &Type) -> bool {
+        is_hard_float(ty, self.target) && self.floats < ARGUMENT_REGISTERS
+    }
+
+    /// A scalar that one register can take.
     fn scalar(&mut self, bit: u64, ty: &Type, extension: Extension, may_use_float: bool) -> Item {
         let next = |counter: &mut u8, class| Place::Reg(Reg::argument(class, std::mem::replace(counter, *counter + 1)));
-        let (carrier, place) = if ty.is_float() && may_use_float && self.floats < ARGUMENT_REGISTERS {
+        let (carrier, place) = if may_use_float && self.has_float_register(ty) {
             (if *ty == Type::F16 { Type::F32 } else { ty.clone() }, next(&mut self.floats, Class::Float))
         } else if self.ints < ARGUMENT_REGISTERS {
-            (Type::I64, next(&mut self.ints, Class::Int))
+            (self.target.word(), next(&mut self.ints, Class::Int))
         } else {
-            self.stack += 8;
-            (if ty.is_legal() { ty.clone() } else { Type::I64 }, Place::Stack(self.stack - 8))
+            let cell = Place::Stack(self.stack);
+            self.stack += self.word as u32;
+            (if self.target.holds(ty) { ty.clone() } else { self.target.word() }, cell)
         };
         let param = Param { place: Some(place), ..carrier.into() };
         Item { bit, ty: ty.clone(), mode: Mode::Direct(extension), param }
     }
+}
+
+/// Whether the ABI passes this type in a floating-point register.
+fn is_hard_float(ty: &Type, target: Target) -> bool {
+    matches!(*ty, Type::Float(format) if Some(format) <= target.abi.float())
 }
 
 fn is_non_trivial(ty: &Type) -> bool {
@@ -183,16 +202,17 @@ fn is_non_trivial(ty: &Type) -> bool {
 }
 
 /// The one or two scalars with their bit offsets, if the floating-point convention applies to a type.
-fn float_fields(ty: &Type) -> Option<Vec<(u64, Type)>> {
+fn float_fields(ty: &Type, target: Target) -> Option<Vec<(u64, Type)>> {
     let mut fields = Vec::new();
     flatten(ty, 0, &mut fields)?;
-    fields.iter().any(|(_, ty)| ty.is_float()).then_some(fields)
+    let fits = |ty: &Type| if ty.is_int() { ty.size() <= target.xlen().bytes() } else { is_hard_float(ty, target) };
+    (fields.iter().any(|(_, ty)| ty.is_float()) && fields.iter().all(|(_, ty)| fits(ty))).then_some(fields)
 }
 
 fn flatten(ty: &Type, bit: u64, fields: &mut Vec<(u64, Type)>) -> Option<()> {
     match ty {
         _ if is_empty(ty) => {}
-        Type::Int(_) | Type::Float(_) if ty.size() <= 8 && fields.len() < 2 => fields.push((bit, ty.clone())),
+        Type::Int(_) | Type::Float(_) if fields.len() < 2 => fields.push((bit, ty.clone())),
         Type::Complex(_) => ty.members().try_for_each(|(part, at)| flatten(&part, bit + at, fields))?,
         // An array of empty C++ records is not empty, and has nothing to flatten either.
         Type::Array(items) if !is_empty(&items.element) => {

@@ -1,4 +1,4 @@
-//! The calling convention: signatures come to hold only placed `i64`, `f32` and `f64`.
+//! The calling convention: signatures come to hold only what a register holds, each in its place.
 //!
 //! Parameters, calls and returns state their needs as `Slice`, `Assemble`, `Widen` and `Narrow` nodes. The splitting
 //! and the extension are then rewrites, in the same saturation as promotion.
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
-use eggress_ir::typed::{Access, Calc, Call, Extension, Function, Inst, Op, Signature, SlotData, Tail};
+use eggress_ir::typed::{Access, Calc, Call, Extension, Function, Inst, Op, SlotData, Tail};
 use eggress_ir::{Block, ENTRY, Type};
 
 use crate::Error;
@@ -28,9 +28,22 @@ pub struct CallConv<'f> {
     invokes: SecondaryMap<Block, Option<Site>>,
 }
 
+/// How the copies of what is passed by reference are read and written. In `legalize` the accesses must be legal too.
+#[derive(Clone, Copy)]
+pub struct Copies {
+    pub load: fn(&mut Body, Id, &Type, Access) -> Id,
+    pub store: fn(&mut Body, Id, Id, Access),
+}
+
+const WHOLE: Copies = Copies {
+    load: |body, address, ty, access| body.effect(Op::Load(access), &[address], std::slice::from_ref(ty))[0],
+    store: |body, address, value, access| drop(body.effect(Op::Store(access), &[address, value], &[])),
+};
+
 /// A call whose arguments are lowered.
 #[derive(Clone)]
 struct Site {
+    copies: Copies,
     class: Classification,
     call: Arc<Call>,
     args: Vec<Id>,
@@ -38,7 +51,12 @@ struct Site {
 
 impl<'f> CallConv<'f> {
     pub fn new(function: &'f Function) -> Self {
-        Self { function, own: Classification::new(&function.signature), buffer: None, invokes: SecondaryMap::new() }
+        Self {
+            function,
+            own: Classification::new(&function.signature, function.target),
+            buffer: None,
+            invokes: SecondaryMap::new(),
+        }
     }
 }
 
@@ -55,14 +73,14 @@ impl Lowering for CallConv<'_> {
         let carriers: Vec<Id> = self.own.lowered.params.iter().map(|param| body.param(param.ty.clone())).collect();
         let mut carriers = carriers.into_iter();
         self.buffer = self.own.buffer().and_then(|_| carriers.next());
-        self.own.params.iter().zip(types).map(|(items, ty)| receive(body, items, &mut carriers, ty)).collect()
+        self.own.params.iter().zip(types).map(|(items, ty)| receive(body, WHOLE, items, &mut carriers, ty)).collect()
     }
 
     fn inst(&mut self, body: &mut Body, inst: &Inst, args: &[Id], results: &[Type]) -> Result<Ids, Error> {
         Ok(match &inst.op {
-            Op::Call(call) => lower_call(body, call, args)?,
+            Op::Call(call) => lower_call(body, WHOLE, call, args)?,
             Op::Invoke(call, landing) => {
-                let site = Site::new(body, call, args)?;
+                let site = Site::new(body, WHOLE, call, args)?;
                 body.effect(Op::Invoke(site.call.clone(), landing.clone()), &site.args, &[]);
                 self.invokes[self.function.blocks[body.block].edges[0].target] = Some(site);
                 Ids::new()
@@ -73,9 +91,11 @@ impl Lowering for CallConv<'_> {
                         body.effect(Op::Store(Access::aligned(ty.align())), &[buffer, args[0]], &[]);
                         Vec::new()
                     }
-                    (result, _) => {
-                        result.iter().flat_map(|result| &result.1).map(|item| send(body, item, args[0])).collect()
-                    }
+                    (result, _) => result
+                        .iter()
+                        .flat_map(|result| &result.1)
+                        .map(|item| send(body, WHOLE, item, args[0]))
+                        .collect(),
                 };
                 body.effect(Op::Return, &carriers, &[])
             }
@@ -84,25 +104,20 @@ impl Lowering for CallConv<'_> {
     }
 }
 
-/// The lowered signature of a function that takes `count` words and returns nothing.
-pub fn place_words(count: usize) -> Signature {
-    Classification::new(&Signature::new(vec![Type::I64; count], None)).lowered
-}
-
 /// Appends a call. `args` starts with the callee.
-pub fn lower_call(body: &mut Body, call: &Call, args: &[Id]) -> Result<Ids, Error> {
-    let site = Site::new(body, call, args)?;
+pub fn lower_call(body: &mut Body, copies: Copies, call: &Call, args: &[Id]) -> Result<Ids, Error> {
+    let site = Site::new(body, copies, call, args)?;
     let carriers = body.effect(Op::Call(site.call.clone()), &site.args, &site.result_types());
     Ok(site.result(body, &carriers))
 }
 
 impl Site {
-    fn new(body: &mut Body, call: &Call, args: &[Id]) -> Result<Self, Error> {
-        let class = Classification::new(&call.signature);
+    fn new(body: &mut Body, copies: Copies, call: &Call, args: &[Id]) -> Result<Self, Error> {
+        let class = Classification::new(&call.signature, body.target());
         let mut lowered = vec![args[0]];
         lowered.extend(class.buffer().map(|ty| temporary(body, ty)));
         for (items, &arg) in class.params.iter().zip(&args[1..]) {
-            lowered.extend(items.iter().map(|item| send(body, item, arg)));
+            lowered.extend(items.iter().map(|item| send(body, copies, item, arg)));
         }
         let needs_frame = class.buffer().is_some() || class.params.iter().flatten().any(Item::is_indirect);
         if needs_frame && call.tail == Tail::Must {
@@ -111,7 +126,7 @@ impl Site {
         let tail = if needs_frame { Tail::No } else { call.tail };
         let effects = if needs_frame { Default::default() } else { call.effects };
         let call = Arc::new(Call { signature: class.lowered.clone(), tail, effects, ..*call });
-        Ok(Self { class, call, args: lowered })
+        Ok(Self { copies, class, call, args: lowered })
     }
 
     fn result_types(&self) -> Vec<Type> {
@@ -120,7 +135,11 @@ impl Site {
 
     fn result(&self, body: &mut Body, carriers: &[Id]) -> Ids {
         let carriers = if self.class.buffer().is_some() { &self.args[1..2] } else { carriers };
-        self.class.result.iter().map(|(ty, items)| receive(body, items, &mut carriers.iter().copied(), ty)).collect()
+        self.class
+            .result
+            .iter()
+            .map(|(ty, items)| receive(body, self.copies, items, &mut carriers.iter().copied(), ty))
+            .collect()
     }
 }
 
@@ -130,31 +149,35 @@ fn temporary(body: &mut Body, ty: &Type) -> Id {
 }
 
 /// The carrier of one part of a value.
-fn send(body: &mut Body, item: &Item, value: Id) -> Id {
+fn send(body: &mut Body, copies: Copies, item: &Item, value: Id) -> Id {
     let mut part = body.slice(value, item.bit, item.ty.clone());
     match item.mode {
         Mode::Direct(_) if item.ty == item.param.ty => return part,
         Mode::Direct(extension) => return body.add(Kind::Widen(extension), item.param.ty.clone(), &[part]),
         Mode::Reference => {}
-        Mode::Cells => part = map_lanes(body, part, Type::array(Type::I64, item.ty.member_count())),
+        Mode::Cells => {
+            let cells = Type::array(body.word_type(), item.ty.member_count());
+            part = map_lanes(body, part, cells);
+        }
     }
     let ty = body.ty(part).clone();
     let copy = temporary(body, &ty);
-    body.effect(Op::Store(Access::aligned(ty.align())), &[copy, part], &[]);
+    (copies.store)(body, copy, part, Access::aligned(ty.align()));
     copy
 }
 
 /// A value from the carriers of its parts.
-fn receive(body: &mut Body, items: &[Item], carriers: &mut impl Iterator<Item = Id>, ty: &Type) -> Id {
+fn receive(body: &mut Body, copies: Copies, items: &[Item], carriers: &mut impl Iterator<Item = Id>, ty: &Type) -> Id {
+    let word = body.word_type();
     let mut part = |(item, carrier): (&Item, Id)| {
         // A caller need not align a copy beyond the stack's own alignment; LLVM's wide integers get only 8.
-        let mut load = |ty: Type| body.effect(Op::Load(Access::aligned(ty.align().min(8))), &[carrier], &[ty])[0];
+        let mut load = |ty: Type| (copies.load)(body, carrier, &ty, Access::aligned(ty.align().min(8)));
         let part = match item.mode {
             Mode::Direct(_) if item.ty == item.param.ty => carrier,
             Mode::Direct(extension) => body.add(Kind::Narrow(extension), item.ty.clone(), &[carrier]),
             Mode::Reference => load(item.ty.clone()),
             Mode::Cells => {
-                let cells = load(Type::array(Type::I64, item.ty.member_count()));
+                let cells = load(Type::array(word.clone(), item.ty.member_count()));
                 map_lanes(body, cells, item.ty.clone())
             }
         };

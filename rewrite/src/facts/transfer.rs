@@ -79,7 +79,9 @@ fn bits(calc: Calc, width: u32, args: &[Facts]) -> Facts {
         AShrW => word(AShr, b.zero_extended(5)),
         UDivW => word(UDiv, b),
         URemW => word(URem, b),
-        SDivW | SRemW => Facts::UNKNOWN.sign_extended(32),
+        ClzW | CtzW | PopcountW => Facts::at_most(32),
+        FloatToHalf => Facts::UNKNOWN.sign_extended(16),
+        SDivW | SRemW | RotLW | RotRW => Facts::UNKNOWN.sign_extended(32),
         Select => match a.constant() {
             Some(0) => args[2],
             _ if a.ones != 0 => b,

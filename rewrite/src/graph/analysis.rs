@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
 use egg::{Analysis, DidMerge, EGraph, Id};
+use eggress_ir::target::Target;
 use eggress_ir::typed::Op;
 use eggress_ir::{Block, Type};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::states::States;
 use super::{Kind, Node, PhiId, Point};
 use crate::facts::{Facts, leaf_facts, mask, tracked_width, transfer};
 use crate::flow::Flow;
-use crate::promote::States;
 
 #[derive(Clone, Debug)]
 pub struct Class {
@@ -37,10 +38,11 @@ pub struct Phi {
 }
 
 pub struct Context {
+    pub target: Target,
     pub flow: Arc<Flow>,
     pub phis: PrimaryMap<PhiId, Phi>,
     pub states: States,
-    /// Whether tests give `i64`, as they do after legalisation.
+    /// Whether tests give words, as they do after legalisation.
     pub legal: bool,
     /// The origin of the nodes that are added now, and the loop depth there.
     pub origin: Point,
@@ -55,8 +57,9 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(flow: Arc<Flow>) -> Self {
+    pub fn new(target: Target, flow: Arc<Flow>) -> Self {
         Self {
+            target,
             flow,
             phis: PrimaryMap::new(),
             states: States::default(),

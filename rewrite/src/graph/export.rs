@@ -1,17 +1,18 @@
 //! From a scheduled e-graph back to typed SSA.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use eggress_ir::target::{constant_steps, fits_imm12};
-use eggress_ir::typed::{Builder, Calc, Function, Op, Shape};
-use eggress_ir::{BlockData, Edge, Objective, Slot, Value};
+use eggress_ir::target::{CostModel, Unit, fits_imm12};
+use eggress_ir::typed::{Builder, Calc, Function, Inst, Op, Shape};
+use eggress_ir::{BlockData, Edge, Objective, Slot, Type, Value};
 use smallvec::SmallVec;
 
 use super::extract::Costs;
 use super::{Body, Graph, Kind, Node, Schedule, Step, Values};
 use crate::Error;
+use crate::facts::sign_extend;
 
 /// Roughly the instructions that a typed node will take. Nodes that only state a need are not allowed.
-pub fn typed_cost(graph: &Graph, node: &Node) -> Option<f32> {
+pub fn typed_cost(costs: CostModel, graph: &Graph, node: &Node) -> Option<f32> {
     use Calc::*;
     let op = match &node.kind {
         Kind::Op(op) => op,
@@ -19,11 +20,17 @@ pub fn typed_cost(graph: &Graph, node: &Node) -> Option<f32> {
         _ => return None,
     };
     Some(match *op {
-        Op::Const(bits) if fits_imm12(bits as i64) || !node.ty.is_legal() => 0.1,
-        Op::Const(bits) => constant_steps(bits as i64).len() as f32 * 0.5,
+        Op::Const(bits) => {
+            let value = if let Type::Int(width) = node.ty { sign_extend(bits, width) } else { bits as i64 };
+            // It may be shared, or leave its loop.
+            if fits_imm12(value) || !costs.target.holds(&node.ty) { 0.1 } else { costs.constant(value) * 0.5 }
+        }
         Op::Calc(calc) => match calc.unflagged() {
-            SDiv | UDiv | SRem | URem | SDivW | UDivW | SRemW | URemW | FDiv | FRem | FSqrt => 20.0,
-            Mul | MulHs | MulHu | Select => 3.0,
+            SDiv | UDiv | SRem | URem | SDivW | UDivW | SRemW | URemW => costs.operation(Unit::Divide),
+            FDiv | FRem | FSqrt => costs.operation(Unit::FloatDivide),
+            // Slightly more than a shift even in bytes, since it has no compressed form.
+            Mul | MulHs | MulHu => costs.operation(Unit::Multiply).max(1.1),
+            Select => 3.0,
             SExtLow if graph.constant(node.args[1]) != Some(32) => 2.0,
             ZExt | Sle | Ule | Eq | Ne => 1.25,
             _ if calc.shape() == Shape::Member => 4.0,
@@ -37,8 +44,8 @@ pub fn typed_cost(graph: &Graph, node: &Node) -> Option<f32> {
 
 impl Body {
     /// The function again. `source` gives the edges.
-    pub fn export(&self, source: &Function, costs: Costs) -> Result<Function, Error> {
-        let schedule = Schedule::new(self, costs, Objective::Speed)?;
+    pub fn export(&self, source: &Function, costs: Costs, objective: Objective) -> Result<Function, Error> {
+        let schedule = Schedule::new(self, costs, objective)?;
         let bare = |edge: &Edge| Edge { target: edge.target, args: Vec::new(), weight: edge.weight };
         let blocks = source
             .blocks
@@ -64,6 +71,7 @@ impl Body {
                     Step::Value(_, node) => return Err(Error::Internal(format!("`{node}` is not an instruction"))),
                     Step::Effect(effect) => (&effect.op, &effect.args, &effect.results[..]),
                 };
+                builder.loc = step.loc(self, block);
                 let op = match *op {
                     Op::SlotAddress(old) => {
                         Op::SlotAddress(*slots[old].get_or_insert_with(|| builder.function.slots.push(self.slots[old])))
@@ -86,7 +94,21 @@ impl Body {
                 edge.args = phis.map(|&phi| values.get(self.phi(phi).operands[position], block)).collect();
             }
         }
+        rename_lifetimes(&mut function, &slots);
         function.compact();
         Ok(function)
+    }
+}
+
+/// Gives lifetime markers their slots' new numbers, and drops those that can no longer save any stack.
+fn rename_lifetimes(function: &mut Function, renamed: &SecondaryMap<Slot, Option<Slot>>) {
+    let started = |inst: &Inst| if let Op::LifetimeStart(slot) = inst.op { renamed[slot] } else { None };
+    let first = function.insts().find_map(started);
+    let can_share = function.insts().filter_map(started).any(|slot| Some(slot) != first);
+    for block in function.blocks.values_mut() {
+        block.insts.retain_mut(|inst| {
+            let (Op::LifetimeStart(slot) | Op::LifetimeEnd(slot)) = &mut inst.op else { return true };
+            renamed[*slot].filter(|_| can_share).map(|new| *slot = new).is_some()
+        });
     }
 }

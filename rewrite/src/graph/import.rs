@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use egg::{EGraph, Id};
-use eggress_ir::target::Target;
+use eggress_ir::debug::Loc;
 use eggress_ir::typed::{Calc, Function, Inst, Op, Signature, SlotData};
 use eggress_ir::{Block, ENTRY, Slot, Type, Value};
 use smallvec::{SmallVec, smallvec};
@@ -38,12 +38,16 @@ pub struct SkeletonBlock {
 pub struct Body {
     graph: Graph,
     pub flow: Arc<Flow>,
-    pub target: Target,
+
     pub signature: Signature,
     pub slots: PrimaryMap<Slot, SlotData>,
     pub blocks: SecondaryMap<Block, SkeletonBlock>,
     /// The block of each point.
     pub(super) points: PrimaryMap<Point, Block>,
+    /// Where each point is in the source.
+    pub(super) locs: SecondaryMap<Point, Option<Loc>>,
+    /// That of the instruction that is being imported.
+    loc: Option<Loc>,
     /// The classes that have several users.
     pub(super) shared: Vec<Id>,
     /// The block that is being imported.
@@ -77,13 +81,14 @@ impl Body {
         lowering: &mut dyn Lowering,
     ) -> Result<Self, Error> {
         let mut body = Body {
-            graph: Graph { egraph: EGraph::new(Context::new(flow.clone())) },
+            graph: Graph { egraph: EGraph::new(Context::new(function.target, flow.clone())) },
             flow: flow.clone(),
-            target: function.target,
             signature: function.signature.clone(),
             slots: function.slots.clone(),
             blocks: SecondaryMap::with_capacity(function.blocks.len()),
             points: PrimaryMap::new(),
+            locs: SecondaryMap::new(),
+            loc: None,
             shared: Vec::new(),
             block: ENTRY,
         };
@@ -93,7 +98,7 @@ impl Body {
         let mut phis = Vec::new();
         for &block in flow.dominators.preorder() {
             let data = &function.blocks[block];
-            body.block = block;
+            (body.block, body.loc) = (block, None);
             body.context().depth = flow.loops.depth(block);
             body.blocks[block].start = Some(body.advance());
             let source = flow.cfg.predecessors(block).next();
@@ -108,6 +113,7 @@ impl Body {
                 }
             }
             for inst in &data.insts {
+                body.loc = inst.loc;
                 body.advance();
                 let args: Ids = inst.args.iter().map(|&arg| ids[arg]).collect();
                 let results = lowering.inst(&mut body, inst, &args, &types(&inst.results))?;
@@ -146,7 +152,7 @@ impl Body {
 
     fn advance(&mut self) -> Point {
         let point = self.points.push(self.block);
-        self.context().origin = point;
+        (self.context().origin, self.locs[point]) = (point, self.loc);
         point
     }
 
@@ -176,7 +182,7 @@ impl Body {
     pub fn inst(&mut self, op: Op, args: &[Id], results: &[Type]) -> Ids {
         // The library's wide divisions trap on zero, so they may not run where the source does not.
         let traps = matches!(op, Op::Calc(Calc::SDiv | Calc::SDivExact | Calc::UDiv | Calc::SRem | Calc::URem))
-            && results[0].lane().bits() > Some(64);
+            && results[0].lane().bits() > Some(self.xlen());
         if !op.is_pure() || traps {
             return self.effect(op, args, results);
         }
@@ -190,7 +196,8 @@ impl Body {
     }
 
     pub fn slot_address(&mut self, slot: Slot) -> Id {
-        let (id, align) = (self.op(Op::SlotAddress(slot), Type::I64, &[]), self.slots[slot].align);
+        let (word, align) = (self.word_type(), self.slots[slot].align);
+        let id = self.op(Op::SlotAddress(slot), word, &[]);
         self.learn(id, Facts::new(align - 1, 0, 1));
         id
     }

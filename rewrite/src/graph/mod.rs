@@ -15,8 +15,10 @@ mod phi;
 mod place;
 mod saturate;
 mod schedule;
+mod states;
 
 use egg::{EGraph, Id};
+use eggress_ir::target::Target;
 use eggress_ir::typed::{Calc, Op};
 use eggress_ir::{Block, Type};
 
@@ -25,8 +27,9 @@ use analysis::{Class, Context, Phi};
 pub use export::typed_cost;
 pub use import::{Body, Effect, Ids, Lowering, Verbatim};
 pub use node::{FieldId, Kind, Node, PhiId, Point};
-pub use saturate::Lowered;
+pub use saturate::{Explorer, Lowered};
 pub use schedule::{Schedule, Step, Values};
+pub use states::lower_load;
 
 use crate::facts::{Facts, mask, tracked_width};
 
@@ -73,6 +76,19 @@ impl Graph {
         &self.egraph.analysis.phis[phi]
     }
 
+    pub fn target(&self) -> Target {
+        self.egraph.analysis.target
+    }
+
+    /// The width of an address.
+    pub fn xlen(&self) -> u32 {
+        self.target().xlen().bits()
+    }
+
+    pub fn word_type(&self) -> Type {
+        self.target().word()
+    }
+
     pub fn is_legal(&self) -> bool {
         self.egraph.analysis.legal
     }
@@ -98,9 +114,9 @@ impl Graph {
         }
     }
 
-    /// An operation that gives an `i64`.
+    /// An operation that gives a word.
     pub fn word_op(&mut self, calc: Calc, args: &[Id]) -> Id {
-        self.add(calc, Type::I64, args)
+        self.add(calc, self.word_type(), args)
     }
 
     /// A binary operation whose second operand is a constant of the first one's type.
@@ -115,12 +131,12 @@ impl Graph {
             return self.op(Op::Const(value as u64 & mask(width)), ty, &[]);
         }
         let count = ty.bits().expect("a scalar has a width").div_ceil(64);
-        let limbs: Ids = (0..count).map(|limb| self.word((value >> (limb * 64).min(127)) as i64)).collect();
+        let limbs: Ids = (0..count).map(|limb| self.int(Type::I64, value >> (limb * 64).min(127))).collect();
         self.op(Op::Join, ty, &limbs)
     }
 
     pub fn word(&mut self, value: i64) -> Id {
-        self.op(Op::Const(value as u64), Type::I64, &[])
+        self.int(self.word_type(), value.into())
     }
 
     pub fn offset(&mut self, address: Id, bytes: u64) -> Id {

@@ -15,10 +15,19 @@ use eggress_ir::typed::Op;
 
 use super::phi::simplify_phis;
 use super::{Class, Context, Graph, Kind, Node};
-use crate::pattern::Table;
 
 /// The name of a lowering rule that applies to a node, and the class that it gives.
 pub type Lowered = Option<(&'static str, Id)>;
+
+type Lowerer = dyn Fn(&mut Graph, &Node) -> Lowered + Send + Sync;
+
+/// A family of rules that add equivalents.
+pub trait Explorer: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// Unites the node that was added as `id` with everything that the rules make of it. Returns whether that is news.
+    fn explore(&self, graph: &mut Graph, id: Id) -> bool;
+}
 
 /// Optional rules may grow the graph to this many times its size, plus the allowance for small functions.
 const GROWTH_FACTOR: usize = 3;
@@ -27,20 +36,20 @@ const GROWTH_ALLOWANCE: usize = 1000;
 #[derive(Clone)]
 enum Sweep {
     /// Replaces each node's definition, for as long as any applies.
-    Lower(fn(&mut Graph, &Node) -> Lowered),
+    Lower(Arc<Lowerer>),
     /// Adds every equivalent that a table has for each node.
-    Explore(Arc<Table>),
+    Explore(Arc<dyn Explorer>),
     Phis,
 }
 
 impl Graph {
     /// Runs mandatory rules to saturation, with no limit.
-    pub fn lower(&mut self, rules: fn(&mut Graph, &Node) -> Lowered) {
-        self.run(&[Sweep::Lower(rules), Sweep::Phis], usize::MAX);
+    pub fn lower(&mut self, rules: impl Fn(&mut Graph, &Node) -> Lowered + Send + Sync + 'static) {
+        self.run(&[Sweep::Lower(Arc::new(rules)), Sweep::Phis], usize::MAX);
     }
 
     /// Runs optional rules, within a limit on the graph's growth.
-    pub fn simplify(&mut self, tables: &[Arc<Table>], iterations: usize) {
+    pub fn simplify(&mut self, tables: &[Arc<dyn Explorer>], iterations: usize) {
         self.context().node_limit = self.len() * GROWTH_FACTOR + GROWTH_ALLOWANCE;
         let sweeps: Vec<Sweep> = tables.iter().cloned().map(Sweep::Explore).chain([Sweep::Phis]).collect();
         self.run(&sweeps, iterations);
@@ -48,7 +57,7 @@ impl Graph {
     }
 
     /// Runs a table once over every node, new ones included, with no limit.
-    pub fn cover(&mut self, table: Arc<Table>) {
+    pub fn cover(&mut self, table: Arc<dyn Explorer>) {
         self.run(&[Sweep::Explore(table)], 1);
     }
 
@@ -56,13 +65,13 @@ impl Graph {
         let rewrite = |sweep: &Sweep| {
             let name = match sweep {
                 Sweep::Lower(_) => "lower",
-                Sweep::Explore(table) => table.name,
+                Sweep::Explore(table) => table.name(),
                 Sweep::Phis => "phis",
             };
             Rewrite::new(name, WholeGraph, sweep.clone()).expect("a sweep has no variables")
         };
         let rewrites: Vec<_> = sweeps.iter().map(rewrite).collect();
-        let runner: Runner<Node, Context> = Runner::new(Context::new(self.context().flow.clone()));
+        let runner: Runner<Node, Context> = Runner::new(Context::new(self.target(), self.context().flow.clone()));
         // egg's default limits would leave lowering unfinished, and its clock would make the output vary.
         let runner = runner
             .with_egraph(take(&mut self.egraph))
@@ -106,7 +115,7 @@ impl Graph {
                     let unseen = (self.context().lowered..self.len()).map(Id::from);
                     let waiting = std::mem::take(&mut self.context().waiting);
                     let progress =
-                        self.drain(waiting.into_iter().chain(unseen), |graph, id| graph.lower_node(*rules, id));
+                        self.drain(waiting.into_iter().chain(unseen), |graph, id| graph.lower_node(&**rules, id));
                     self.context().lowered = self.len();
                     if !progress {
                         return changed;
@@ -117,7 +126,7 @@ impl Graph {
         }
     }
 
-    fn lower_node(&mut self, rules: fn(&mut Graph, &Node) -> Lowered, id: Id) -> bool {
+    fn lower_node(&mut self, rules: &Lowerer, id: Id) -> bool {
         if self.class(id).definition != id {
             return false;
         }
@@ -136,7 +145,7 @@ impl Graph {
 }
 
 fn take(egraph: &mut EGraph<Node, Context>) -> EGraph<Node, Context> {
-    std::mem::replace(egraph, EGraph::new(Context::new(egraph.analysis.flow.clone())))
+    std::mem::replace(egraph, EGraph::new(Context::new(egraph.analysis.target, egraph.analysis.flow.clone())))
 }
 
 /// Matches once per iteration; the applier finds its own work.

@@ -6,6 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use egg::Id;
 use eggress_ir::analysis::Dominators;
+use eggress_ir::debug::Loc;
 use eggress_ir::typed::Op;
 use eggress_ir::{Block, ENTRY, Objective, Value};
 
@@ -18,6 +19,19 @@ use crate::Error;
 pub enum Step<'g> {
     Value(Id, &'g Node),
     Effect(&'g Effect),
+}
+
+impl Step<'_> {
+    /// Where the step is in the source. A constant is nowhere, and neither is code that has moved up out of its block:
+    /// a debugger would seem to jump ahead to it.
+    pub fn loc(&self, body: &Body, block: Block) -> Option<Loc> {
+        let point = match *self {
+            Step::Effect(effect) => effect.point,
+            Step::Value(_, node) if node.operands().is_empty() => return None,
+            Step::Value(id, _) => body.class(id).origin,
+        };
+        body.locs[point].filter(|_| body.flow.dominators.dominates(body.points[point], block))
+    }
 }
 
 pub struct Schedule<'g> {

@@ -1,160 +1,157 @@
-//! The atomic operations that the A extension lacks.
+//! The atomic updates that neither an instruction nor [a call](super::libatomic) does.
 //!
-//! Narrow, floating-point and `nand` updates become loops around a word's compare-and-exchange, which is one
-//! instruction to the allocator. Accesses that are too wide or misaligned go to libatomic.
+//! They become loops around a compare-and-exchange, which is one instruction to the allocator. An object that is
+//! narrower than 32 bits is reached through the aligned 32 bits around it.
 
-use std::sync::Arc;
+use eggress_ir::typed::{Access, Builder, Calc, Function, Inst, Op, Ordering, Rmw};
+use eggress_ir::{Edge, Type, Value};
 
-use eggress_ir::typed::{Access, Builder, Calc, Call, Function, Inst, Op, Ordering, Rmw, SlotData};
-use eggress_ir::{Edge, Symbol, Type, Value};
-
-use crate::callconv::place_words;
+use super::libatomic::Means;
+use crate::expand::propagating_extremum;
 use crate::flow::expand;
 
 pub fn expand_atomics(function: &mut Function) {
     let wanted = |function: &Function, inst: &Inst| {
-        let ty = || &function.values[*inst.results.first().unwrap_or_else(|| &inst.args[1])];
-        match inst.op {
-            Op::Load(access) | Op::Store(access) => access.atomic.is_some() && ty().size() > access.align.min(8).into(),
-            Op::AtomicRmw { op, bits, .. } => {
-                !matches!(bits, 32 | 64) || matches!(op, Rmw::Sub | Rmw::Nand) || !ty().is_int()
+        let (Op::AtomicRmw { bits, misaligned, .. } | Op::CompareExchange { bits, misaligned, .. }) = inst.op else {
+            return false;
+        };
+        match (&inst.op, Means::of(u64::from(bits / 8), misaligned, function.target)) {
+            (Op::AtomicRmw { op, .. }, Means::Instructions) => {
+                bits < 32 || !op.is_native() || !function.values[inst.results[0]].is_int()
             }
-            Op::CompareExchange { bits, .. } => !matches!(bits, 32 | 64),
-            _ => false,
+            (&Op::AtomicRmw { op, .. }, means) => !means.has_call(op),
+            (_, means) => means == Means::Instructions && bits < 32,
         }
     };
-    expand(function, wanted, |builder, inst, _| lower(builder, inst).into_iter().collect());
+    expand(function, wanted, |builder, inst, _| vec![lower(builder, inst)]);
 }
 
-fn lower(builder: &mut Builder, inst: &Inst) -> Option<Value> {
-    let (address, args) = (inst.args[0], &inst.args[1..]);
-    match inst.op {
-        Op::Load(Access { atomic: Some(ordering), .. }) => {
-            let buffer = builder.value(Op::Undef, &[], builder.ty(inst.results[0]).clone());
-            Some(libatomic(builder, "__atomic_load", address, &[buffer], &[ordering]))
+fn lower(builder: &mut Builder, inst: &Inst) -> Value {
+    let (address, operand, ty) = (inst.args[0], inst.args[1], builder.ty(inst.results[0]).clone());
+    let (Op::AtomicRmw { bits, ordering, misaligned, .. } | Op::CompareExchange { bits, ordering, misaligned }) =
+        inst.op
+    else {
+        unreachable!("only updates are picked")
+    };
+    let has_instructions = Means::of(u64::from(bits / 8), misaligned, builder.function.target) == Means::Instructions;
+    let native = |builder: &mut Builder, op, operand| {
+        builder.value(Op::AtomicRmw { op, bits, ordering, misaligned }, &[address, operand], Type::Int(bits))
+    };
+    let old = match inst.op {
+        Op::AtomicRmw { op: Rmw::Sub, .. } if has_instructions && bits >= 32 => {
+            let zero = builder.int(ty.clone(), 0);
+            let negated = builder.calc(Calc::Sub, &[zero, operand]);
+            native(builder, Rmw::Add, negated)
         }
-        Op::Store(Access { atomic: Some(ordering), .. }) => {
-            libatomic(builder, "__atomic_store", address, args, &[ordering]);
-            None
+        Op::AtomicRmw { op: Rmw::Swap, .. } if has_instructions && bits >= 32 => {
+            let integer = builder.integer_bits(operand);
+            native(builder, Rmw::Swap, integer)
         }
-        Op::AtomicRmw { op: Rmw::Sub, bits: bits @ (32 | 64), ordering, misaligned } => {
-            let zero = builder.int(Type::Int(bits), 0);
-            let negated = builder.calc(Calc::Sub, &[zero, args[0]]);
-            Some(builder.value(
-                Op::AtomicRmw { op: Rmw::Add, bits, ordering, misaligned },
-                &[address, negated],
-                Type::Int(bits),
-            ))
+        Op::AtomicRmw { op, .. } => {
+            let cell = Cell::around(builder, address, bits, has_instructions, misaligned);
+            cell.update(builder, Ordering::Relaxed, ordering, |builder, old, _| {
+                let old = builder.bitcast(old, &ty);
+                let new = combine(builder, op, old, operand);
+                builder.integer_bits(new)
+            })
         }
-        Op::AtomicRmw { op, ordering, .. } => {
-            Some(update(builder, address, args[0], ordering, |builder, old| combine(builder, op, old, args[0])))
+        _ => {
+            let cell = Cell::around(builder, address, bits, has_instructions, misaligned);
+            cell.update(builder, ordering.on_failure(), ordering, |builder, old, done| {
+                let (matches, store) = (builder.calc(Calc::Eq, &[old, operand]), builder.function.add_block([]));
+                builder.branch(matches, Edge::new(store, Vec::new()), done);
+                builder.block = store;
+                inst.args[2]
+            })
         }
-        Op::CompareExchange { bits: 65.., ordering, .. } => {
-            Some(exchange(builder, address, args[0], args[1], ordering))
-        }
-        Op::CompareExchange { ordering, .. } => Some(update(builder, address, args[0], ordering, |builder, old| {
-            let matches = builder.calc(Calc::Eq, &[old, args[0]]);
-            builder.calc(Calc::Select, &[matches, args[1], old])
-        })),
-        _ => None,
-    }
+    };
+    builder.bitcast(old, &ty)
 }
 
 fn combine(builder: &mut Builder, op: Rmw, old: Value, operand: Value) -> Value {
-    match Calc::from_name(op.name()) {
-        Some(calc) => builder.calc(calc, &[old, operand]),
-        None if op == Rmw::Swap => operand,
-        None => {
-            let (both, ones) = (builder.calc(Calc::And, &[old, operand]), builder.int(builder.ty(old).clone(), -1));
-            builder.calc(Calc::Xor, &[both, ones])
+    match op {
+        Rmw::Swap => operand,
+        Rmw::Nand => {
+            let both = builder.calc(Calc::And, &[old, operand]);
+            builder.not(both)
         }
+        Rmw::FMinimum => propagating_extremum(builder, Calc::FMin, old, operand),
+        Rmw::FMaximum => propagating_extremum(builder, Calc::FMax, old, operand),
+        Rmw::IncrementWrapping => {
+            let (is_below, next) = (builder.calc(Calc::Ult, &[old, operand]), builder.calc_with(Calc::Add, old, 1));
+            let zero = builder.int(builder.ty(old).clone(), 0);
+            builder.select(is_below, next, zero)
+        }
+        // Zero wraps to the largest value, so one minimum serves both it and values past the bound.
+        Rmw::DecrementWrapping => {
+            let previous = builder.calc_with(Calc::Sub, old, 1);
+            builder.calc(Calc::UMin, &[previous, operand])
+        }
+        Rmw::SubtractIfPossible => {
+            let (is_below, rest) = (builder.calc(Calc::Ult, &[old, operand]), builder.calc(Calc::Sub, &[old, operand]));
+            builder.select(is_below, old, rest)
+        }
+        _ => builder
+            .calc(Calc::from_name(op.name()).expect("the other updates are named as operations"), &[old, operand]),
     }
 }
 
-/// Replaces a value of `like`'s type by what `new` makes of it, trying until nothing came between. Gives the old one.
-fn update(
-    builder: &mut Builder,
+/// The memory that is compared and exchanged, and where the object lies in it.
+struct Cell {
     address: Value,
-    like: Value,
-    ordering: Ordering,
-    new: impl Fn(&mut Builder, Value) -> Value,
-) -> Value {
-    let ty = builder.ty(like).clone();
-    let bits = ty.size() as u32 * 8;
-    let cell_bits = bits.max(32);
-    let (lane_mask, three) = (builder.word(if bits < 32 { 3 } else { 0 }), builder.word(3));
-    let lane = builder.calc(Calc::And, &[address, lane_mask]);
-    let (cell, shift) = (builder.calc(Calc::Sub, &[address, lane]), builder.calc(Calc::Shl, &[lane, three]));
-    let shift = builder.resize(shift, cell_bits, false);
-    // A torn first guess only costs another round.
-    let access =
-        Access { atomic: (bits <= 64).then_some(Ordering::Relaxed), ..Access::aligned(u64::from(cell_bits / 8)) };
-    let guess = builder.load(Type::Int(cell_bits), cell, access);
-    let (retry, done) = (builder.function.add_block([Type::Int(cell_bits)]), builder.function.add_block([]));
-    builder.jump(retry, &[guess]);
-
-    builder.block = retry;
-    let expected = builder.function.blocks[retry].params[0];
-    let recast = |builder: &mut Builder, value, to: Type| {
-        if ty.is_int() { value } else { builder.convert(Calc::Bitcast, value, to) }
-    };
-    let shifted = builder.calc(Calc::LShr, &[expected, shift]);
-    let old_bits = builder.resize(shifted, bits, false);
-    let old = recast(builder, old_bits, ty.clone());
-    let new = new(builder, old);
-    let new_bits = recast(builder, new, Type::Int(bits));
-    let change = builder.calc(Calc::Xor, &[old_bits, new_bits]);
-    let change = builder.resize(change, cell_bits, false);
-    let change = builder.calc(Calc::Shl, &[change, shift]);
-    let replacement = builder.calc(Calc::Xor, &[expected, change]);
-    let seen = exchange(builder, cell, expected, replacement, ordering);
-    let undisturbed = builder.calc(Calc::Eq, &[seen, expected]);
-    builder.branch(
-        undisturbed,
-        Edge { weight: 15, ..Edge::new(done, Vec::new()) },
-        Edge { weight: 1, ..Edge::new(retry, vec![seen]) },
-    );
-    builder.block = done;
-    old
+    bits: u32,
+    object_bits: u32,
+    shift: Value,
+    has_instructions: bool,
+    misaligned: bool,
 }
 
-fn exchange(builder: &mut Builder, address: Value, expected: Value, new: Value, ordering: Ordering) -> Value {
-    match builder.ty(expected).clone() {
-        ty @ Type::Int(bits @ ..=64) => {
-            builder.value(Op::CompareExchange { bits, ordering, misaligned: false }, &[address, expected, new], ty)
-        }
-        _ => libatomic(
-            builder,
-            "__atomic_compare_exchange",
-            address,
-            &[expected, new],
-            &[ordering, failure_ordering(ordering)],
-        ),
+impl Cell {
+    fn around(
+        builder: &mut Builder,
+        object: Value,
+        object_bits: u32,
+        has_instructions: bool,
+        misaligned: bool,
+    ) -> Self {
+        let bits = if has_instructions { object_bits.max(32) } else { object_bits };
+        let byte = builder.calc_with(Calc::And, object, if bits > object_bits { 3 } else { 0 });
+        let (address, shift) = (builder.calc(Calc::Sub, &[object, byte]), builder.calc_with(Calc::Shl, byte, 3));
+        Self { address, bits, object_bits, shift: builder.resize(shift, bits, false), has_instructions, misaligned }
     }
-}
 
-fn failure_ordering(success: Ordering) -> Ordering {
-    match success {
-        Ordering::Release => Ordering::Relaxed,
-        Ordering::AcqRel => Ordering::Acquire,
-        other => other,
-    }
-}
+    /// Replaces the object by what `new` makes of it, trying until nothing came between, and gives the old one. `new`
+    /// may also give up, by the edge that it gets; the object was then read with the ordering `first`, or a stronger one.
+    fn update(
+        &self,
+        builder: &mut Builder,
+        first: Ordering,
+        ordering: Ordering,
+        new: impl FnOnce(&mut Builder, Value, Edge) -> Value,
+    ) -> Value {
+        let (&Self { address, bits, shift, misaligned, .. }, ty) = (self, Type::Int(self.bits));
+        // Where no instruction loads the whole cell, a torn first guess only costs another round.
+        let align = if misaligned { 1 } else { u64::from(bits / 8) };
+        let access = Access { atomic: self.has_instructions.then_some(first), ..Access::aligned(align) };
+        let guess = builder.load(ty.clone(), address, access);
+        let (retry, done) = (builder.function.add_block([ty.clone()]), builder.function.add_block([]));
+        builder.jump(retry, &[guess]);
 
-/// Calls `name(size, address, buffers.., orderings..)`, and gives what the first buffer then holds.
-fn libatomic(builder: &mut Builder, name: &str, address: Value, values: &[Value], orderings: &[Ordering]) -> Value {
-    let ty = builder.ty(values[0]).clone();
-    let access = Access::aligned(ty.align());
-    let mut args = vec![builder.word(ty.size() as i64), address];
-    for &value in values {
-        let slot = builder.function.slots.push(SlotData::new(ty.size(), ty.align()));
-        args.push(builder.value(Op::SlotAddress(slot), &[], Type::I64));
-        builder.store(args[args.len() - 1], value, access);
+        builder.block = retry;
+        let expected = builder.function.blocks[retry].params[0];
+        let shifted = builder.calc(Calc::LShr, &[expected, shift]);
+        let old = builder.resize(shifted, self.object_bits, false);
+        let new = new(builder, old, Edge::new(done, Vec::new()));
+        let change = builder.calc(Calc::Xor, &[old, new]);
+        let change = builder.resize(change, bits, false);
+        let change = builder.calc(Calc::Shl, &[change, shift]);
+        let replacement = builder.calc(Calc::Xor, &[expected, change]);
+        let seen =
+            builder.value(Op::CompareExchange { bits, ordering, misaligned }, &[address, expected, replacement], ty);
+        let undisturbed = builder.calc(Calc::Eq, &[seen, expected]);
+        let again = Edge { weight: 1, ..Edge::new(retry, vec![seen]) };
+        builder.branch(undisturbed, Edge { weight: 15, ..Edge::new(done, Vec::new()) }, again);
+        builder.block = done;
+        old
     }
-    // C's numbering, in which 1 is `memory_order_consume`.
-    args.extend(orderings.iter().map(|&ordering| builder.word([0, 2, 3, 4, 5][ordering as usize])));
-    let call = Call::from(place_words(args.len()));
-    let callee = builder.value(Op::Address(Symbol::external(name)), &[], Type::I64);
-    builder.effect(Op::Call(Arc::new(call)), &[&[callee], &args[..]].concat());
-    builder.load(ty, args[2], access)
 }

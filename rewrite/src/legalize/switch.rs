@@ -29,7 +29,13 @@ struct Range {
 /// Ranges that one test decides.
 type Cluster<'r> = &'r [Range];
 
-pub fn expand_switches(function: &mut Function, objective: Objective) {
+pub fn expand_switches(function: &mut Function, objective: Objective, may_use_tables: bool) {
+    let xlen = function.target.xlen().bits();
+    let entries_per_range = match objective {
+        _ if !may_use_tables => 0,
+        Objective::Speed => ENTRIES_PER_RANGE_FOR_SPEED,
+        Objective::Size => ENTRIES_PER_RANGE_FOR_SIZE,
+    };
     let mut dead = SecondaryMap::<Block, bool>::new();
     function.blocks.iter().for_each(|(block, data)| dead[block] = data.insts[0].op == Op::Unreachable);
     expand(
@@ -40,7 +46,7 @@ pub fn expand_switches(function: &mut Function, objective: Objective) {
             // The search is signed, on the value as `legalize` keeps it.
             let width = builder.ty(inst.args[0]).bits().expect("an integer has a width");
             let signed = width >= 32;
-            let value = builder.resize(inst.args[0], 64, signed);
+            let value = builder.resize(inst.args[0], width.next_multiple_of(xlen), signed);
             let bounds =
                 if signed { (i64::MIN >> (64 - width), i64::MAX >> (64 - width)) } else { (0, (1 << width) - 1) };
             let key = |bits: u64| if signed { sign_extend(bits, width) } else { bits as i64 };
@@ -49,7 +55,11 @@ pub fn expand_switches(function: &mut Function, objective: Objective) {
             let exhaustive = dead[edges[0].target];
             let weighted = edges.iter().any(|edge| edge.weight > 0);
             let mut search = Search { builder, value, edges, exhaustive, weighted };
-            search.tree(&clusters(&ranges, objective), bounds, if exhaustive { 0.0 } else { default_weight });
+            search.tree(
+                &clusters(&ranges, entries_per_range, xlen),
+                bounds,
+                if exhaustive { 0.0 } else { default_weight },
+            );
             Vec::new()
         },
     );
@@ -78,16 +88,17 @@ fn weight(clusters: &[Cluster]) -> f64 {
 }
 
 /// Whether one mask can tell a cluster's values from the rest.
-fn is_bit_test(cluster: Cluster) -> bool {
-    cluster.len() >= 3 && span(cluster) < 64 && cluster.iter().all(|range| range.edge == cluster[0].edge)
+fn is_bit_test(cluster: Cluster, xlen: u32) -> bool {
+    cluster.len() >= 3 && span(cluster) < xlen.into() && cluster.iter().all(|range| range.edge == cluster[0].edge)
 }
 
 /// Halves the ranges at their widest gap until each part is dense or single.
-fn clusters(ranges: &[Range], objective: Objective) -> Vec<Cluster<'_>> {
-    let entries = if objective == Objective::Size { ENTRIES_PER_RANGE_FOR_SIZE } else { ENTRIES_PER_RANGE_FOR_SPEED };
+fn clusters(ranges: &[Range], entries_per_range: u64, xlen: u32) -> Vec<Cluster<'_>> {
     let (mut done, mut stack) = (Vec::new(), vec![ranges]);
     while let Some(part) = stack.pop() {
-        if part.len() >= MIN_TABLE_RANGES && span(part) / entries < part.len() as u64 || is_bit_test(part) {
+        if part.len() >= MIN_TABLE_RANGES && span(part) < entries_per_range * part.len() as u64
+            || is_bit_test(part, xlen)
+        {
             done.push(part);
         } else if part.len() < 3 {
             done.extend(part.chunks(1));
@@ -138,10 +149,11 @@ impl Search<'_, '_> {
             // Starting a table at zero spares the subtraction, if no later cluster has the values in between.
             let pads = cluster.len() > 1
                 && (1..=MAX_PADDING).contains(&cluster[0].low)
-                && (high < 64 || !is_bit_test(cluster))
+                && (high < self.xlen().into() || !is_bit_test(cluster, self.xlen()))
                 && rest.iter().all(|other| other[0].low > high || other[other.len() - 1].high < 0);
             let low = if pads { 0 } else { cluster[0].low };
-            let offset = self.builder.offset(self.value, low.wrapping_neg());
+            let offset =
+                if low == 0 { self.value } else { self.builder.calc_with(Calc::Add, self.value, low.wrapping_neg()) };
             if (low <= bounds.0 && high == bounds.1) || (self.exhaustive && rest.is_empty()) {
                 return self.dispatch(cluster, low, offset, default_weight);
             }
@@ -171,12 +183,13 @@ impl Search<'_, '_> {
 
     /// Terminates the current block, for a value up to the end of a cluster that lies `offset` above `low`.
     fn dispatch(&mut self, cluster: Cluster, low: i64, offset: Value, default_weight: f64) {
-        let first = self.edges[cluster[0].edge as usize].clone();
+        let (first, offset) =
+            (self.edges[cluster[0].edge as usize].clone(), self.builder.resize_to_word(offset, false));
         let entries =
             cluster.iter().flat_map(|range| (range.low..=range.high).map(|value| (value.abs_diff(low), range.edge)));
         if cluster.len() == 1 {
             self.builder.terminate(Op::Jump, &[], vec![Edge { weight: 0, ..first }]);
-        } else if is_bit_test(cluster) {
+        } else if is_bit_test(cluster, self.xlen()) {
             let mask = self.builder.word(entries.fold(0, |mask, (bit, _)| mask | 1 << bit));
             let shifted = self.builder.calc(Calc::LShr, &[mask, offset]);
             let member = self.builder.convert(Calc::Trunc, shifted, Type::I1);
@@ -193,13 +206,16 @@ impl Search<'_, '_> {
         }
     }
 
+    fn xlen(&self) -> u32 {
+        self.builder.function.target.xlen().bits()
+    }
+
     fn new_edge(&mut self) -> Edge {
         Edge::new(self.builder.function.add_block([]), Vec::new())
     }
 
     fn compare(&mut self, test: Calc, value: Value, constant: i64) -> Value {
-        let constant = self.builder.word(constant);
-        self.builder.calc(test, &[value, constant])
+        self.builder.calc_with(test, value, constant)
     }
 
     /// Unless the weights are the front end's or `counted` from many cases, the usual estimates are the better guess:

@@ -3,28 +3,29 @@
 use egg::Id;
 use eggress_ir::Type;
 use eggress_ir::typed::Calc::{self, *};
-use eggress_ir::typed::Op;
 use smallvec::smallvec;
+
+use super::parts::{from_limbs, parts};
 
 use crate::graph::{Graph, Ids, Lowered, Node};
 
 /// Rewrites the operations that are simplest on other typed values: high products, and wide counts and reversals.
 pub fn expand(graph: &mut Graph, calc: Calc, node: &Node) -> Lowered {
-    let (width, x) = (node.ty.bits()?, node.args[0]);
+    let (width, x, xlen) = (node.ty.bits()?, node.args[0], graph.xlen());
     if matches!(calc, MulHs | MulHu) {
-        let factors = [x, node.args[1]].map(|factor| graph.resize(factor, (width * 2).max(64), calc == MulHs));
+        let factors = [x, node.args[1]].map(|factor| graph.resize(factor, (width * 2).max(xlen), calc == MulHs));
         let product = graph.calc(Mul, &factors);
         let high = graph.with_constant(LShr, product, width.into());
         return Some(("wide-high-product", graph.resize(high, width, false)));
     }
-    if width <= 64 || !matches!(calc, Clz | Ctz | Popcount | ByteSwap | BitReverse) {
+    if width <= xlen || !matches!(calc, Clz | Ctz | Popcount | ByteSwap | BitReverse) {
         return None;
     }
-    let excess = i64::from(width.next_multiple_of(64) - width);
-    let mut limbs: Ids = (0..width.div_ceil(64)).map(|index| graph.op(Op::Limb(index), Type::I64, &[x])).collect();
+    let excess = i64::from(width.next_multiple_of(xlen) - width);
+    let mut limbs = parts(graph, x);
     if matches!(calc, ByteSwap | BitReverse) {
         let reversed: Ids = limbs.iter().rev().map(|&limb| graph.calc(calc, &[limb])).collect();
-        let whole = graph.op(Op::Join, Type::Int(width.next_multiple_of(64)), &reversed);
+        let whole = from_limbs(graph, reversed, &Type::Int(width.next_multiple_of(xlen)));
         let shifted = graph.with_constant(LShr, whole, excess);
         return Some(("wide-reverse", graph.resize(shifted, width, false)));
     }
@@ -38,7 +39,7 @@ pub fn expand(graph: &mut Graph, calc: Calc, node: &Node) -> Lowered {
         count = if calc == Popcount {
             graph.calc(Add, &[count, own])
         } else {
-            let skipped = (limbs.len() - 1 - index) as i64 * 64 - if calc == Clz { excess } else { 0 };
+            let skipped = (limbs.len() - 1 - index) as i64 * i64::from(xlen) - if calc == Clz { excess } else { 0 };
             let (decides, total) = (graph.with_constant(Ne, limb, 0), graph.with_constant(Add, own, skipped));
             blend(graph, decides, total, count)
         };
@@ -115,7 +116,7 @@ fn add(graph: &mut Graph, calc: Calc, a: &[Id], b: &[Id]) -> Ids {
 
 fn multiply(graph: &mut Graph, a: &[Id], b: &[Id]) -> Ids {
     let is_extension = |graph: &mut Graph, limbs: &[Id]| {
-        let sign = graph.with_constant(AShr, limbs[0], 63);
+        let sign = graph.with_constant(AShr, limbs[0], i64::from(graph.xlen()) - 1);
         limbs.len() == 2 && graph.find(limbs[1]) == sign
     };
     if is_extension(graph, a) && is_extension(graph, b) {
@@ -133,14 +134,14 @@ fn multiply(graph: &mut Graph, a: &[Id], b: &[Id]) -> Ids {
     product
 }
 
-/// Moves whole limbs by each upper bit of the amount, and then bits by its low six.
+/// Moves whole limbs by each upper bit of the amount, and then bits by its low ones.
 fn shift(graph: &mut Graph, calc: Calc, limbs: &[Id], amount: Id) -> Ids {
-    let count = limbs.len();
-    let fill = if calc == AShr { graph.with_constant(AShr, limbs[count - 1], 63) } else { graph.word(0) };
+    let (count, xlen) = (limbs.len(), i64::from(graph.xlen()));
+    let fill = if calc == AShr { graph.with_constant(AShr, limbs[count - 1], xlen - 1) } else { graph.word(0) };
     // In this order, bits move towards the front.
     let mut limbs: Ids = if calc == Shl { limbs.iter().rev().copied().collect() } else { limbs.into() };
     for step in (0..).map(|bit| 1 << bit).take_while(|&step| step < count) {
-        let wanted = graph.with_constant(And, amount, step as i64 * 64);
+        let wanted = graph.with_constant(And, amount, step as i64 * xlen);
         for index in 0..count {
             let moved = limbs.get(index + step).copied().unwrap_or(fill);
             limbs[index] = match graph.constant(wanted) {
@@ -151,12 +152,12 @@ fn shift(graph: &mut Graph, calc: Calc, limbs: &[Id], amount: Id) -> Ids {
             };
         }
     }
-    let bits = graph.with_constant(And, amount, 63);
+    let bits = graph.with_constant(And, amount, xlen - 1);
     let (forward, backward) = if calc == Shl { (Shl, LShr) } else { (LShr, Shl) };
     if graph.constant(bits) != Some(0) {
-        let rest = graph.with_constant(Xor, bits, 63);
+        let rest = graph.with_constant(Xor, bits, xlen - 1);
         for index in 0..count - 1 {
-            // By 64 - bits in two steps, since bits may be 0.
+            // By `xlen - bits` in two steps, since bits may be 0.
             let once = graph.with_constant(backward, limbs[index + 1], 1);
             let halves = [graph.word_op(forward, &[limbs[index], bits]), graph.word_op(backward, &[once, rest])];
             limbs[index] = graph.word_op(Or, &halves);

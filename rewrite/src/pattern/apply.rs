@@ -5,15 +5,16 @@
 
 use egg::Id;
 use eggress_ir::Type;
+use eggress_ir::target::Target;
 use eggress_ir::typed::{Calc, Op};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::expr::{Expr, Operand};
-use super::types::converts;
+use super::types::{Stage, exists};
 use super::{Equation, Form, MAX_VARIABLES, Rule, Term};
 use crate::facts::sign_extend;
-use crate::graph::{Graph, Ids, Kind, Lowered, Node};
+use crate::graph::{Explorer, Graph, Ids, Kind, Lowered, Node};
 
 /// Matching looks at this many of a class's nodes. Only classes that very many expressions reduce to have more.
 const MAX_NODES_MATCHED: usize = 24;
@@ -23,14 +24,16 @@ type Goals<'r> = SmallVec<[(&'r Term, Id); 8]>;
 
 /// Rules, indexed by the operation at the root of their left side.
 pub struct Table {
-    pub name: &'static str,
-    pub rules: Vec<Rule>,
+    name: &'static str,
+    pub(super) rules: Vec<Rule>,
     by_root: HashMap<Kind, Vec<usize>>,
     for_constants: Vec<usize>,
 }
 
 impl Table {
-    pub fn new(name: &'static str, rules: Vec<Rule>) -> Self {
+    /// It holds those of the rules that are enabled on the target.
+    pub fn new<'r>(name: &'static str, rules: impl IntoIterator<Item = &'r Rule>, target: Target) -> Self {
+        let rules: Vec<Rule> = rules.into_iter().filter(|rule| rule.is_enabled(target)).cloned().collect();
         let (mut by_root, mut for_constants) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for (index, rule) in rules.iter().enumerate() {
             match &rule.0.left.form {
@@ -39,23 +42,6 @@ impl Table {
             }
         }
         Self { name, rules, by_root, for_constants }
-    }
-
-    /// Unites the node that was added as `id` with everything that the rules make of it.
-    pub fn explore(&self, graph: &mut Graph, id: Id) -> bool {
-        let node = graph.node(id);
-        if graph.constant(id).is_some()
-            && !matches!(node.kind, Kind::Op(Op::Const(_)) | Kind::Condition | Kind::Location)
-        {
-            return false;
-        }
-        let mut changed = false;
-        for (rule, bindings) in self.matches(graph, node, Some(id)) {
-            if let Some(new) = rule.build(graph, &bindings, graph.ty(id).clone()) {
-                changed |= graph.unite(rule.name, id, new);
-            }
-        }
-        changed
     }
 
     /// What the first rule that applies makes of a node.
@@ -77,7 +63,7 @@ impl Table {
         };
         let mut found = Vec::new();
         for rule in candidates.into_iter().flatten().map(|&index| &*self.rules[index].0) {
-            if rule.types[rule.left.ty].admits(&node.ty, graph.is_legal()) {
+            if rule.types[rule.left.ty].admits(&node.ty, stage(graph)) {
                 let mut search = Search { graph, rule, bindings: [None; MAX_VARIABLES], found: &mut found };
                 match (&rule.left.form, id) {
                     (Form::Node(_, terms), _) => search.operands(terms, node, &mut Goals::new()),
@@ -87,6 +73,32 @@ impl Table {
         }
         found
     }
+}
+
+impl Explorer for Table {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn explore(&self, graph: &mut Graph, id: Id) -> bool {
+        let node = graph.node(id);
+        if graph.constant(id).is_some()
+            && !matches!(node.kind, Kind::Op(Op::Const(_)) | Kind::Condition | Kind::Location)
+        {
+            return false;
+        }
+        let mut changed = false;
+        for (rule, bindings) in self.matches(graph, node, Some(id)) {
+            if let Some(new) = rule.build(graph, &bindings, graph.ty(id).clone()) {
+                changed |= graph.unite(rule.name, id, new);
+            }
+        }
+        changed
+    }
+}
+
+fn stage(graph: &Graph) -> Stage {
+    Stage { target: graph.target(), legal: graph.is_legal() }
 }
 
 struct Search<'a, 'r> {
@@ -124,7 +136,7 @@ impl<'r> Search<'_, 'r> {
         let (graph, class) = (self.graph, self.graph.class(id));
         let constant = class.facts.constant();
         match &term.form {
-            _ if !self.rule.types[term.ty].admits(&class.ty, graph.is_legal()) => {}
+            _ if !self.rule.types[term.ty].admits(&class.ty, stage(graph)) => {}
             Form::Constant(_) if constant.is_none() => {}
             &(Form::Any(variable) | Form::Constant(variable)) => match self.bindings[variable] {
                 Some(bound) if bound == graph.find(id) => self.solve(goals),
@@ -153,17 +165,17 @@ impl<'r> Search<'_, 'r> {
 }
 
 fn eval(graph: &Graph, expr: &Expr, bindings: &Bindings) -> Option<i128> {
-    expr.eval(&|variable| {
+    expr.eval(graph.target().isa, &|variable| {
         let id = bindings[variable].expect("the parser admits only bound variables");
         let class = graph.class(id);
-        Operand { facts: class.facts, width: class.ty.bits().unwrap_or(0), depth: class.depth }
+        Some(Operand { facts: class.facts, width: class.ty.bits().unwrap_or(0), depth: class.depth })
     })
 }
 
 impl Equation {
     /// Adds the right side to the graph, unless a constant in it is undefined or a conversion does not exist.
     fn build(&self, graph: &mut Graph, bindings: &Bindings, result: Type) -> Option<Id> {
-        let mut types: SmallVec<[Option<Type>; 4]> = self.types.iter().map(|var| var.known(graph.is_legal())).collect();
+        let mut types: SmallVec<[Option<Type>; 4]> = self.types.iter().map(|var| var.known(stage(graph))).collect();
         for ((_, ty), id) in self.variables.iter().zip(bindings) {
             let actual = graph.ty((*id)?);
             if types[*ty].get_or_insert_with(|| actual.clone()) != actual {
@@ -190,7 +202,7 @@ fn build_term(graph: &mut Graph, term: &Term, bindings: &Bindings, types: &[Opti
             let mut args: Ids =
                 terms.iter().map(|term| build_term(graph, term, bindings, types)).collect::<Option<_>>()?;
             if let Kind::Op(Op::Calc(calc)) = *kind {
-                if !converts(calc, graph.ty(args[0]), &ty) {
+                if !exists(calc, graph.ty(args[0]), &ty, graph.target()) {
                     return None;
                 }
                 graph.order_operands(calc, &mut args);

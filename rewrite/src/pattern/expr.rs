@@ -2,7 +2,7 @@
 //! undefined makes its rule not apply.
 
 use eggress_ir::named_enum;
-use eggress_ir::target::{constant_steps, fits_imm12};
+use eggress_ir::target::{Extension, Isa, constant_steps, fits_imm12};
 
 use crate::facts::{Facts, mask};
 
@@ -12,6 +12,9 @@ pub enum Expr {
     /// What is known about a variable.
     Query(Query, usize),
     Apply(Function, Vec<Expr>),
+    /// The bits in a register.
+    Xlen,
+    Has(Extension),
 }
 
 /// What queries can learn about a variable.
@@ -111,15 +114,25 @@ impl Function {
 }
 
 impl Expr {
-    pub fn eval(&self, variable: &impl Fn(usize) -> Operand) -> Option<i128> {
+    /// Whether a guard fails on this ISA whatever the variables are, because one of the terms of its `&&` does.
+    pub fn excludes(&self, isa: Isa) -> bool {
+        match self {
+            Expr::Apply(Function::And, terms) => terms.iter().any(|term| term.excludes(isa)),
+            _ => self.eval(isa, &|_| None) == Some(0),
+        }
+    }
+
+    pub fn eval(&self, isa: Isa, variable: &impl Fn(usize) -> Option<Operand>) -> Option<i128> {
         use Function::*;
         let (function, args) = match self {
             Expr::Number(number) => return Some(*number),
-            Expr::Query(query, index) => return query.answer(variable(*index)),
+            Expr::Query(query, index) => return query.answer(variable(*index)?),
+            Expr::Xlen => return Some(isa.xlen.bits().into()),
+            Expr::Has(extension) => return Some(isa.has(*extension).into()),
             Expr::Apply(function, args) => (function, args),
         };
-        let a = args[0].eval(variable)?;
-        let arg = |index: usize| args[index].eval(variable);
+        let a = args[0].eval(isa, variable)?;
+        let arg = |index: usize| args[index].eval(isa, variable);
         let amount = |n: i128| u32::try_from(n).ok().filter(|&n| n < 127);
         Some(match function {
             Or => (a != 0 || arg(1)? != 0).into(),

@@ -2,12 +2,12 @@
 
 use eggress_ir::Type;
 use eggress_ir::rule::{Operation, Outcome, Semantics, Variable};
-use eggress_ir::target::{Cond, Opcode};
+use eggress_ir::target::{Cond, Opcode, Target};
 use eggress_ir::typed::{Calc, Op};
 use smallvec::SmallVec;
 
 use super::expr::{Expr, Operand};
-use super::types::converts;
+use super::types::{Stage, exists};
 use super::{Form, Rule, Term};
 use crate::facts::{Facts, sign_extend, transfer};
 use crate::graph::Kind;
@@ -16,6 +16,7 @@ use crate::graph::Kind;
 #[derive(Clone, Debug)]
 pub struct Instance {
     pub rule: Rule,
+    pub target: Target,
     types: Vec<Type>,
 }
 
@@ -31,15 +32,16 @@ enum Stop {
 }
 
 impl Rule {
-    /// Every well-typed way to give the rule types among `candidates`, before legalisation and after it.
-    pub fn instances(&self, candidates: &[Type]) -> Vec<Instance> {
+    /// Every well-typed way to give the rule types among `candidates`, before legalisation and after it. There is
+    /// none on a machine for which the rule is not enabled.
+    pub fn instances(&self, candidates: &[Type], target: Target) -> Vec<Instance> {
         let mut found: Vec<Vec<Type>> = Vec::new();
-        for legal in [false, true] {
+        for stage in [false, true].map(|legal| Stage { target, legal }) {
             let mut typings = vec![Vec::new()];
             for var in &self.0.types {
-                let choices = var.known(legal).map_or_else(|| candidates.to_vec(), |ty| vec![ty]);
+                let choices = var.known(stage).map_or_else(|| candidates.to_vec(), |ty| vec![ty]);
                 let extend = |typing: &Vec<Type>| {
-                    let admitted = choices.iter().filter(|ty| var.admits(ty, legal));
+                    let admitted = choices.iter().filter(|ty| var.admits(ty, stage));
                     admitted.map(|ty| [&typing[..], std::slice::from_ref(ty)].concat()).collect::<Vec<_>>()
                 };
                 typings = typings.iter().flat_map(extend).collect();
@@ -47,16 +49,13 @@ impl Rule {
             typings.retain(|typing| !found.contains(typing));
             found.extend(typings);
         }
-        let sides = || [&self.0.left, &self.0.right].into_iter().chain(&self.0.lets);
-        found.retain(|types| sides().all(|term| well_typed(term, types)));
-        found.into_iter().map(|types| Instance { rule: self.clone(), types }).collect()
+        let is_well_typed = |term: &Term, types: &[Type]| match &term.form {
+            Form::Node(Kind::Op(Op::Calc(calc)), args) => exists(*calc, &types[args[0].ty], &types[term.ty], target),
+            _ => true,
+        };
+        found.retain(|types| self.is_enabled(target) && self.0.terms().all(|term| is_well_typed(term, types)));
+        found.into_iter().map(|types| Instance { rule: self.clone(), target, types }).collect()
     }
-}
-
-fn well_typed(term: &Term, types: &[Type]) -> bool {
-    let Form::Node(kind, args) = &term.form else { return true };
-    args.iter().all(|arg| well_typed(arg, types))
-        && !matches!(*kind, Kind::Op(Op::Calc(calc)) if !converts(calc, &types[args[0].ty], &types[term.ty]))
 }
 
 impl Instance {
@@ -103,11 +102,11 @@ impl Instance {
 
     fn compute(&self, expr: &Expr, bound: &[Result<Known, Stop>]) -> Option<i128> {
         let rule = &self.rule.0;
-        expr.eval(&|index| {
+        expr.eval(self.target.isa, &|index| {
             let ty = rule.variables.get(index).map_or_else(|| rule.lets[index - rule.variables.len()].ty, |v| v.1);
             let (value, facts) = bound[index].unwrap_or((0, Facts::UNKNOWN));
             // A rule must be sound at any depth.
-            Operand { facts, width: self.types[ty].bits().unwrap_or(0), depth: value.count_ones() % 3 }
+            Some(Operand { facts, width: self.types[ty].bits().unwrap_or(0), depth: value.count_ones() % 3 })
         })
     }
 
@@ -132,7 +131,8 @@ impl Instance {
             args.push((known.0, &self.types[term.ty]));
             facts.push(known.1);
         }
-        let test = |cond: Cond, b: u128| Some(cond.holds(args[0].0 as u64, b as u64).into());
+        let extended = |bits: u128| sign_extend(bits as u64, self.target.xlen().bits()) as u64;
+        let test = |cond: Cond, b: u128| Some(cond.holds(extended(args[0].0), extended(b)).into());
         let value = match *kind {
             Kind::Op(Op::Calc(calc)) => {
                 let value = semantics(Operation::Calc(calc), &args, ty).ok_or(Stop::Poison)?;

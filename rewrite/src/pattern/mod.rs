@@ -9,12 +9,15 @@ mod types;
 
 use std::sync::Arc;
 
+use eggress_ir::target::Target;
+use eggress_ir::typed::Op;
+
 pub use apply::Table;
 use expr::Expr;
 pub use instance::Instance;
 pub use parse::parse_rules;
-pub use tables::{TABLES, builtin_rules};
-use types::TypeVar;
+pub use tables::{Tables, builtin_rules};
+use types::{Stage, TypeVar};
 
 use crate::graph::Kind;
 
@@ -57,9 +60,40 @@ enum Form {
     Node(Kind, Vec<Term>),
 }
 
+impl Equation {
+    /// Every term of both sides, at any depth.
+    fn terms(&self) -> impl Iterator<Item = &Term> {
+        let mut pending: Vec<&Term> = [&self.left, &self.right].into_iter().chain(&self.lets).collect();
+        std::iter::from_fn(move || {
+            let term = pending.pop()?;
+            if let Form::Node(_, args) = &term.form {
+                pending.extend(args);
+            }
+            Some(term)
+        })
+    }
+}
+
 impl Rule {
     pub fn name(&self) -> &'static str {
         self.0.name
+    }
+
+    /// Whether the rule can apply on a machine: that has its instructions, and neither its types nor its guard are for
+    /// another.
+    pub fn is_enabled(&self, target: Target) -> bool {
+        let rule = &*self.0;
+        let known = |term: &Term| rule.types[term.ty].known(Stage { target, legal: false });
+        let is_there = |term: &Term| match &term.form {
+            Form::Node(Kind::Machine(opcode), _) => target.has_opcode(*opcode),
+            Form::Node(Kind::Op(Op::Calc(calc)), args) => {
+                known(&args[0]).zip(known(term)).is_none_or(|(from, to)| calc.exists_on(target, &from, &to))
+            }
+            _ => true,
+        };
+        rule.terms().all(is_there)
+            && rule.types.iter().all(|var| !var.word || var.fixed.as_ref().is_none_or(|ty| *ty == target.word()))
+            && !rule.guard.as_ref().is_some_and(|guard| guard.excludes(target.isa))
     }
 
     /// The rule as it was written.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use eggress_ir::target::{Cond, Effect, Opcode, Rounding, Syntax};
+use eggress_ir::target::{Cond, Effect, Extension, Opcode, Rounding, Syntax};
 use eggress_ir::typed::Calc;
 use eggress_ir::{Diagnostic, Float, Type};
 use logos::Logos;
@@ -140,7 +140,7 @@ impl<'s> Parser<'s> {
         let matched = roots.len();
         lets.iter_mut().chain([&mut right]).for_each(|term| self.renumber(term, &mut roots));
         let types: Vec<TypeVar> = roots.iter().map(|&root| self.inference.vars[root].clone()).collect();
-        if types[matched..].iter().any(|var| var.known(false).is_none()) {
+        if types[matched..].iter().any(|var| !var.is_determined()) {
             return self
                 .invalid(0, "a type on the right side does not follow from the left; state it, as in `(zext:i64 ?x)`");
         }
@@ -233,6 +233,9 @@ impl<'s> Parser<'s> {
         if !self.eat(":") {
             return Ok(self.inference.fresh(TypeVar::default()));
         }
+        if self.eat("xlen") {
+            return Ok(self.inference.fresh(TypeVar::word()));
+        }
         let name = self.take(Token::Name, "a type")?;
         let int = name.strip_prefix('i').and_then(|bits| bits.parse().ok()).filter(|bits| (1..=128).contains(bits));
         match int.map(Type::Int).or(Float::from_name(name).map(Type::Float)) {
@@ -271,6 +274,17 @@ impl<'s> Parser<'s> {
         }
         if self.peek().starts_with('#') {
             return Ok(Expr::Query(Query::Signed, self.variable()?));
+        }
+        if self.eat("xlen") {
+            return Ok(Expr::Xlen);
+        }
+        if self.eat("has") {
+            self.expect("(")?;
+            let name = self.take(Token::Name, "an extension")?;
+            let Some(extension) = Extension::from_name(name) else {
+                return self.invalid(self.next - 1, format!("`{name}` is not an extension that eggress writes"));
+            };
+            return self.expect(")").map(|()| Expr::Has(extension));
         }
         let name = if self.peek() == "(" { None } else { Some(self.take(Token::Name, "an expression")?) };
         self.expect("(")?;

@@ -1,13 +1,60 @@
 //! The built-in rule tables. Passes and `check rules` both take them from here, so no rule goes untested.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use super::{Rule, Table, parse_rules};
+use eggress_ir::Type;
+use eggress_ir::target::{Isa, Target};
+use eggress_ir::typed::{Calc, Op};
+use hashbrown::{HashMap, HashSet};
 
+use super::types::Stage;
+use super::{Form, Rule, Table, parse_rules};
+use crate::graph::Kind;
+
+/// The rules of every machine.
+struct Sources {
+    expand: Vec<Rule>,
+    masks: Vec<Rule>,
+    algebra: Vec<Rule>,
+    strength: Vec<Rule>,
+    select: Vec<Rule>,
+}
+
+static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
+    let parse = |source: &str| {
+        parse_rules(source).unwrap_or_else(|error| panic!("in a rule, at `{}`: {error}", &source[error.span.clone()]))
+    };
+    let floats = |letter, ty| include_str!("../../rules/select-float.rules").replace("$p", letter).replace("$t", ty);
+    let select = [
+        include_str!("../../rules/select.rules"),
+        &floats("s", "f32"),
+        &floats("d", "f64"),
+        include_str!("../../rules/select-extensions.rules"),
+    ];
+    let steps = ["add", "add_nsw", "sub", "sub_nsw", "or", "xor", "shl", "shl_nsw", "lshr", "ashr"]
+        .map(|op| include_str!("../../rules/masks-step.rules").replace("$op", op));
+    Sources {
+        masks: parse(&(steps.concat() + include_str!("../../rules/masks.rules"))),
+        expand: parse(include_str!("../../rules/expand.rules")),
+        algebra: parse(include_str!("../../rules/algebra.rules")),
+        strength: parse(include_str!("../../rules/strength.rules")),
+        select: parse(&select.concat()),
+    }
+});
+
+/// Every built-in pattern rule.
+pub fn builtin_rules() -> Vec<Rule> {
+    let Sources { expand, masks, algebra, strength, select } = &*SOURCES;
+    [expand, masks, algebra, strength, select].into_iter().flatten().cloned().collect()
+}
+
+/// The rules that are enabled on one machine.
 pub struct Tables {
-    /// Mandatory in `legalize`: the first rule that applies replaces an operation that RV64GC lacks.
-    pub expand: Arc<Table>,
-    /// Mandatory up to `legalize`: selects that must stay free of branches.
+    /// Mandatory in `legalize`: the first rule that applies replaces an operation that the machine lacks.
+    pub expand: Table,
+    /// The same, less the rules that do work on integers in floating-point registers.
+    pub expand_without_floats: Table,
+    /// Mandatory up to `legalize`: the selects that must stay free of branches.
     pub masks: Arc<Table>,
     /// Optional, wherever the graph is simplified.
     pub algebra: Arc<Table>,
@@ -15,28 +62,61 @@ pub struct Tables {
     pub strength: Arc<Table>,
     /// Mandatory in `select`.
     pub select: Arc<Table>,
+    /// Each operation that a rule selects whatever its operands are, with the types of the last of them and its own.
+    selected: HashSet<(Calc, Type, Type)>,
 }
 
-pub static TABLES: LazyLock<Tables> = LazyLock::new(|| {
-    let table = |name, source: &str| match parse_rules(source) {
-        Ok(rules) => Arc::new(Table::new(name, rules)),
-        Err(error) => panic!("in the {name} rules, at `{}`: {error}", &source[error.span.clone()]),
-    };
-    let floats = |letter, ty| include_str!("../../rules/select-float.rules").replace("$p", letter).replace("$t", ty);
-    let select = [include_str!("../../rules/select.rules"), &floats("s", "f32"), &floats("d", "f64")].concat();
-    let steps = ["add", "add_nsw", "sub", "sub_nsw", "or", "xor", "shl", "shl_nsw", "lshr", "ashr"]
-        .map(|op| include_str!("../../rules/masks-step.rules").replace("$op", op));
-    Tables {
-        masks: table("masks", &(steps.concat() + include_str!("../../rules/masks.rules"))),
-        expand: table("expand", include_str!("../../rules/expand.rules")),
-        algebra: table("algebra", include_str!("../../rules/algebra.rules")),
-        strength: table("strength", include_str!("../../rules/strength.rules")),
-        select: table("select", &select),
+impl Tables {
+    pub fn of(target: Target) -> Arc<Self> {
+        static BUILT: LazyLock<Mutex<HashMap<Isa, Arc<Tables>>>> = LazyLock::new(Mutex::default);
+        let mut built = BUILT.lock().expect("the built-in rules parse");
+        built.entry(target.isa.without_declarations()).or_insert_with(|| Arc::new(Self::new(target))).clone()
     }
-});
 
-/// Every built-in pattern rule.
-pub fn builtin_rules() -> Vec<Rule> {
-    let Tables { expand, masks, algebra, strength, select } = &*TABLES;
-    [expand, masks, algebra, strength, select].into_iter().flat_map(|table| table.rules.iter().cloned()).collect()
+    fn new(target: Target) -> Self {
+        let Sources { expand, masks, algebra, strength, select } = &*SOURCES;
+        let select = Table::new("select", select, target);
+        Self {
+            expand: Table::new("expand", expand, target),
+            expand_without_floats: Table::new("expand", expand.iter().filter(|rule| !borrows_floats(rule)), target),
+            masks: Arc::new(Table::new("masks", masks, target)),
+            algebra: Arc::new(Table::new("algebra", algebra, target)),
+            strength: Arc::new(Table::new("strength", strength, target)),
+            selected: select.rules.iter().flat_map(|rule| always_selected(rule, target)).collect(),
+            select: Arc::new(select),
+        }
+    }
+
+    /// Whether an operation on registers is legal: whether a rule selects it.
+    pub fn selects(&self, calc: Calc, last_operand: &Type, result: &Type) -> bool {
+        self.selected.contains(&(calc, last_operand.clone(), result.clone()))
+    }
+}
+
+/// Whether a rule for an operation on integers names a float type.
+fn borrows_floats(Rule(rule): &Rule) -> bool {
+    let is_on_integers = rule.types[rule.left.ty].class == Some(eggress_ir::target::Class::Int);
+    is_on_integers && rule.types.iter().any(|var| var.fixed.as_ref().is_some_and(Type::is_float))
+}
+
+/// What a rule selects, if it asks nothing of the operands.
+fn always_selected(Rule(rule): &Rule, target: Target) -> Vec<(Calc, Type, Type)> {
+    let Form::Node(kind @ Kind::Op(Op::Calc(calc)), args) = &rule.left.form else { return Vec::new() };
+    let is_open = |(index, arg): (usize, &super::Term)| match arg.form {
+        Form::Any(variable) => variable == index,
+        Form::Constant(_) => kind.has_immediate(),
+        _ => false,
+    };
+    let holds = |guard: &super::Expr| guard.eval(target.isa, &|_| None).is_some_and(|value| value != 0);
+    if !(args.iter().enumerate().all(is_open) && rule.guard.as_ref().is_none_or(holds)) {
+        return Vec::new();
+    }
+    let admitted = |var: usize| {
+        let registers = [target.word(), Type::F32, Type::F64].into_iter();
+        registers.filter(move |ty| rule.types[var].admits(ty, Stage { target, legal: true }))
+    };
+    let last = args[args.len() - 1].ty;
+    admitted(last)
+        .flat_map(|operand| admitted(rule.left.ty).map(move |result| (*calc, operand.clone(), result)))
+        .collect()
 }

@@ -1,7 +1,7 @@
 //! The types in a rule. Each term has a type variable, and the operations' shapes unify them.
 
 use eggress_ir::Type;
-use eggress_ir::target::{Class, Opcode};
+use eggress_ir::target::{Class, Opcode, Target};
 use eggress_ir::typed::{Calc, Op, Shape};
 
 use crate::graph::Kind;
@@ -10,38 +10,57 @@ use crate::graph::Kind;
 pub struct TypeVar {
     pub fixed: Option<Type>,
     pub class: Option<Class>,
-    /// The type of a test: `i1` before legalisation, and `i64` after it.
+    /// The type of a test: `i1` before legalisation, and a word after it.
     pub boolean: bool,
+    /// The integer that is as wide as a register.
+    pub word: bool,
+}
+
+/// Where a rule is to apply.
+#[derive(Clone, Copy)]
+pub struct Stage {
+    pub target: Target,
+    pub legal: bool,
 }
 
 impl TypeVar {
     pub fn fixed(ty: Type) -> Self {
-        Self { class: Some(if ty.is_int() { Class::Int } else { Class::Float }), fixed: Some(ty), boolean: false }
+        Self { class: Some(if ty.is_int() { Class::Int } else { Class::Float }), fixed: Some(ty), ..Self::default() }
     }
 
     fn of(class: Class) -> Self {
         Self { class: Some(class), ..Self::default() }
     }
 
+    pub fn word() -> Self {
+        Self { word: true, ..Self::of(Class::Int) }
+    }
+
     fn register(class: Class) -> Self {
-        if class == Class::Int { Self::fixed(Type::I64) } else { Self::of(class) }
+        if class == Class::Int { Self::word() } else { Self::of(class) }
     }
 
     /// The type, if no match is needed to tell.
-    pub fn known(&self, legal: bool) -> Option<Type> {
-        self.fixed.clone().or(self.boolean.then_some(if legal { Type::I64 } else { Type::I1 }))
+    pub fn known(&self, Stage { target, legal }: Stage) -> Option<Type> {
+        let is_word = self.word || (self.boolean && legal);
+        self.fixed.clone().or(is_word.then(|| target.word())).or(self.boolean.then_some(Type::I1))
     }
 
-    pub fn admits(&self, ty: &Type, legal: bool) -> bool {
+    pub fn is_determined(&self) -> bool {
+        self.fixed.is_some() || self.word || self.boolean
+    }
+
+    pub fn admits(&self, ty: &Type, Stage { target, legal }: Stage) -> bool {
         let class = match ty {
             Type::Int(_) => Class::Int,
             Type::Float(_) => Class::Float,
             _ => return false,
         };
-        (!legal || ty.is_legal())
+        (!legal || target.holds(ty))
             && self.class.is_none_or(|wanted| wanted == class)
             && self.fixed.as_ref().is_none_or(|fixed| fixed == ty)
-            && (!self.boolean || *ty == if legal { Type::I64 } else { Type::I1 })
+            && (!self.boolean || *ty == if legal { target.word() } else { Type::I1 })
+            && (!self.word || *ty == target.word())
     }
 }
 
@@ -76,7 +95,7 @@ impl Inference {
         let (a, b) = (self.find(a), self.find(b));
         let (x, y) = (self.vars[a].clone(), self.vars[b].clone());
         let (fixed, class) = (merge(x.fixed, y.fixed)?, merge(x.class, y.class)?);
-        self.vars[a] = TypeVar { fixed, class, boolean: x.boolean || y.boolean };
+        self.vars[a] = TypeVar { fixed, class, boolean: x.boolean || y.boolean, word: x.word || y.word };
         self.parents[b] = a;
         Ok(())
     }
@@ -100,27 +119,28 @@ impl Inference {
                     self.require(&args[..1], boolean).and(self.require(&[result, args[1], args[2]], TypeVar::default()))
                 }
                 Shape::Same => self.unify(result, args[0]),
-                Shape::Word => self.require(&all, TypeVar::fixed(Type::I64)),
-                Shape::Convert => Ok(()),
+                Shape::Word => self.require(&all, TypeVar::word()),
+                Shape::Convert => self.require(args, TypeVar::default()),
                 Shape::Member => Err(Mismatch),
             },
             Kind::Machine(Opcode::Select | Opcode::Fselect) => {
-                self.require(&args[..1], TypeVar::fixed(Type::I64))?;
+                self.require(&args[..1], TypeVar::word())?;
                 self.require(&[result, args[1], args[2]], TypeVar::default())
             }
             Kind::Machine(opcode) => {
                 let classes = opcode.info().defs.iter().chain(opcode.info().uses).chain(&[Class::Int]);
                 all.iter().zip(classes).try_for_each(|(&var, &class)| self.require(&[var], TypeVar::register(class)))
             }
-            _ => self.require(&all, TypeVar::fixed(Type::I64)),
+            _ => self.require(&all, TypeVar::word()),
         }
     }
 }
 
-/// Whether a conversion exists between two scalar types. Other operations are well typed by unification.
-pub fn converts(calc: Calc, from: &Type, to: &Type) -> bool {
-    match calc.shape() {
-        Shape::Convert => from != to && calc.converts(from, to),
-        _ => calc != Calc::ByteSwap || to.bits().is_some_and(|bits| bits % 8 == 0),
-    }
+/// Whether a machine has an operation between two scalar types. The rest of its typing is done by unification.
+pub fn exists(calc: Calc, from: &Type, to: &Type, target: Target) -> bool {
+    calc.exists_on(target, from, to)
+        && match calc.shape() {
+            Shape::Convert => from != to && calc.converts(from, to),
+            _ => calc != Calc::ByteSwap || to.bits().is_some_and(|bits| bits % 8 == 0),
+        }
 }

@@ -1,10 +1,9 @@
 //! Memory promotion, of scalars and of aggregates alike.
 //!
 //! The [plan](plan) says which slots go. Their accesses then enter the e-graph as `Store` and `Load` nodes on
-//! [states](states), in place of skeleton instructions, and rewriting does the rest.
+//! states, in place of skeleton instructions, and rewriting does the rest.
 
 mod plan;
-mod states;
 
 use egg::Id;
 use eggress_ir::typed::{Inst, Op};
@@ -12,7 +11,6 @@ use eggress_ir::{ENTRY, Slot, Type};
 use smallvec::smallvec;
 
 pub use plan::Plan;
-pub use states::{States, lower_load};
 
 use crate::Error;
 use crate::graph::{Body, Ids, Lowering};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use egg::Id;
 use eggress_ir::machine::{CallSite, Imm, Inst, Operand, SlotData, SlotKind};
 use eggress_ir::target::{Class, Opcode, Reg, RegSet};
-use eggress_ir::typed::{Call, Op, Param, Place, Tail};
+use eggress_ir::typed::{Calc, Call, Op, Param, Place, Tail};
 use eggress_ir::{ENTRY, Slot, Value};
 
 use super::effect::access_opcodes;
@@ -47,7 +47,8 @@ impl Writer<'_> {
     }
 
     fn receive_arguments(&mut self) {
-        let (body, signature) = (self.body, &self.body.signature);
+        let (body, signature, target) = (self.body, &self.body.signature, self.function.target);
+        let word = target.xlen().bytes();
         let has = |test: fn(&Op) -> bool| {
             body.blocks.values().flat_map(|block| &block.effects).any(|effect| test(&effect.op))
         };
@@ -62,46 +63,56 @@ impl Writer<'_> {
             self.entry.unnamed =
                 (named..8).map(|n| (Reg::argument(Class::Int, n), self.function.values.push(Class::Int))).collect();
         }
-        self.entry.keeps_frame =
-            starts_varargs || has(|op| *op == Op::FrameAddress || op.call().is_some_and(|call| call.returns_twice));
+        self.entry.keeps_frame = starts_varargs
+            || has(|op| {
+                matches!(op, Op::FrameAddress | Op::EntryStack) || op.call().is_some_and(|call| call.returns_twice)
+            });
         self.entry.return_address = has(|op| *op == Op::ReturnAddress).then(|| self.function.values.push(Class::Int));
         received
             .extend(self.entry.unnamed.iter().copied().chain(self.entry.return_address.map(|value| (Reg::RA, value))));
         self.emit(Opcode::Receive, received.into_iter().map(|(reg, value)| Operand::def(value).fixed(reg)), Imm::None);
 
         if starts_varargs && self.entry.unnamed.is_empty() {
-            self.entry.varargs = Some((
-                self.stack_area(SlotKind::Incoming, signature.stack_bytes(self.body.target.xlen())),
-                signature.stack_bytes(self.body.target.xlen()).into(),
-            ));
+            let named = signature.stack_bytes(target.xlen());
+            self.entry.varargs = Some((self.stack_area(SlotKind::Incoming, named.into()), named.into()));
         } else if starts_varargs {
-            let area =
-                self.function.slots.push(SlotData::new(SlotKind::VarArgs, self.entry.unnamed.len() as u64 * 8, 8));
+            let area = self.function.slots.push(SlotData::new(
+                SlotKind::VarArgs,
+                self.entry.unnamed.len() as u64 * word,
+                word,
+            ));
             for (index, (_, value)) in self.entry.unnamed.clone().into_iter().enumerate() {
-                self.emit(Opcode::Sd, [Operand::using(value), SP], Imm::Slot(area, index as i64 * 8));
+                let cell = Imm::Slot(area, index as i64 * word as i64);
+                self.emit(target.transfers(Class::Int).store, [Operand::using(value), SP], cell);
             }
             self.entry.varargs = Some((area, 0));
         }
         for (id, param) in params() {
             if let (Some(Place::Stack(offset)), true) = (param.place, self.schedule.is_live(body, id)) {
-                let (area, result) = (self.stack_area(SlotKind::Incoming, offset + 8), Operand::def(self.define(id)));
+                let (area, result) =
+                    (self.stack_area(SlotKind::Incoming, u64::from(offset) + word), Operand::def(self.define(id)));
                 self.emit(access_opcodes(&param.ty).0, [result, SP], Imm::Slot(area, offset.into()));
             }
         }
     }
 
     /// The function's one slot of this kind, grown to hold `bytes`.
-    fn stack_area(&mut self, kind: SlotKind, bytes: u32) -> Slot {
+    fn stack_area(&mut self, kind: SlotKind, bytes: u64) -> Slot {
         let area = if kind == SlotKind::Incoming { &mut self.entry.incoming } else { &mut self.entry.outgoing };
         let slot = *area.get_or_insert_with(|| self.function.slots.push(SlotData::new(kind, 0, 16)));
-        self.function.slots[slot].size = self.function.slots[slot].size.max(bytes.into());
+        self.function.slots[slot].size = self.function.slots[slot].size.max(bytes);
         slot
     }
 
-    /// `VarArgs` and `ReturnAddress`.
+    /// `VarArgs`, `EntryStack` and `ReturnAddress`.
     pub fn read_entry(&mut self, effect: &Effect) {
-        match (&effect.op, self.entry.varargs, self.entry.return_address) {
-            (Op::VarArgs, Some((area, offset)), _) => {
+        let place = match effect.op {
+            Op::VarArgs => self.entry.varargs,
+            Op::EntryStack => Some((self.stack_area(SlotKind::Incoming, 0), 0)),
+            _ => None,
+        };
+        match (place, self.entry.return_address) {
+            (Some((area, offset)), _) => {
                 let result = Operand::def(self.define(effect.results[0]));
                 self.emit(Opcode::Addi, [result, SP], Imm::Slot(area, offset));
             }
@@ -118,7 +129,8 @@ impl Writer<'_> {
         let params = || effect.args[1..].iter().copied().zip(&call.signature.params);
         for (arg, param) in params() {
             if let Some(Place::Stack(offset)) = param.place {
-                let area = self.stack_area(if is_tail { SlotKind::Incoming } else { SlotKind::Outgoing }, offset + 8);
+                let end = u64::from(offset) + self.function.target.xlen().bytes();
+                let area = self.stack_area(if is_tail { SlotKind::Incoming } else { SlotKind::Outgoing }, end);
                 self.emit(access_opcodes(&param.ty).1, [self.read(arg), SP], Imm::Slot(area, offset.into()));
             }
         }
@@ -152,22 +164,24 @@ impl Writer<'_> {
             )
         };
         operands.extend(uses);
-        let site =
-            Imm::Call(Arc::new(CallSite { callee, returns_twice: call.returns_twice, landing, kcfi: call.kcfi }));
+        let kcfi = call.kcfi.filter(|_| callee.is_none());
+        let site = Imm::Call(Arc::new(CallSite { callee, returns_twice: call.returns_twice, landing, kcfi }));
         self.push(Inst::new(opcode, operands, site).with_clobbers(if is_tail {
             RegSet::EMPTY
         } else {
-            RegSet::CALLER_SAVED
+            self.function.target.caller_saved()
         }));
         Ok(())
     }
 
     fn is_tail_call(&self, call: &Call, effect: &Effect, rest: &[Step]) -> Result<bool, Error> {
         let own = &self.body.signature;
-        let next = rest.iter().find_map(|step| if let Step::Effect(next) = step { Some(*next) } else { None });
+        let mut effects = rest.iter().filter_map(|step| if let Step::Effect(next) = step { Some(*next) } else { None });
+        let next = effects.find(|next| !next.op.is_lifetime_marker());
         let returned = next.filter(|next| next.op == Op::Return).map(|next| &next.args);
         // The callee's stack arguments go where this function's own lie.
-        let fits = call.signature.stack_bytes(self.body.target.xlen()) <= own.stack_bytes(self.body.target.xlen());
+        let fits =
+            call.signature.stack_bytes(self.function.target.xlen()) <= own.stack_bytes(self.function.target.xlen());
         if call.tail == Tail::Must {
             let refusal = || {
                 Error::Unsupported(
@@ -178,7 +192,8 @@ impl Writer<'_> {
         }
         let passes_on = |(index, &value): (usize, &Id)| {
             let node = self.schedule.node(self.body, value);
-            let value = if node.calc().is_some() { node.args[0] } else { value };
+            let value =
+                if matches!(node.calc(), Some(Calc::AssumeSExt | Calc::AssumeZExt)) { node.args[0] } else { value };
             effect.results.get(index).is_some_and(|&result| self.body.find(result) == self.body.find(value))
                 && call.signature.results[index].place == own.results[index].place
         };

@@ -15,6 +15,7 @@ use crate::graph::{Effect, Step};
 /// The load and the store for a legal type.
 pub fn access_opcodes(ty: &Type) -> (Opcode, Opcode) {
     match *ty {
+        Type::I32 => (Opcode::Lw, Opcode::Sw),
         Type::F32 => (Opcode::Flw, Opcode::Fsw),
         Type::F64 => (Opcode::Fld, Opcode::Fsd),
         _ => (Opcode::Ld, Opcode::Sd),
@@ -63,7 +64,14 @@ impl Writer<'_> {
                     [self.scratch(), Operand { role: Role::Def, ..self.scratch() }, self.read(effect.args[0])];
                 self.emit(JumpTable, operands, Imm::Table(table.clone()));
             }
-            Op::VarArgs | Op::ReturnAddress => self.read_entry(effect),
+            Op::JumpIndirect(ref labels) => self.plain(JumpIndirect, effect, Imm::Labels(labels.clone())),
+            Op::Label(ref label) => self.plain(Label, effect, Imm::Symbol(label.clone(), 0)),
+            Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => {
+                let (opcode, slot) =
+                    (if effect.op == Op::LifetimeStart(slot) { LifetimeStart } else { LifetimeEnd }, self.slot(slot));
+                self.plain(opcode, effect, Imm::Object(slot));
+            }
+            Op::VarArgs | Op::ReturnAddress | Op::EntryStack => self.read_entry(effect),
             Op::Call(_) | Op::Invoke(..) => self.call(effect, rest)?,
             Op::Return => self.ret(&effect.args),
             Op::Asm(ref asm) => self.asm(asm, effect),
@@ -116,11 +124,12 @@ impl Writer<'_> {
             asm.inputs.iter().filter_map(|input| if let AsmInput::Fixed(reg) = input { Some(*reg) } else { None });
         let taken: RegSet =
             pinned.chain(asm.outputs.iter().filter_map(|output| output.fixed)).chain([Reg::RA]).collect();
-        let mut free = RegSet::ALLOCATABLE - asm.clobbers - taken;
+        let target = self.function.target;
+        let mut free = target.allocatable() - asm.clobbers - taken;
         let mut outputs = Vec::new();
         for output in &asm.outputs {
             let choices = free & RegSet::of_class(output.class);
-            let reg = output.fixed.or((choices & RegSet::CALLER_SAVED).first()).or(choices.first());
+            let reg = output.fixed.or((choices & target.caller_saved()).first()).or(choices.first());
             outputs.push(reg.ok_or_else(|| {
                 Error::Unsupported("an `asm goto` with more outputs than there are registers".into())
             })?);

@@ -2,13 +2,15 @@
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
+use eggress_ir::debug::Loc;
 use eggress_ir::machine::{Function, Imm, Inst, Operand, Role, SlotData, SlotKind};
 use eggress_ir::target::{Class, Cond, Opcode, Reg, Rounding, Syntax, constant_steps};
-use eggress_ir::typed::Op;
+use eggress_ir::typed::{Calc, Op};
 use eggress_ir::{Block, BlockData, ENTRY, Edge, Slot, Symbol, TlsModel, Type, Value};
 
 use super::MAX_CONSTANT_STEPS;
 use super::call::Entry;
+use super::halves::Passage;
 use crate::Error;
 use crate::graph::{Body, Kind, Node, Schedule, Step, Values};
 
@@ -18,7 +20,10 @@ pub struct Writer<'g> {
     pub function: Function,
     pub values: Values<'g>,
     pub block: Block,
+    /// Where the step that is being written is in the source.
+    loc: Option<Loc>,
     pub entry: Entry,
+    pub passage: Passage,
     /// The fixed registers in which a block's parameters arrive.
     pub arrivals: SecondaryMap<Block, Vec<Reg>>,
     slots: SecondaryMap<Slot, Option<Slot>>,
@@ -37,25 +42,28 @@ pub fn write<'g>(body: &'g Body, schedule: &'g Schedule<'g>) -> Result<Function,
         body,
         schedule,
         function: Function {
-            target: body.target,
+            target: body.target(),
             blocks: body.flow.weighted.keys().map(|_| BlockData::default()).collect(),
             ..Function::default()
         },
         values: Values::new(body),
         block: ENTRY,
+        loc: None,
         entry: Entry::default(),
+        passage: Passage::default(),
         arrivals: SecondaryMap::new(),
         slots: SecondaryMap::new(),
         cheap: SecondaryMap::new(),
     };
     let positions = body.flow.edge_positions();
     for &block in body.flow.dominators.preorder() {
-        writer.block = block;
+        (writer.block, writer.loc) = (block, None);
         writer.function.blocks[block].params =
             schedule.phis[block].iter().map(|&phi| writer.define(body.phi(phi).id)).collect();
         writer.receive();
         let steps = &schedule.steps[block];
         for (index, step) in steps.iter().enumerate() {
+            writer.loc = step.loc(body, block);
             match *step {
                 Step::Value(id, node) => writer.node(id, node),
                 Step::Effect(effect) => writer.effect(effect, &steps[index + 1..])?,
@@ -74,7 +82,7 @@ impl Writer<'_> {
         if inst.is_rematerialisable() && inst.cost() == 1 {
             self.cheap[inst.defs().next().expect("it defines a value")] = Some(inst.clone());
         }
-        self.function.blocks[self.block].insts.push(inst);
+        self.function.blocks[self.block].insts.push(Inst { loc: self.loc, ..inst });
     }
 
     pub fn emit(&mut self, opcode: Opcode, operands: impl IntoIterator<Item = Operand>, imm: Imm) {
@@ -133,25 +141,28 @@ impl Writer<'_> {
         self.body.constant(id).expect("an immediate is a constant")
     }
 
-    fn slot(&mut self, slot: Slot) -> Slot {
-        let data = self.body.slots[slot];
-        *self.slots[slot]
-            .get_or_insert_with(|| self.function.slots.push(SlotData::new(SlotKind::Local, data.size, data.align)))
+    pub fn slot(&mut self, slot: Slot) -> Slot {
+        let typed = self.body.slots[slot];
+        let data = SlotData { rank: typed.rank, ..SlotData::new(SlotKind::Local, typed.size, typed.align) };
+        *self.slots[slot].get_or_insert_with(|| self.function.slots.push(data))
     }
 
     fn node(&mut self, id: Id, node: &Node) {
         let (args, none) = (&node.args, Vec::new());
         let (opcode, inputs, imm) = match &node.kind {
             Kind::Test(_) | Kind::At => return,
-            // An assumption, which has served its purpose.
-            Kind::Op(Op::Calc(_)) => return self.values.define(id, self.values.get(args[0], self.block), self.block),
+            // An assumption has served its purpose.
+            Kind::Op(Op::Calc(Calc::AssumeSExt | Calc::AssumeZExt)) => {
+                return self.values.define(id, self.values.get(args[0], self.block), self.block);
+            }
+            &Kind::Op(Op::Calc(calc)) => return self.pass_double(id, calc, args),
             &Kind::Op(Op::Const(bits)) if node.ty.is_float() => {
                 (if node.ty == Type::F32 { Opcode::Flw } else { Opcode::Fld }, vec![self.scratch()], Imm::Pool(bits))
             }
-            &Kind::Op(Op::Const(bits)) if constant_steps(bits as i64).len() > MAX_CONSTANT_STEPS => {
-                (Opcode::Ld, none, Imm::Pool(bits))
-            }
-            &Kind::Op(Op::Const(bits)) => (Opcode::Li, none, Imm::Int(bits as i64)),
+            &Kind::Op(Op::Const(bits)) => match self.immediate(id) {
+                value if constant_steps(value).len() > MAX_CONSTANT_STEPS => (Opcode::Ld, none, Imm::Pool(bits)),
+                value => (Opcode::Li, none, Imm::Int(value)),
+            },
             Kind::Op(Op::Address(symbol)) => (address_opcode(symbol), none, Imm::Symbol(symbol.clone(), 0)),
             Kind::Op(Op::TlsIndex(symbol)) => (Opcode::LaTlsGd, none, Imm::Symbol(symbol.clone(), 0)),
             &Kind::Op(Op::SlotAddress(slot)) => (Opcode::Addi, vec![SP], Imm::Slot(self.slot(slot), 0)),

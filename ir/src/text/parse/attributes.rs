@@ -6,6 +6,7 @@ use crate::{Attributes, FramePointer, Guard, Protector};
 impl Parser<'_> {
     pub(super) fn code_attribute(&mut self, attributes: &mut Attributes) -> Result {
         attributes.naked |= self.flag("naked");
+        attributes.no_implicit_float |= self.flag("no_implicit_float");
         attributes.no_jump_tables |= self.flag("no_jump_tables");
         attributes.no_unwind_table |= self.flag("no_unwind_table");
         attributes.no_relax |= self.flag("no_relax");

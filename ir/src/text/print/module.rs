@@ -143,6 +143,7 @@ fn code_attributes(attributes: &Attributes) -> String {
     };
     flag(attributes.naked, "naked")
         + &flag(attributes.no_jump_tables, "no_jump_tables")
+        + &flag(attributes.no_implicit_float, "no_implicit_float")
         + &flag(attributes.no_unwind_table, "no_unwind_table")
         + &flag(attributes.no_relax, "no_relax")
         + &attribute("frame_pointer", attributes.frame_pointer)

@@ -1,6 +1,6 @@
 //! Inline assembly and `asm goto`. Each operand becomes text in the template, or one or more registers.
 
-use eggress_ir::target::{Class, Reg, RegSet};
+use eggress_ir::target::{Class, Extension, Reg, RegSet, Target};
 use eggress_ir::typed::{Access, Calc, Op};
 use eggress_ir::{AsmInput, AsmOutput, Block, Diagnostic, Edge, InlineAsm, Type, Value};
 
@@ -18,6 +18,9 @@ use crate::span::Span;
 
 /// No statement can write more registers than the machine has.
 const MAX_OUTPUTS: usize = 64;
+
+/// The upper half of the single that holds a half.
+const HALF_BOX: i64 = 0xffff_0000;
 
 pub struct AsmSyntax {
     template: Vec<u8>,
@@ -76,12 +79,14 @@ impl Statement {
     }
 }
 
-/// The types of the registers that hold a value: one float, or its 64-bit limbs.
-fn register_types(ty: &Type, class: Class, fixed: bool, span: Span) -> Result<Vec<Type>> {
+/// The types of the registers that hold a value: one float, or its words. A half lies in a single.
+fn register_types(ty: &Type, class: Class, fixed: bool, target: Target, span: Span) -> Result<Vec<Type>> {
+    let xlen = target.xlen().bits();
     match (class, ty.bits()) {
-        (Class::Float, Some(32)) => Ok(vec![Type::F32]),
-        (Class::Float, Some(64)) => Ok(vec![Type::F64]),
-        (Class::Int, Some(bits)) if bits <= 64 || !fixed => Ok(vec![Type::I64; bits.div_ceil(64) as usize]),
+        (Class::Float, Some(16)) if target.has(Extension::Zfhmin) => Ok(vec![Type::F32]),
+        (Class::Float, Some(32)) if target.holds(&Type::F32) => Ok(vec![Type::F32]),
+        (Class::Float, Some(64)) if target.holds(&Type::F64) => Ok(vec![Type::F64]),
+        (Class::Int, Some(bits)) if bits <= xlen || !fixed => Ok(vec![target.word(); bits.div_ceil(xlen) as usize]),
         _ => Err(span.unsupported(format!("an operand of type `{}` in this register class", show(ty)))),
     }
 }
@@ -121,6 +126,9 @@ impl<'s> Translator<'_, 's> {
         let mut edges = Vec::new();
         for target in std::iter::once(next).chain(labels) {
             self.out.block = self.out.function.add_block(statement.output_types.iter().cloned());
+            if !edges.is_empty() && !statement.inputs.is_empty() {
+                self.jumps.from_assembly.entry(target).or_default().push(self.out.block);
+            }
             edges.push(Edge::new(self.out.block, Vec::new()));
             let registers = self.out.function.blocks[self.out.block].params.clone();
             if let Some((result, slot)) = self.take_outputs(&statement.outputs, &registers, &site).zip(slot) {
@@ -157,7 +165,7 @@ impl<'s> Translator<'_, 's> {
                 Printed::Label(edges.next().expect(counted))
             } else if constraint.output && !constraint.indirect {
                 let ty = result_types.next().expect(counted);
-                add_output(&mut statement, constraint, (operand, ty, None), site.span)?
+                add_output(&mut statement, constraint, (operand, ty, None), self.out.function.target, site.span)?
             } else if constraint.indirect {
                 let arg = args.next().expect(counted);
                 let in_memory = constraint.allows("moAX") && !(tied.contains(&operand) && constraint.allows("rfX"));
@@ -168,7 +176,7 @@ impl<'s> Translator<'_, 's> {
         }
         // A register that is both an operand and a clobber is an operand, as in LLVM.
         let fixed_outputs: RegSet = statement.asm.outputs.iter().filter_map(|output| output.fixed).collect();
-        statement.asm.clobbers = clobbers - fixed_outputs;
+        statement.asm.clobbers = (clobbers & self.out.function.target.registers()) - fixed_outputs;
         let filled = statement.fill_template(&syntax.template, &printed);
         filled.map_err(|escape| site.span.unsupported(format!("`{escape}` in this template")))?;
         Ok(statement)
@@ -189,7 +197,7 @@ impl<'s> Translator<'_, 's> {
         }
         let ty = arg.attributes.element.as_ref().ok_or_else(|| span.invalid("this operand needs an `elementtype`"))?;
         if constraint.output {
-            return add_output(statement, constraint, (operand, ty, Some(address)), span);
+            return add_output(statement, constraint, (operand, ty, Some(address)), self.out.function.target, span);
         }
         let value = self.out.load(ty.as_value(), address, Access::aligned(1));
         self.register_input(statement, constraint, value, span)
@@ -205,10 +213,12 @@ impl<'s> Translator<'_, 's> {
         let operand = &arg.operand;
         match (&operand.term, self.scope.relocatable(operand)) {
             // Up to clang 14, the labels of an `asm goto` are passed as arguments too.
-            (Term::BlockAddress(names), _) if constraint.allows("isSX") => {
-                let edge = labels.iter().position(|&label| self.blocks[label].name == names.1);
-                let outside = || operand.span.unsupported("a label as an immediate outside its `asm goto`");
-                return edge.map(|edge| Printed::Label(edge as u32 + 1)).ok_or_else(outside);
+            (Term::BlockAddress(names), _)
+                if constraint.allows("isSX")
+                    && let Some(edge) = labels.iter().position(|&label| self.blocks[label].name == names.1) =>
+            {
+                self.jumps.printed.insert(labels[edge]);
+                return Ok(Printed::Label(edge as u32 + 1));
             }
             (_, Ok(Relocatable { plus: None, minus: None, offset })) => {
                 let number = if operand.ty == Type::I1 { offset & 1 } else { offset };
@@ -223,7 +233,7 @@ impl<'s> Translator<'_, 's> {
         }
         let value = self.value(operand)?;
         if constraint.allows("moA") && !constraint.allows("rf") {
-            let address = self.spill(value);
+            let address = self.out.spill(value);
             return Ok(Printed::Memory(statement.input(AsmInput::Any(Class::Int), address)));
         }
         self.register_input(statement, constraint, value, operand.span)
@@ -243,7 +253,7 @@ impl<'s> Translator<'_, 's> {
             let registers = output.registers.clone();
             let taken = statement.asm.inputs.contains(&AsmInput::Tied(registers.start as u8));
             span.require(!taken, "another operand is tied to the same output")?;
-            let types = register_types(&ty, output.class, false, span)?;
+            let types = register_types(&ty, output.class, false, self.out.function.target, span)?;
             for (register, part) in registers.clone().zip(self.split_into(value, &types)) {
                 statement.input(AsmInput::Tied(register as u8), part);
             }
@@ -253,8 +263,10 @@ impl<'s> Translator<'_, 's> {
             }
             return Ok(Printed::Input(first));
         }
-        let (class, fixed) = constraint.register(ty.is_float()).ok_or_else(|| unmet(constraint, span))?;
-        let types = register_types(&ty, class, fixed.is_some(), span)?;
+        let (class, fixed) = constraint
+            .register(self.out.function.target.holds(&ty) && ty.is_float())
+            .ok_or_else(|| unmet(constraint, span))?;
+        let types = register_types(&ty, class, fixed.is_some(), self.out.function.target, span)?;
         let reserved = fixed.filter(|&register| !RegSet::ALLOCATABLE.contains(register));
         for part in self.split_into(value, &types) {
             statement.input(fixed.filter(|_| reserved.is_none()).map_or(AsmInput::Any(class), AsmInput::Fixed), part);
@@ -263,26 +275,28 @@ impl<'s> Translator<'_, 's> {
         Ok(reserved.map_or(Printed::Input(first), Printed::Register))
     }
 
-    /// The contents of the registers that hold a value. RV64 keeps 32-bit integers sign-extended.
+    /// The contents of the registers that hold a value.
     fn split_into(&mut self, value: Value, types: &[Type]) -> Vec<Value> {
-        if types[0].is_float() {
-            return vec![self.bitcast(value, &types[0])];
+        if !types[0].is_float() {
+            return self.out.split_into_words(value);
         }
-        let bits = self.integer_bits(value);
-        match self.lane_bits(bits) {
-            width @ ..=64 => vec![self.resize(bits, 64, width == 32)],
-            _ => (0..types.len() as u32).map(|limb| self.out.value(Op::Limb(limb), &[bits], Type::I64)).collect(),
+        if self.ty(value) == types[0] {
+            return vec![value];
         }
+        let mut bits = self.out.integer_bits(value);
+        if self.out.lane_bits(bits) == 16 {
+            let widened = self.out.resize(bits, 32, false);
+            bits = self.out.calc_with(Calc::Or, widened, HALF_BOX);
+        }
+        vec![self.out.bitcast(bits, &types[0])]
     }
 
     fn join_into(&mut self, registers: &[Value], ty: &Type) -> Value {
-        let int = Type::Int(ty.bits().expect("the operand fits registers"));
-        let whole = match *registers {
-            [register] if self.out.ty(register).is_float() => register,
-            [register] => self.convert(Calc::Trunc, register, int),
-            _ => self.out.value(Op::Join, registers, int),
-        };
-        self.bitcast(whole, ty)
+        if self.out.ty(registers[0]) == ty {
+            return registers[0];
+        }
+        let words: Vec<Value> = registers.iter().map(|&register| self.out.integer_bits(register)).collect();
+        self.out.join_words(&words, ty)
     }
 
     /// Stores the indirect outputs, and returns the call's result.
@@ -298,56 +312,18 @@ impl<'s> Translator<'_, 's> {
         let ty = site.result.clone()?;
         Some(if let [only] = results[..] { only } else { self.out.value(Op::Pack, &results, ty) })
     }
-
-    /// The same scalar, of which later passes know nothing but that it comes into being here.
-    pub fn hide(&mut self, value: Value) -> Value {
-        let ty = self.ty(value);
-        let class = if ty.is_float() && ty.is_legal() { Class::Float } else { Class::Int };
-        let types = register_types(&ty, class, false, Span::default()).expect("a scalar fits its class");
-        let outputs = vec![AsmOutput { class, fixed: None, early: false }];
-        let asm = Op::Asm(InlineAsm { outputs, inputs: vec![AsmInput::Tied(0)], ..InlineAsm::default() }.into());
-        let mut parts = self.split_into(value, &types);
-        for (part, ty) in parts.iter_mut().zip(types) {
-            *part = self.out.value(asm.clone(), &[*part], ty);
-        }
-        self.join_into(&parts, &ty)
-    }
-
-    /// `mnemonic result rest`, for an instruction that typed SSA has no operation for.
-    pub fn reading_instruction(&mut self, mnemonic: &str, rest: &str) -> Value {
-        let mut template = Template::default();
-        template.text(format!("{mnemonic} "));
-        template.register(0);
-        template.text(rest);
-        let outputs = vec![AsmOutput { class: Class::Int, fixed: None, early: false }];
-        self.out.value(
-            Op::Asm(InlineAsm { template: template.0, outputs, ..InlineAsm::default() }.into()),
-            &[],
-            Type::I64,
-        )
-    }
-
-    /// `text input`, for an instruction that typed SSA has no operation for.
-    pub fn writing_instruction(&mut self, text: &str, input: Option<Value>) {
-        let (mut template, mut inputs) = (Template::default(), Vec::new());
-        template.text(text);
-        if input.is_some() {
-            template.register(0);
-            inputs.push(AsmInput::Any(Class::Int));
-        }
-        let asm = InlineAsm { template: template.0, inputs, ..InlineAsm::default() };
-        self.out.effect(Op::Asm(asm.into()), input.as_slice());
-    }
 }
 
 fn add_output(
     statement: &mut Statement,
     constraint: &Constraint,
     (operand, ty, address): (usize, &Type, Option<Value>),
+    target: Target,
     span: Span,
 ) -> Result<Printed> {
-    let (class, fixed) = constraint.register(ty.is_float()).ok_or_else(|| unmet(constraint, span))?;
-    let types = register_types(ty, class, fixed.is_some(), span)?;
+    let (class, fixed) =
+        constraint.register(target.holds(ty) && ty.is_float()).ok_or_else(|| unmet(constraint, span))?;
+    let types = register_types(ty, class, fixed.is_some(), target, span)?;
     let registers = statement.asm.outputs.len()..statement.asm.outputs.len() + types.len();
     span.require(registers.end <= MAX_OUTPUTS, "these outputs need more registers than there are")?;
     let reserved = fixed.filter(|&register| !RegSet::ALLOCATABLE.contains(register));

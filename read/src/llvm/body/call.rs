@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use eggress_ir::typed::{Access, Call, Convention, Effects, Extension, Op, Param, Signature, Tail};
+use eggress_ir::typed::{Access, Call, Convention, Extension, Intrinsic, Op, Param, Signature, Tail};
 use eggress_ir::{Type, Value};
 
 use super::asm::AsmSyntax;
 use super::intrinsic_table::vanishes;
-use super::memory::CELL_BYTES;
+
 use super::{Outcome, Translator};
 use crate::Result;
-use crate::llvm::attributes::Attributes;
+use crate::llvm::attributes::{Attributes, Protection};
 use crate::llvm::header::{Content, Parameter, Prototype};
 use crate::llvm::lexer::Token;
 use crate::llvm::operand::{Operand, Term};
@@ -34,7 +34,8 @@ pub struct CallSite<'s> {
     named: Option<u32>,
     /// The arguments end in `...`, which passes on the caller's unnamed ones.
     forwards: bool,
-    attributes: Attributes,
+    pub attributes: Attributes,
+    kcfi: Option<u32>,
 }
 
 pub enum Callee<'s> {
@@ -88,12 +89,25 @@ impl<'s> Parser<'s> {
         span.require(intrinsic || metadata.is_empty(), "only an intrinsic takes metadata")?;
         span.require(ignored || named <= Some(args.len() as u32), "this call has fewer arguments than its type")?;
         let attributes = self.attributes()?;
-        if self.token == Token::OpenBracket && !ignored {
-            return Err(self.span.unsupported("an operand bundle"));
+        let mut kcfi = None;
+        if ignored {
+            self.skip_group(Token::OpenBracket);
+        } else if self.token == Token::OpenBracket {
+            kcfi = self.list(Token::OpenBracket, Self::operand_bundle)?.pop();
         }
-        self.skip_group(Token::OpenBracket);
         let forwards = ellipsis.is_some();
-        Ok(CallSite { callee, span, result, result_attributes, args, metadata, named, forwards, attributes })
+        Ok(CallSite { callee, span, result, result_attributes, args, metadata, named, forwards, attributes, kcfi })
+    }
+
+    /// `"kcfi"(i32 hash)`, the only one that is read.
+    fn operand_bundle(&mut self) -> Result<u32> {
+        let (span, name) = (self.span, self.string()?);
+        if *name != *b"kcfi" {
+            return Err(span.unsupported(format!("the operand bundle `{}`", name.escape_ascii())));
+        }
+        let hash = self.parenthesised(Self::typed_operand)?;
+        hash.require(&Type::I32)?;
+        hash.literal().map(|hash| hash as u32).ok_or_else(|| hash.span.invalid("expected a constant"))
     }
 
     fn callee(&mut self) -> Result<Callee<'s>> {
@@ -146,7 +160,7 @@ impl<'a, 's> Translator<'a, 's> {
             Callee::Function(callee) => {
                 let (call, args) = self.prepare_call(callee, site, tail)?;
                 if call.tail != Tail::Must && self.is_square_root(callee, site) {
-                    Some(self.square_root(call, &args))
+                    Some(self.out.value(Op::Intrinsic(Intrinsic::Sqrt), &args[1..], self.ty(args[1])))
                 } else {
                     self.out.inst(Op::Call(call), &args, site.result.iter().map(Type::as_value)).first().copied()
                 }
@@ -221,15 +235,17 @@ impl<'a, 's> Translator<'a, 's> {
             effects: attributes.effects,
             returns_twice,
             cold: attributes.cold,
-            throws: false,
-            kcfi: None,
+            throws: attributes.no_return
+                && !attributes.no_unwind
+                && self.prototype.attributes.protection != Protection::None,
+            kcfi: site.kcfi,
         };
         Ok((Arc::new(call), args))
     }
 
     fn copy_argument(&mut self, source: Value, ty: &Type, align: Option<u64>) -> Value {
         let align = align.unwrap_or_else(|| ty.align());
-        let (copy, size) = (self.temporary(ty.size(), align), self.out.word(ty.size() as i64));
+        let (copy, size) = (self.out.temporary(ty.size(), align), self.out.word(ty.size() as i64));
         let access = Access::aligned(align);
         self.out.effect(Op::MemCopy { destination: access, source: access, overlap: false }, &[copy, source, size]);
         copy
@@ -237,34 +253,22 @@ impl<'a, 's> Translator<'a, 's> {
 
     /// Passes on the unnamed arguments that came in registers. A tail call leaves those on the stack in place.
     fn forward_unnamed(&mut self, site: &CallSite<'s>, args: &mut Vec<Value>, params: &mut Vec<Param>) -> Result<()> {
-        if params.iter().any(|param| param.ty.is_aggregate() || param.ty.size() > CELL_BYTES) {
+        let (word, abi) = (self.out.word_type(), self.parser.target.abi);
+        let is_hard_float = |param: &&Param| matches!(param.ty, Type::Float(format) if Some(format) <= abi.float());
+        if params
+            .iter()
+            .any(|param| param.ty.is_aggregate() || (param.ty.size() > word.size() && !is_hard_float(&param)))
+        {
             return Err(site.span.unsupported("passing on `...` after an aggregate or a wide scalar"));
         }
-        let in_float_registers = params.iter().filter(|param| param.ty.is_float()).count().min(ARGUMENT_REGISTERS);
+        let in_float_registers = params.iter().filter(is_hard_float).count().min(ARGUMENT_REGISTERS);
         let free = ARGUMENT_REGISTERS.saturating_sub(params.len() - in_float_registers);
-        let cells = self.out.value(Op::VarArgs, &[], Type::I64);
+        let cells = self.out.value(Op::VarArgs, &[], word.clone());
         for cell in 0..free as u64 {
-            let address = self.out.offset(cells, (cell * CELL_BYTES) as i64);
-            args.push(self.out.load(Type::I64, address, Access::aligned(CELL_BYTES)));
-            params.push(Type::I64.into());
+            let address = self.out.offset(cells, (cell * word.size()) as i64);
+            args.push(self.out.load(word.clone(), address, Access::aligned(word.size())));
+            params.push(word.clone().into());
         }
         Ok(())
-    }
-
-    /// Calls a function of the C library or of libgcc. An `i32` is C's `int`.
-    pub fn library_call(
-        &mut self,
-        name: &str,
-        args: &[Value],
-        result: Option<Type>,
-        effects: Effects,
-    ) -> Option<Value> {
-        let signed = Attributes { extension: Extension::Sign, ..Attributes::default() };
-        let params = args.iter().map(|&arg| signed.param(self.out.ty(arg))).collect();
-        let results = result.iter().map(|ty| signed.param(ty)).collect();
-        let signature = Signature { params, results, named: None, convention: Convention::Llvm };
-        let callee = self.out.value(Op::Address(self.scope.library_function(name)), &[], Type::I64);
-        let call = Op::Call(Arc::new(Call { effects, ..signature.into() }));
-        self.out.inst(call, &[&[callee], args].concat(), result).first().copied()
     }
 }

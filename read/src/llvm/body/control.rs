@@ -118,7 +118,7 @@ impl Translator<'_, '_> {
             cases.push((limbs, self.next_target()?));
         }
         let weights = self.parser.branch_weights(cases.len() + 1)?;
-        if self.lane_bits(value) > 64 {
+        if self.out.lane_bits(value) > 64 {
             self.compare_each(value, &cases, default);
         } else {
             let cases = cases.iter().zip(&weights[1..]).map(|((limbs, target), &weight)| (limbs[0], *target, weight));
@@ -129,7 +129,7 @@ impl Translator<'_, '_> {
 
     fn compare_each(&mut self, value: Value, cases: &[(Limbs, Block)], default: Block) {
         for (limbs, target) in cases {
-            let case = self.scalar(self.ty(value), limbs);
+            let case = self.out.scalar(self.ty(value), limbs);
             let (equal, next) = (self.out.calc(Calc::Eq, &[value, case]), self.out.function.add_block([]));
             self.leave(Op::Branch, &[equal], vec![weighted(*target, 0), weighted(next, 0)]);
             self.out.block = next;
@@ -152,24 +152,7 @@ impl Translator<'_, '_> {
             }
         }
         table.sort_unstable();
-        table.dedup();
-        self.leave(Op::Switch(table.into()), &[value], edges);
-    }
 
-    /// A label's address is a small number, so this is a switch.
-    pub fn indirect_branch(&mut self) -> Result<()> {
-        let address = self.pointer()?;
-        self.parser.expect(Token::Comma)?;
-        let targets = self.target_list()?;
-        let weights = self.parser.branch_weights(targets.len())?;
-        let number = |target: Block| self.scope.label_number(&self.item.name, &self.blocks[target].name);
-        let cases: Vec<_> =
-            targets.iter().zip(weights).map(|(&target, weight)| (number(target), target, weight)).collect();
-        let (from, nowhere) = (self.out.block, self.out.function.add_block([]));
-        self.out.block = nowhere;
-        self.out.effect(Op::Unreachable, &[]);
-        self.out.block = from;
-        self.dispatch(address, cases, weighted(nowhere, 0));
-        Ok(())
+        self.leave(Op::Switch(table.into()), &[value], edges);
     }
 }

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use eggress_ir::typed::{Effects, Op, Tail};
+use eggress_ir::typed::{Call, Op, Tail};
 use eggress_ir::{Block, Clause, ENTRY, Edge, Landing, Symbol, Type, Unwinding};
 use hashbrown::HashMap;
 
 use super::call::Callee;
 use super::{Outcome, Translator};
 use crate::Result;
+use crate::llvm::attributes::Protection;
 use crate::llvm::operand::{Operand, Term};
 use crate::llvm::types::require_type;
 use crate::span::Span;
@@ -62,7 +63,7 @@ impl<'s> Translator<'_, 's> {
         };
         let (call, args) = self.prepare_call(callee, &site, Tail::No)?;
         let returned = self.out.function.add_block(site.result.iter().map(Type::as_value));
-        let unwound = self.out.function.add_block([Type::I64, Type::I64]);
+        let unwound = self.out.function.add_block(vec![self.out.word_type(); 2]);
         self.exceptions.invokes.push((self.out.block, pad, self.parser.since(start)));
         let edges = vec![Edge::new(returned, Vec::new()), Edge::new(unwound, Vec::new())];
         self.leave(Op::Invoke(call, Arc::default()), &args, edges);
@@ -101,9 +102,9 @@ impl<'s> Translator<'_, 's> {
         }
         self.exceptions.pads.push((self.current, span));
         self.exceptions.landings.insert(self.current, Arc::new(landing));
-        let [address, selector] = [Type::I64, Type::I64].map(|ty| self.out.function.values.push(ty));
+        let [address, selector] = [(); 2].map(|()| self.out.function.values.push(self.parser.target.word()));
         self.out.function.blocks[self.current].params.splice(..0, [address, selector]);
-        let selector = self.resize(selector, 32, false);
+        let selector = self.out.resize(selector, 32, false);
         let exception = self.out.value(Op::Pack, &[address, selector], ty.clone());
         Ok(self.outcome(ty, exception))
     }
@@ -122,8 +123,9 @@ impl<'s> Translator<'_, 's> {
         let exception = self.parser.typed_operand()?;
         exception.require(&exception_type(self.parser.pointer_type()))?;
         let exception = self.value(&exception)?;
-        let address = self.member(exception, 0);
-        self.library_call("_Unwind_Resume", &[address], None, Effects::Writes);
+        let address = self.out.member(exception, 0);
+        let call = Call { throws: self.prototype.attributes.protection != Protection::None, ..Call::default() };
+        self.out.library_call(self.scope.library_function("_Unwind_Resume"), &[address], None, call);
         self.out.effect(Op::Unreachable, &[]);
         Ok(())
     }

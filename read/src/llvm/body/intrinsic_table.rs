@@ -1,15 +1,16 @@
 //! The intrinsics that are read: what each one does, and which arguments it takes.
 
 use eggress_ir::Type;
-use eggress_ir::typed::Calc;
+use eggress_ir::typed::{self, Calc};
 
 use super::call::Argument;
-use crate::llvm::operation::same_lanes;
 
 #[derive(Clone, Copy)]
-pub enum Intrinsic<'n> {
+pub enum Intrinsic {
     /// On its leading arguments.
     Calc(Calc),
+    /// It stays an intrinsic, which says itself which arguments it takes.
+    Typed(typed::Intrinsic),
     /// The operation and its overflow test.
     WithOverflow(Calc, Calc),
     /// Its first argument.
@@ -18,40 +19,18 @@ pub enum Intrinsic<'n> {
     Expect,
     IsConstant,
     ObjectSize,
-    /// With this test for "less".
-    ThreeWayCompare(Calc),
-    SaturatingShift {
-        signed: bool,
-    },
-    Reduce(Calc),
-    /// Reduces floats by a minimum or maximum that propagates NaN.
-    ReduceExtremum(Calc),
-
-    MultiplyAdd,
-    Extremum(Calc),
     Canonicalize,
-    IsClass,
-    SaturatingConvert {
-        signed: bool,
-    },
-    /// The rounding, and the same together with the conversion.
-    RoundToInt(Calc, Calc),
-    /// The C function for `double`.
-    Math(&'n str),
-    IntegerPower,
-    ScaleByPowerOfTwo,
-    SplitExponent,
-    SplitFraction,
     SineAndCosine,
     ToHalfBits,
     FromHalfBits,
-    GetRounding,
-    SetRounding,
-
     MemCopy {
         overlap: bool,
     },
     MemSet,
+    InlineCopy,
+    InlineFill,
+    LifetimeStart,
+    LifetimeEnd,
     LoadRelative,
     VaStart,
     VaCopy,
@@ -62,12 +41,11 @@ pub enum Intrinsic<'n> {
     CanonicalFrameAddress,
     SaveAllRegisters,
     TypeSelector,
-    ClearCache,
     Trap,
-    /// One instruction with no operands.
-    Instruction(&'static str),
-    /// One instruction that writes an integer register, given as its mnemonic and what follows that register.
-    Read(&'static str, &'static str),
+    DebugTrap,
+    ThreadPointer,
+    /// A 64-bit counter, by the name that its instructions have after `rd`.
+    Counter(&'static str),
     ReadRegister,
     WriteRegister,
 }
@@ -76,18 +54,21 @@ pub enum Intrinsic<'n> {
 pub fn vanishes(name: &str) -> bool {
     #[rustfmt::skip]
     let hint = matches!(name,
-        "lifetime.start" | "lifetime.end" | "invariant.start" | "invariant.end" | "assume" | "prefetch" | "va_end"
+        "invariant.start" | "invariant.end" | "assume" | "prefetch" | "va_end"
         | "donothing" | "sideeffect" | "fake.use" | "experimental.noalias.scope.decl" | "var.annotation"
         | "codeview.annotation" | "pseudoprobe" | "pcmarker");
     hint || name.starts_with("dbg.")
 }
 
 /// An intrinsic and its arguments, a letter for each: see [`accepts`].
-pub fn lookup(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
-    integer(name).or_else(|| float(name)).or_else(|| system(name)).or_else(|| reduction(name))
+pub fn lookup(name: &str) -> Option<(Intrinsic, &'static str)> {
+    integer(name)
+        .or_else(|| float(name))
+        .or_else(|| system(name))
+        .or_else(|| Some((Intrinsic::Typed(typed(name)?), "*")))
 }
 
-fn integer(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
+fn integer(name: &str) -> Option<(Intrinsic, &'static str)> {
     use Intrinsic as I;
     Some(match name {
         "smin" | "smax" | "umin" | "umax" => (I::Calc(Calc::from_name(name)?), "I="),
@@ -105,10 +86,7 @@ fn integer(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
         "usub.with.overflow" => (I::WithOverflow(Calc::Sub, Calc::USubOverflows), "I="),
         "smul.with.overflow" => (I::WithOverflow(Calc::Mul, Calc::SMulOverflows), "I="),
         "umul.with.overflow" => (I::WithOverflow(Calc::Mul, Calc::UMulOverflows), "I="),
-        "scmp" => (I::ThreeWayCompare(Calc::Slt), "I="),
-        "ucmp" => (I::ThreeWayCompare(Calc::Ult), "I="),
-        "sshl.sat" | "ushl.sat" => (I::SaturatingShift { signed: name == "sshl.sat" }, "I="),
-        "ptrmask" => (I::Calc(Calc::And), "pl"),
+        "ptrmask" => (I::Calc(Calc::And), "px"),
         "expect" | "expect.with.probability" => (I::Expect, "I=*"),
         "is.constant" => (I::IsConstant, "?"),
         "objectsize" => (I::ObjectSize, "pk*"),
@@ -124,7 +102,7 @@ fn integer(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
     })
 }
 
-fn float(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
+fn float(name: &str) -> Option<(Intrinsic, &'static str)> {
     use Intrinsic as I;
     Some(match name {
         "fabs" | "floor" | "ceil" | "round" | "rint" => (I::Calc(Calc::from_name(name)?), "F"),
@@ -133,36 +111,24 @@ fn float(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
         "copysign" => (I::Calc(Calc::CopySign), "F="),
         "minnum" | "minimumnum" => (I::Calc(Calc::FMin), "F="),
         "maxnum" | "maximumnum" => (I::Calc(Calc::FMax), "F="),
-        "minimum" => (I::Extremum(Calc::FMin), "F="),
-        "maximum" => (I::Extremum(Calc::FMax), "F="),
         "fma" => (I::Calc(Calc::Fma), "F=="),
-        "fmuladd" => (I::MultiplyAdd, "F=="),
         "canonicalize" => (I::Canonicalize, "F"),
-        "is.fpclass" => (I::IsClass, "Fk"),
-        "fptosi.sat" | "fptoui.sat" => (I::SaturatingConvert { signed: name == "fptosi.sat" }, "F"),
-        "lround" | "llround" => (I::RoundToInt(Calc::Round, Calc::RoundToS), "F"),
-        "lrint" | "llrint" => (I::RoundToInt(Calc::Rint, Calc::RintToS), "F"),
-        "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "sinh" | "cosh" | "tanh" | "exp" | "exp2" | "exp10"
-        | "log" | "log2" | "log10" | "nearbyint" | "roundeven" => (I::Math(name), "F"),
-        "pow" | "atan2" => (I::Math(name), "F="),
-        "powi" => (I::IntegerPower, "Fw"),
-        "ldexp" => (I::ScaleByPowerOfTwo, "FJ"),
-        "frexp" => (I::SplitExponent, "f"),
-        "modf" => (I::SplitFraction, "f"),
         "sincos" => (I::SineAndCosine, "F"),
         "convert.to.fp16" => (I::ToHalfBits, "f"),
         "convert.from.fp16" => (I::FromHalfBits, "h"),
-        "get.rounding" | "flt.rounds" => (I::GetRounding, ""),
-        "set.rounding" => (I::SetRounding, "w"),
         _ => return None,
     })
 }
 
-fn system(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
+fn system(name: &str) -> Option<(Intrinsic, &'static str)> {
     use Intrinsic as I;
     Some(match name {
-        "memcpy" | "memcpy.inline" | "memmove" => (I::MemCopy { overlap: name == "memmove" }, "ppik"),
-        "memset" | "memset.inline" => (I::MemSet, "pcik"),
+        "memcpy" | "memmove" => (I::MemCopy { overlap: name == "memmove" }, "ppik"),
+        "memset" => (I::MemSet, "pcik"),
+        "memcpy.inline" => (I::InlineCopy, "ppik"),
+        "memset.inline" => (I::InlineFill, "pcik"),
+        "lifetime.start" => (I::LifetimeStart, "?*"),
+        "lifetime.end" => (I::LifetimeEnd, "?*"),
         "load.relative" => (I::LoadRelative, "pi"),
         "va_start" => (I::VaStart, "p"),
         "va_copy" => (I::VaCopy, "pp"),
@@ -173,34 +139,39 @@ fn system(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
         "eh.dwarf.cfa" => (I::CanonicalFrameAddress, "w"),
         "eh.unwind.init" => (I::SaveAllRegisters, ""),
         "eh.typeid.for" => (I::TypeSelector, "p"),
-        "clear_cache" => (I::ClearCache, "pp"),
+
         "trap" | "ubsantrap" => (I::Trap, "*"),
-        "debugtrap" => (I::Instruction("ebreak"), ""),
-        "thread.pointer" => (I::Read("mv", ", tp"), ""),
-        "readcyclecounter" => (I::Read("rdcycle", ""), ""),
-        "readsteadycounter" => (I::Read("rdtime", ""), ""),
+        "debugtrap" => (I::DebugTrap, ""),
+        "thread.pointer" => (I::ThreadPointer, ""),
+        "readcyclecounter" => (I::Counter("cycle"), ""),
+        "readsteadycounter" => (I::Counter("time"), ""),
         "read_register" | "read_volatile_register" => (I::ReadRegister, ""),
-        "write_register" => (I::WriteRegister, "l"),
+        "write_register" => (I::WriteRegister, "x"),
         _ => return None,
     })
 }
 
-fn reduction(name: &str) -> Option<(Intrinsic<'_>, &'static str)> {
-    use Intrinsic as I;
-    Some(match name.strip_prefix("vector.reduce.")? {
-        name @ ("add" | "mul" | "and" | "or" | "xor" | "smin" | "smax" | "umin" | "umax") => {
-            (I::Reduce(Calc::from_name(name)?), "V")
-        }
-        name @ ("fadd" | "fmul") => (I::Reduce(Calc::from_name(name)?), "fW"),
-        name @ ("fmin" | "fmax") => (I::Reduce(Calc::from_name(name)?), "W"),
-        "fminimum" => (I::ReduceExtremum(Calc::FMin), "W"),
-        "fmaximum" => (I::ReduceExtremum(Calc::FMax), "W"),
-        _ => return None,
-    })
+fn typed(name: &str) -> Option<typed::Intrinsic> {
+    use typed::Intrinsic as T;
+    match name {
+        "minimum" => Some(T::FMinimum),
+        "maximum" => Some(T::FMaximum),
+        "is.fpclass" => Some(T::IsClass),
+        "fptosi.sat" => Some(T::FToSSat),
+        "fptoui.sat" => Some(T::FToUSat),
+        "llround" => Some(T::LRound),
+        "llrint" => Some(T::LRint),
+        "flt.rounds" => Some(T::GetRounding),
+        "sshl.sat" | "ushl.sat" | "get.rounding" | "set.rounding" => T::from_name(&name.replace('.', "_")),
+        "scmp" | "ucmp" | "fmuladd" | "lround" | "lrint" | "sin" | "cos" | "tan" | "asin" | "acos" | "atan"
+        | "sinh" | "cosh" | "tanh" | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "nearbyint"
+        | "roundeven" | "pow" | "atan2" | "powi" | "ldexp" | "frexp" | "modf" | "clear_cache" => T::from_name(name),
+        _ => T::from_name(&format!("reduce_{}", name.strip_prefix("vector.reduce.")?)),
+    }
 }
 
 /// Whether the arguments fit a pattern. A capital letter stands for a scalar or a vector.
-pub fn accepts(pattern: &str, args: &[Argument]) -> bool {
+pub fn accepts(pattern: &str, args: &[Argument], word: &Type) -> bool {
     let (fixed, more) = pattern.strip_suffix('*').map_or((pattern, false), |fixed| (fixed, true));
     let fits = |(letter, arg): (char, &Argument)| {
         let (ty, first) = (&arg.operand.ty, &args[0].operand.ty);
@@ -210,22 +181,17 @@ pub fn accepts(pattern: &str, args: &[Argument]) -> bool {
             'I' => ty.lane().is_int(),
             // Integers of whole bytes.
             'B' => matches!(ty.lane(), Type::Int(bits) if bits % 8 == 0),
-            // Integers with as many lanes as the first argument.
-            'J' => ty.lane().is_int() && same_lanes(ty, first),
             'F' => ty.lane().is_float(),
-            // Only vectors: of integers, and of the first argument's floats.
-            'V' => ty.is_aggregate() && ty.lane().is_int(),
-            'W' => ty.is_aggregate() && ty.lane().is_float() && ty.lane() == first.lane(),
             'i' => ty.is_int(),
             // An integer literal.
             'k' => ty.is_int() && arg.operand.literal().is_some(),
             'f' => ty.is_float(),
             'p' => ty.is_ptr(),
-            // A char, a halfword, a word and a long.
+            // A char, a halfword, an int and a word.
             'c' => *ty == Type::I8,
             'h' => *ty == Type::I16,
             'w' => *ty == Type::I32,
-            _ => *ty == Type::I64,
+            _ => ty == word,
         }
     };
     (args.len() == fixed.len() || (more && args.len() > fixed.len())) && fixed.chars().zip(args).all(fits)

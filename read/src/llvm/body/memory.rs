@@ -2,40 +2,59 @@
 
 use eggress_ir::limits::TYPE_BYTES;
 use eggress_ir::typed::{Access, Calc, Op, SlotData};
-use eggress_ir::{ENTRY, Slot, Type, Value};
+use eggress_ir::{ENTRY, Rank, Slot, Type, Value};
+use hashbrown::HashMap;
 
-use super::canary::contains_array;
 use super::{Outcome, Translator};
 use crate::Result;
-use crate::llvm::attributes::Protection;
+
 use crate::llvm::lexer::Token;
 use crate::llvm::literal::zero_extend;
+use crate::llvm::operand::{Operand, Term};
 
-/// The size of one argument in a variadic function's list.
-pub const CELL_BYTES: u64 = 8;
+/// What the source allocates on the stack.
+#[derive(Default)]
+pub struct Objects {
+    /// By its address, each object's slot, unless it is allocated as the function runs.
+    slots: HashMap<Value, Option<Slot>>,
+    /// One of them is what the stack protector takes for an array.
+    pub has_array: bool,
+    /// A lifetime marker is on a pointer that may be to any of them.
+    has_unclear_lifetime: bool,
+}
 
-impl Translator<'_, '_> {
+impl<'s> Translator<'_, 's> {
     pub fn slot(&mut self, size: u64, align: u64) -> Slot {
         // Distinct objects have distinct addresses, even if they are empty.
         self.out.function.slots.push(SlotData::new(size.max(1), align))
     }
 
     pub fn slot_address(&mut self, slot: Slot) -> Value {
-        self.out.value(Op::SlotAddress(slot), &[], Type::I64)
+        self.out.value(Op::SlotAddress(slot), &[], self.out.word_type())
     }
 
-    /// The address of a fresh slot.
-    pub fn temporary(&mut self, size: u64, align: u64) -> Value {
-        let slot = self.slot(size, align);
-        self.slot_address(slot)
+    pub fn mark_lifetime(&mut self, marker: fn(Slot) -> Op, object: &Operand<'s>) -> Result<()> {
+        let address = self.value(object)?;
+        match self.objects.slots.get(&address) {
+            Some(&Some(slot)) => self.out.effect(marker(slot), &[]),
+            Some(None) => {}
+            None => {
+                self.objects.has_unclear_lifetime |=
+                    self.blocks[self.current].reached && matches!(object.term, Term::Local(_))
+            }
+        }
+        Ok(())
     }
 
-    /// The address of a fresh slot that holds `value`.
-    pub fn spill(&mut self, value: Value) -> Value {
-        let ty = self.ty(value);
-        let address = self.temporary(ty.size(), ty.align());
-        self.out.store(address, value, Access::aligned(ty.align()));
-        address
+    /// Without markers, every object lives as long as the function runs, which is always safe.
+    pub fn finish_lifetimes(&mut self) {
+        if self.objects.has_unclear_lifetime {
+            self.out
+                .function
+                .blocks
+                .values_mut()
+                .for_each(|block| block.insts.retain(|inst| !inst.op.is_lifetime_marker()));
+        }
     }
 
     /// Parses `ptr %p`.
@@ -61,22 +80,24 @@ impl Translator<'_, '_> {
             }
             None => Some(1),
         };
-        let fixed_size = fixed_count.and_then(|count| count.checked_mul(ty.size()));
-        let address = if let Some(size @ ..=TYPE_BYTES) = fixed_size.filter(|_| self.current == ENTRY) {
-            let slot = self.slot(size, align);
-            if self.prototype.attributes.protection != Protection::None && (count.is_some() || contains_array(&ty)) {
-                self.arrays.push(slot);
-            }
+        let (stride, rank) = (self.parser.stride(&ty), self.rank(&ty, fixed_count));
+        self.objects.has_array |= rank != Rank::Plain;
+        let fixed_size = fixed_count.and_then(|count| count.checked_mul(stride));
+        let slot =
+            fixed_size.filter(|&size| size <= TYPE_BYTES && self.current == ENTRY).map(|size| self.slot(size, align));
+        let address = if let Some(slot) = slot {
+            self.out.function.slots[slot].rank = rank;
             self.slot_address(slot)
         } else {
-            let mut size = self.out.word(ty.size() as i64);
+            let mut size = self.out.word(stride as i64);
             if let Some(count) = &count {
                 let count = self.value(count)?;
-                let count = self.resize(count, 64, false);
+                let count = self.out.resize_to_word(count, false);
                 size = self.out.calc(Calc::Mul, &[count, size]);
             }
-            self.out.value(Op::Alloca(align), &[size], Type::I64)
+            self.out.value(Op::Alloca(align), &[size], self.out.word_type())
         };
+        self.objects.slots.insert(address, slot);
         Ok(self.outcome(self.parser.pointer_type(), address))
     }
 
@@ -93,10 +114,7 @@ impl Translator<'_, '_> {
         self.parser.expect(Token::Comma)?;
         let address = self.pointer()?;
         let access = self.access(&ty, atomic, volatile)?;
-        let value = match atomic {
-            true => self.atomic_load(&ty.as_value(), address, access),
-            false => self.out.load(ty.as_value(), address, access),
-        };
+        let value = self.out.load(ty.as_value(), address, access);
         Ok(self.outcome(ty, value))
     }
 
@@ -107,10 +125,7 @@ impl Translator<'_, '_> {
         self.parser.expect(Token::Comma)?;
         let address = self.pointer()?;
         let access = self.access(&operand.ty, atomic, volatile)?;
-        match atomic {
-            true => self.atomic_store(address, value, access),
-            false => self.out.store(address, value, access),
-        }
+        self.out.store(address, value, access);
         Ok(())
     }
 
@@ -119,14 +134,15 @@ impl Translator<'_, '_> {
         let list = self.pointer()?;
         self.parser.expect(Token::Comma)?;
         let (span, ty) = (self.parser.span, self.parser.value_type()?);
-        if ty.is_aggregate() || ty.size() > 2 * CELL_BYTES {
-            return Err(self.parser.since(span).unsupported("`va_arg` of an aggregate or a very wide integer"));
+        let (word, cell_bytes) = (self.out.word_type(), self.parser.target.xlen().bytes());
+        if ty.is_aggregate() || ty.size() > 2 * cell_bytes {
+            return Err(self.parser.since(span).unsupported("`va_arg` of an aggregate or of more than two words"));
         }
-        let (cell, size) = (Access::aligned(CELL_BYTES), ty.size().max(CELL_BYTES) as i64);
-        let mut address = self.out.load(Type::I64, list, cell);
-        if ty.size() > CELL_BYTES {
-            address = self.calc_with(Calc::Add, address, size - 1);
-            address = self.calc_with(Calc::And, address, -size);
+        let (cell, size) = (Access::aligned(cell_bytes), ty.size().max(cell_bytes) as i64);
+        let mut address = self.out.load(word, list, cell);
+        if ty.size() > cell_bytes {
+            address = self.out.calc_with(Calc::Add, address, size - 1);
+            address = self.out.calc_with(Calc::And, address, -size);
         }
         let next = self.out.offset(address, size);
         self.out.store(list, next, cell);

@@ -8,18 +8,18 @@ mod asm;
 mod asm_template;
 mod atomic;
 mod call;
-mod canary;
-mod contract;
+
 mod control;
 mod exceptions;
-mod float;
+
 mod intrinsic_table;
 mod intrinsics;
+mod labels;
 mod memory;
+mod protector;
 mod pure;
 mod strict;
 mod values;
-mod vector;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -28,10 +28,12 @@ use cranelift_entity::PrimaryMap;
 use eggress_ir::analysis::{Cfg, Dominators};
 
 use eggress_ir::typed::{self, Builder, Convention, Signature};
-use eggress_ir::{Block, Body, ENTRY, Function, Header, Slot, Type, Value};
+use eggress_ir::{Attributes, Block, Body, ENTRY, Function, Header, Type, Value};
 use hashbrown::{HashMap, HashSet};
 
 use self::exceptions::Exceptions;
+use self::labels::Jumps;
+use self::memory::Objects;
 use self::values::{Home, Local, Use};
 use super::attributes::is_fast_math_flag;
 use super::header::{Item, Prototype};
@@ -95,9 +97,8 @@ struct Translator<'a, 's> {
     /// What `llvm.expect` says that values are likely to be.
     expected: HashMap<Value, i64>,
     exceptions: Exceptions,
-    /// The slots of the source's objects that hold an array.
-    arrays: Vec<Slot>,
-    contractible: HashSet<Value>,
+    objects: Objects,
+    jumps: Jumps,
 }
 
 pub fn read<'a, 's>(
@@ -136,8 +137,8 @@ pub fn read<'a, 's>(
         uses: Vec::new(),
         expected: HashMap::new(),
         exceptions: Exceptions::default(),
-        arrays: Vec::new(),
-        contractible: HashSet::new(),
+        objects: Objects::default(),
+        jumps: Jumps::default(),
     };
     let entry_name = translator.name_parameters(types)?;
     translator.name_blocks(entry_name, &entity.labels)?;
@@ -145,12 +146,12 @@ pub fn read<'a, 's>(
     translator.pass_phi_arguments()?;
     translator.check_dominance()?;
     let unwinding = translator.finish_invokes()?;
-    translator.add_canaries();
-    contract::contract(translator.out.function, &translator.contractible);
+    let (labels, protector) = (translator.place_labels()?, translator.protector());
+    translator.finish_lifetimes();
     function.compact();
 
-    let attributes = scope.function_attributes(item, prototype)?;
-    let header = Header { unwinding, attributes, ..Header::new(scope.symbol_of(item)) };
+    let attributes = Attributes { protector, ..scope.function_attributes(item, prototype)? };
+    let header = Header { unwinding, attributes, labels, ..Header::new(scope.symbol_of(item)) };
     Ok(Function { header, body: Body::Typed(function) })
 }
 

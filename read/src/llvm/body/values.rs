@@ -1,14 +1,12 @@
-//! Turns operands into values, and builds the constants and small idioms that translations share.
-//!
-//! Whatever takes a type or a value here also works lane by lane on vectors.
+//! Turns operands into values, and keeps track of where each name is defined and used.
 
-use eggress_ir::typed::{Access, Calc, Op};
+use eggress_ir::typed::{Access, Op};
 use eggress_ir::{Block, Diagnostic, ENTRY, Slot, Type, Value};
 
 use super::{Outcome, Translator};
 use crate::Result;
 use crate::llvm::lexer::{Name, Token};
-use crate::llvm::literal;
+
 use crate::llvm::operand::{Operand, Term};
 use crate::llvm::types::require_type;
 use crate::span::Span;
@@ -46,9 +44,9 @@ impl<'s> Translator<'_, 's> {
             Term::Global(name) => self.out.value(Op::Address(self.scope.symbol(name, operand.span)?), &[], ty),
             Term::Zero => self.zero(ty),
             Term::Undef => self.out.value(Op::Undef, &[], ty),
-            Term::Bits(limbs) => self.scalar(ty, limbs),
+            Term::Bits(limbs) => self.out.scalar(ty, limbs),
             Term::Bytes(bytes) => {
-                let members: Vec<_> = bytes.iter().map(|&byte| self.scalar(Type::I8, &[byte.into()])).collect();
+                let members: Vec<_> = bytes.iter().map(|&byte| self.out.scalar(Type::I8, &[byte.into()])).collect();
                 self.out.value(Op::Pack, &members, ty)
             }
             Term::Aggregate(members) => {
@@ -57,12 +55,9 @@ impl<'s> Translator<'_, 's> {
             }
             Term::Splat(lane) => {
                 let lane = self.value(lane)?;
-                self.splat(&ty, lane)
+                self.out.splat(&ty, lane)
             }
-            Term::BlockAddress(_) => {
-                let number = self.scope.relocatable(operand)?.offset;
-                self.out.word(number)
-            }
+            Term::BlockAddress(_) => self.out.value(Op::Address(self.scope.address(operand)?.0), &[], ty),
             Term::Operation(operation) => self.operation(operation)?,
         })
     }
@@ -130,76 +125,9 @@ impl<'s> Translator<'_, 's> {
         self.out.ty(value).clone()
     }
 
-    /// The width of a scalar, or of one lane.
-    pub fn lane_bits(&self, value: Value) -> u32 {
-        self.out.ty(value).lane().bits().expect("a scalar has a width")
-    }
-
     pub fn zero(&mut self, ty: Type) -> Value {
         let narrow = !ty.is_aggregate() && ty.bits() <= Some(64);
         self.out.value(if narrow { Op::Const(0) } else { Op::Zero }, &[], ty)
-    }
-
-    pub fn scalar(&mut self, ty: Type, limbs: &[u64]) -> Value {
-        if let [bits] = limbs {
-            return self.out.value(Op::Const(*bits), &[], ty);
-        }
-        let limbs: Vec<_> = limbs.iter().map(|&limb| self.out.word(limb as i64)).collect();
-        self.out.value(Op::Join, &limbs, ty)
-    }
-
-    /// An integer or a float of at most 128 bits, from its bits.
-    pub fn bit_pattern(&mut self, ty: &Type, pattern: u128) -> Value {
-        let bits = ty.lane().bits().expect("a scalar has a width");
-        let lane = self.scalar(ty.lane().clone(), &literal::limbs(pattern, bits));
-        self.splat(ty, lane)
-    }
-
-    pub fn int(&mut self, ty: &Type, value: i64) -> Value {
-        let lane = self.out.int(ty.lane().clone(), value);
-        self.splat(ty, lane)
-    }
-
-    /// An operation on a value and a constant of its type.
-    pub fn calc_with(&mut self, calc: Calc, value: Value, constant: i64) -> Value {
-        let constant = self.int(&self.ty(value), constant);
-        self.out.calc(calc, &[value, constant])
-    }
-
-    pub fn not(&mut self, value: Value) -> Value {
-        self.calc_with(Calc::Xor, value, -1)
-    }
-
-    pub fn select(&mut self, condition: Value, chosen: Value, other: Value) -> Value {
-        self.out.calc(Calc::Select, &[condition, chosen, other])
-    }
-
-    /// Truncates or extends an integer to lanes of `bits`.
-    pub fn resize(&mut self, value: Value, bits: u32, signed: bool) -> Value {
-        let from = self.lane_bits(value);
-        let extension = if signed { Calc::SExt } else { Calc::ZExt };
-        self.convert(if bits < from { Calc::Trunc } else { extension }, value, Type::Int(bits))
-    }
-
-    /// Converts to lanes of type `lane`, unless the value has them already.
-    pub fn convert(&mut self, calc: Calc, value: Value, lane: Type) -> Value {
-        let ty = self.out.ty(value).with_lane(lane);
-        if ty == *self.out.ty(value) { value } else { self.out.convert(calc, value, ty) }
-    }
-
-    pub fn bitcast(&mut self, value: Value, ty: &Type) -> Value {
-        if self.out.ty(value) == ty { value } else { self.out.convert(Calc::Bitcast, value, ty.clone()) }
-    }
-
-    /// A scalar or a whole vector as one integer.
-    pub fn integer_bits(&mut self, value: Value) -> Value {
-        let bits = self.out.ty(value).bits().expect("only scalars and vectors are reinterpreted");
-        self.bitcast(value, &Type::Int(bits))
-    }
-
-    pub fn member(&mut self, aggregate: Value, index: u32) -> Value {
-        let (ty, _) = self.out.ty(aggregate).member(index.into()).expect("the index was checked");
-        self.out.value(Op::Extract(index), &[aggregate], ty)
     }
 
     pub fn pair(&mut self, first: Value, second: Value) -> Value {

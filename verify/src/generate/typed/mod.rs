@@ -192,7 +192,7 @@ impl<'u> Maker<'u> {
     }
 
     fn splat(&mut self, ty: &Type, integer: i64) -> Value {
-        self.build().splat(ty.clone(), integer)
+        self.build().int(ty.clone(), integer)
     }
 
     fn random_constant(&mut self, ty: &Type) -> Value {

@@ -9,12 +9,12 @@ use eggress_ir::typed::Op;
 use eggress_ir::{Block, Type};
 use hashbrown::{HashMap, HashSet};
 
+use super::{FieldId, Graph, Kind, Lowered, Node};
 use crate::flow::Flow;
-use crate::graph::{FieldId, Graph, Kind, Lowered, Node};
 
 #[derive(Default)]
 pub struct States {
-    pub(super) writers: SecondaryMap<FieldId, Vec<Block>>,
+    pub writers: SecondaryMap<FieldId, Vec<Block>>,
     /// The last store so far in each block.
     stores: HashMap<(FieldId, Block), Id>,
     changes: SecondaryMap<FieldId, Option<Vec<Change>>>,
@@ -76,13 +76,13 @@ fn changes(flow: &Flow, frontiers: &SecondaryMap<Block, Vec<Block>>, writers: &[
 }
 
 impl Graph {
-    pub(super) fn store_field(&mut self, field: FieldId, block: Block, value: Id) {
+    pub fn store_field(&mut self, field: FieldId, block: Block, value: Id) {
         let state = self.add(Kind::Store, self.ty(value).clone(), &[value]);
         self.context().states.stores.insert((field, block), state);
     }
 
     /// A load after what has been imported of `block`. The blocks that dominate it must be complete.
-    pub(super) fn load_field(&mut self, field: FieldId, block: Block, ty: &Type) -> Id {
+    pub fn load_field(&mut self, field: FieldId, block: Block, ty: &Type) -> Id {
         let state = self.state(field, block, ty);
         self.add(Kind::Load, ty.clone(), &[state])
     }
