@@ -11,7 +11,7 @@ mod registers;
 
 use eggress_ir::Objective;
 
-pub use assembly::{function_assembly, module_assembly};
+pub use assembly::{FunctionAssembly, function_assembly, module_assembly};
 pub use frame::{FrameReport, clobbered_registers, frame, reserved_registers};
 pub use mlir::mlir;
 

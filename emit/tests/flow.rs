@@ -113,9 +113,10 @@ fn the_assembly_takes_the_same_paths() {
     for seed in 0..CASES {
         let objective = Objective::ALL[seed as usize % 2];
         let (header, function) = common::framed(&random_graph(&mut Gen::from_size_and_seed(100, seed)), objective);
-        let assembly =
-            String::from_utf8(function_assembly(&header, &function, 0, &Options { objective, ..Options::default() }))
-                .unwrap();
+        let assembly = String::from_utf8(
+            function_assembly(&header, &function, 0, None, &Options { objective, ..Options::default() }).text,
+        )
+        .unwrap();
         for seed in 0..WALKS {
             let walk = || Walk { seed, trace: Vec::new() };
             assert_eq!(walk().through_text(&assembly), walk().through_blocks(&function), "{function}\n{assembly}");

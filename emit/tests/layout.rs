@@ -8,9 +8,10 @@ use eggress_ir::Objective;
 /// The mnemonics of the function's assembly.
 fn mnemonics(body: &str, objective: Objective) -> String {
     let (header, function) = common::framed(body, objective);
-    let text =
-        String::from_utf8(function_assembly(&header, &function, 0, &Options { objective, ..Options::default() }))
-            .unwrap();
+    let text = String::from_utf8(
+        function_assembly(&header, &function, 0, None, &Options { objective, ..Options::default() }).text,
+    )
+    .unwrap();
     let words = text.lines().filter_map(|line| line.split('\t').nth(1)).filter(|word| !word.starts_with('.'));
     words.collect::<Vec<_>>().join(" ")
 }

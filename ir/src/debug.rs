@@ -1,8 +1,16 @@
 //! Where instructions come from in the source.
+//!
+//! An instruction holds a [`Loc`], which indexes its function's [`Location`]s. Those name the files and the
+//! subprograms of the module's [`Unit`]. Passes only carry a `Loc` along, so it never changes the code.
 
 use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
 
-/// An entry of the function's table of source locations. Passes only carry it along, so it never changes the code.
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+pub const DWARF_VERSIONS: RangeInclusive<u16> = 2..=5;
+
+/// An index into [`Header::locations`](crate::Header::locations).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Loc(NonZeroU32);
 
@@ -14,4 +22,60 @@ impl Loc {
     pub fn index(self) -> usize {
         self.0.get() as usize - 1
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(u32);
+entity_impl!(FileId, "file");
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SubprogramId(u32);
+entity_impl!(SubprogramId, "subprogram");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub file: FileId,
+    /// From 1, as is the column. Zero stands for none in particular.
+    pub line: u32,
+    pub column: u32,
+    pub subprogram: SubprogramId,
+    /// The call that was replaced by the subprogram's body. It comes earlier in the table.
+    pub inlined_at: Option<Loc>,
+}
+
+/// What a debugger is told about the whole module.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    /// One of [`DWARF_VERSIONS`].
+    pub version: u16,
+    pub language: SourceLanguage,
+    pub producer: Vec<u8>,
+    /// Where relative paths start.
+    pub directory: Vec<u8>,
+    /// Paths. The first is the main source file.
+    pub files: PrimaryMap<FileId, Vec<u8>>,
+    pub subprograms: PrimaryMap<SubprogramId, Subprogram>,
+}
+
+crate::named_enum! {
+    /// It tells a debugger how names are mangled and qualified.
+    pub enum SourceLanguage {
+        C = "c",
+        Cxx = "cxx",
+        Rust = "rust",
+    }
+}
+
+/// A function of the source, whose code may be in any number of places.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Subprogram {
+    /// The namespaces and classes around it, from the outermost. One that has no name is empty.
+    pub scopes: Vec<Vec<u8>>,
+    pub name: Vec<u8>,
+    /// The mangled name, if that differs.
+    pub linkage_name: Option<Vec<u8>>,
+    pub file: FileId,
+    pub line: u32,
+    /// Other files can name it.
+    pub external: bool,
 }

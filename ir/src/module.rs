@@ -1,5 +1,6 @@
 //! A translation unit: data, functions, and what the linker needs to know about them.
 
+use crate::debug::{Location, Unit};
 use crate::target::Target;
 use crate::{Attributes, PassSet, Symbol, Type, machine, typed};
 
@@ -15,6 +16,7 @@ pub struct Module {
     /// Top-level assembly, copied to the output.
     pub asm: Vec<u8>,
     pub notes: Vec<Note>,
+    pub debug: Option<Unit>,
 }
 
 /// A string that the object file carries for the linker, or for whoever asks where it came from.
@@ -120,6 +122,8 @@ pub struct Header {
     pub attributes: Attributes,
     /// The private symbols that stand for places in the code. One that no instruction defines is the function's start.
     pub labels: Vec<Symbol>,
+    /// The places in the source that its instructions name, if it has any. The first is where its body opens.
+    pub locations: Vec<Location>,
     /// The passes that the function has been through.
     pub passes: PassSet,
 }
@@ -132,6 +136,7 @@ impl Header {
             unwinding: None,
             attributes: Attributes::default(),
             labels: Vec::new(),
+            locations: Vec::new(),
             passes: PassSet::default(),
         }
     }

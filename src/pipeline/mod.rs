@@ -137,7 +137,7 @@ fn check_order(pass: Pass, function: &Function) -> Result<(), Cause> {
 /// If a function has not been through `frame`.
 pub fn assembly(module: &Module, options: &Options) -> Result<Vec<u8>> {
     let write = |(index, function): (usize, &Function)| {
-        eggress_emit::function_assembly(&function.header, framed(function), index, &options.emit)
+        eggress_emit::function_assembly(&function.header, framed(function), index, module.debug.as_ref(), &options.emit)
     };
     let texts = module.functions.par_iter().enumerate().map(write).collect();
     Ok(eggress_emit::module_assembly(module, texts, &options.emit)?)

@@ -2,7 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
-use eggress_ir::machine::{Function, Imm};
+use eggress_ir::debug::Unit;
+use eggress_ir::machine::{Function, Imm, Inst};
 use eggress_ir::target::{Class, Opcode};
 use eggress_ir::{Block, ENTRY, Header, Landing, Objective, Symbol};
 
@@ -10,24 +11,42 @@ use super::cfi::Cfi;
 use super::code::{Code, Label, share_branch};
 use super::exceptions::{self, Site};
 use super::flow::{self, Flow};
+use super::lines::{Lines, Scope};
 use super::relax::{Exit, Form, Transfer, exits};
 use super::section::{Kind, Owner};
 use super::size::least_bytes;
+use super::tails::Merged;
 use super::text::put;
 use super::{names, order, tails};
 use crate::Options;
 use crate::registers::{Liveness, register, scavenge};
 
-/// The assembly of a framed function. `index` keeps its labels apart from those of the module's other functions.
-pub fn function_assembly(header: &Header, function: &Function, index: usize, options: &Options) -> Vec<u8> {
-    let (flow, order) = arrange(function, options);
+/// One function's part of the [module's assembly](super::module_assembly).
+pub struct FunctionAssembly {
+    pub text: Vec<u8>,
+    /// Empty unless the function has source locations.
+    pub(super) scopes: Vec<Scope>,
+}
+
+/// The assembly of a framed function. `index` keeps its labels apart from those of the module's other functions,
+/// and `debug` is the module's.
+pub fn function_assembly(
+    header: &Header,
+    function: &Function,
+    index: usize,
+    debug: Option<&Unit>,
+    options: &Options,
+) -> FunctionAssembly {
+    let (flow, order, merged) = arrange(function, options);
     let cfg = Cfg::new(&flow);
-    let is_described = !header.attributes.no_unwind_table || header.unwinding.is_some();
+    let lines = debug.and_then(|unit| Lines::new(unit, &header.locations, &flow, &cfg, merged, index));
+    let is_described = !header.attributes.no_unwind_table || header.unwinding.is_some() || lines.is_some();
     let mut writer = Writer {
         code: Code::new(function.target, index, flow.len()),
         cfi: Cfi::new(&flow, &cfg, is_described),
         exits: exits(function.target, &flow, &order),
         labels: flow::labels(&flow, &order, &header.labels),
+        lines,
         liveness: None,
         flow: &flow,
         cfg,
@@ -35,23 +54,27 @@ pub fn function_assembly(header: &Header, function: &Function, index: usize, opt
         sites: Vec::new(),
     };
     let Header { symbol, placement, .. } = header;
-    writer.function(header, Owner { symbol, placement, number: index, is_apart: options.function_sections }, &order);
-    writer.code.text.0
+    let scopes = writer.function(
+        header,
+        Owner { symbol, placement, number: index, is_apart: options.function_sections },
+        &order,
+    );
+    FunctionAssembly { text: writer.code.text.0, scopes }
 }
 
-fn arrange<'a>(function: &'a Function, options: &Options) -> (Flow<'a>, Vec<Block>) {
+fn arrange<'a>(function: &'a Function, options: &Options) -> (Flow<'a>, Vec<Block>, Merged) {
     let mut flow = flow::new(function);
     if flow.len() == 1 {
-        return (flow, vec![ENTRY]);
+        return (flow, vec![ENTRY], Merged::default());
     }
     flow::thread_jumps(&mut flow);
     let cfg = Cfg::new(&flow);
     let mut frequency = frequencies(&flow, &cfg, &Loops::new(&cfg));
-    tails::share_tails(&mut flow, &cfg, &mut frequency, options);
+    let merged = tails::share_tails(&mut flow, &cfg, &mut frequency, options);
     flow::thread_jumps(&mut flow);
     let mut order = order::order_blocks(&flow, &Cfg::new(&flow), &frequency, options);
     tails::copy_tails(function.target, &mut flow, &mut order, &frequency, options);
-    (flow, order)
+    (flow, order, merged)
 }
 
 struct Writer<'a> {
@@ -63,6 +86,7 @@ struct Writer<'a> {
     liveness: Option<Liveness>,
     code: Code,
     cfi: Cfi,
+    lines: Option<Lines<'a>>,
     /// Empty if the function has no landing pad.
     sites: Vec<Site<'a>>,
     /// The symbols that stand at each block's start.
@@ -70,7 +94,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn function(&mut self, header: &Header, owner: Owner, order: &[Block]) {
+    fn function(&mut self, header: &Header, owner: Owner, order: &[Block]) -> Vec<Scope> {
         let (Header { symbol, placement, attributes, .. }, target) = (header, self.code.target);
         let (start, end, table) = (self.code.block_label(ENTRY), self.code.new_label(), self.code.new_label());
         let invokes = order.iter().any(|&block| self.flow[block].terminator().opcode == Opcode::Invoke);
@@ -82,6 +106,9 @@ impl<'a> Writer<'a> {
         let least_align = if attributes.prefix.is_empty() { least_bytes(target) } else { 4 };
         names::define(text, symbol, "function", placement.align.unwrap_or(1).max(least_align), &attributes.prefix);
         put!(text, "{start}:");
+        if let Some(lines) = &mut self.lines {
+            lines.start(text);
+        }
         self.cfi.bound("start", text);
         if let Some(unwinding) = unwinding {
             exceptions::announce(text, unwinding, table);
@@ -90,6 +117,7 @@ impl<'a> Writer<'a> {
         order.iter().for_each(|&block| self.block(block));
 
         let text = &mut self.code.text;
+        let scopes = self.lines.take().map_or_else(Vec::new, |lines| lines.finish(text));
         put!(text, "{end}:");
         self.cfi.bound("end", text);
         names::set_size(text, symbol, format_args!("{end}-{start}"));
@@ -97,6 +125,7 @@ impl<'a> Writer<'a> {
             exceptions::write_table(text, owner, target, unwinding, table, &self.sites, end);
         }
         self.code.write_tables(owner);
+        scopes
     }
 
     fn block(&mut self, block: Block) {
@@ -106,8 +135,14 @@ impl<'a> Writer<'a> {
         }
         self.labels[block].iter().for_each(|label| self.code.text.symbol(label).raw(":").end());
         self.cfi.enter(block, &mut self.code.text);
+        if let Some(lines) = &mut self.lines {
+            lines.enter(block, &data.insts);
+        }
         for run in data.body().chunk_by(|a, b| share_branch(a, b)) {
             self.cfi.step(run[0], &mut self.code.text);
+            for (index, inst) in run.iter().enumerate() {
+                self.locate(inst, index == 0 && inst.opcode != Opcode::Label);
+            }
             match run {
                 [call] if call.opcode == Opcode::Call => {
                     self.unwind_to(None);
@@ -118,13 +153,13 @@ impl<'a> Writer<'a> {
             }
         }
         self.cfi.flush(&mut self.code.text);
-        let inst = *data.terminator();
+        let (inst, Exit { branch, jump }) = (*data.terminator(), self.exits[block]);
+        // Even a function that can never run needs an address of its own.
+        let is_bare = inst.opcode == Opcode::Unreachable && data.body().iter().all(|inst| inst.opcode == Opcode::Label);
+        self.locate(inst, is_bare || jump.is_some() || !matches!(inst.opcode, Opcode::J | Opcode::Unreachable));
         match (inst.opcode, &inst.imm) {
             (Opcode::Ret, _) => put!(self.code.text, "\tret"),
-            // Even a function that can never run needs an address of its own.
-            (Opcode::Unreachable, _) if data.body().iter().all(|inst| inst.opcode == Opcode::Label) => {
-                put!(self.code.text, "\tunimp")
-            }
+            _ if is_bare => put!(self.code.text, "\tunimp"),
             (Opcode::JumpIndirect, _) => put!(self.code.text, "\tjr\t{}", register(&inst.operands[0])),
             (_, Imm::Call(site)) => {
                 if let Some(landing) = &site.landing {
@@ -140,7 +175,7 @@ impl<'a> Writer<'a> {
             }
             _ => {}
         }
-        let Exit { branch, jump } = self.exits[block];
+
         if let Some((cond, Transfer { target, form })) = branch {
             let (a, b) = (register(&inst.operands[0]), register(&inst.operands[1]));
             if form == Form::Branch {
@@ -154,6 +189,12 @@ impl<'a> Writer<'a> {
         }
         if let Some(jump) = jump {
             self.jump(jump);
+        }
+    }
+
+    fn locate(&mut self, inst: &Inst, has_code: bool) {
+        if let Some(lines) = &mut self.lines {
+            lines.step(inst, has_code, &mut self.code.text);
         }
     }
 

@@ -7,26 +7,33 @@ use eggress_ir::{Alias, Constructor, Function, Module, Placement, Symbol};
 use hashbrown::HashMap;
 
 use super::data::Image;
+use super::function::FunctionAssembly;
 use super::section::{self, Kind, Owner, kind_by_name};
 use super::text::{Text, number_directive, put};
-use super::{exceptions, names, notes};
+use super::{dwarf, exceptions, names, notes};
 use crate::{Error, Options};
 
 const DEFAULT_PRIORITY: u32 = 65535;
 
 /// Joins the texts of the module's functions, from [`function_assembly`](super::function_assembly), with its data.
-pub fn module_assembly(module: &Module, function_texts: Vec<Vec<u8>>, options: &Options) -> Result<Vec<u8>, Error> {
+pub fn module_assembly(module: &Module, functions: Vec<FunctionAssembly>, options: &Options) -> Result<Vec<u8>, Error> {
     check_names(module)?;
-    let mut text = Text(Vec::with_capacity(function_texts.iter().map(Vec::len).sum()));
+    let mut text = Text(Vec::with_capacity(functions.iter().map(|function| function.text.len()).sum()));
     notes::write_preamble(&mut text, module);
+    let scopes: Vec<&[_]> =
+        functions.iter().map(|function| &function.scopes[..]).filter(|own| !own.is_empty()).collect();
+    let debug = module.debug.as_ref().filter(|_| !scopes.is_empty());
+    if let Some(unit) = debug {
+        dwarf::write_preamble(&mut text, module, unit);
+    }
     if !module.asm.is_empty() {
         text.raw("\t.text\n").raw(&module.asm).end();
     }
     for symbol in &module.declarations {
         names::bind(&mut text, symbol, false);
     }
-    for (function, body) in module.functions.iter().zip(function_texts) {
-        write_function(&mut text, function, &body, module.target);
+    for (function, body) in module.functions.iter().zip(&functions) {
+        write_function(&mut text, function, &body.text, module.target);
     }
     write_globals(&mut text, module, options);
     module.aliases.iter().for_each(|alias| write_alias(&mut text, alias));
@@ -39,6 +46,9 @@ pub fn module_assembly(module: &Module, function_texts: Vec<Vec<u8>>, options: &
     let unwindings = module.functions.iter().filter_map(|function| function.header.unwinding.as_ref());
     for personality in unwindings.map(|unwinding| &unwinding.personality).collect::<BTreeSet<_>>() {
         exceptions::write_personality_pointer(&mut text, personality, module.target);
+    }
+    if let Some(unit) = debug {
+        dwarf::write_unit(&mut text, unit, module.target.xlen().bytes(), &scopes);
     }
     module.notes.iter().for_each(|note| notes::write_note(&mut text, note));
     put!(text, "\t.section\t.note.GNU-stack,\"\",@progbits");

@@ -6,6 +6,7 @@ use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
 use eggress_ir::machine::{Imm, Inst, Origin};
 use eggress_ir::target::{Opcode, Reg, Target};
 use eggress_ir::{Block, BlockData, Edge, Objective, Symbol};
+use hashbrown::HashSet;
 use smallvec::SmallVec;
 
 use super::flow::{Flow, JUMP, continuations};
@@ -49,8 +50,19 @@ fn is_shareable(a: &Inst, b: &Inst) -> bool {
         && !matches!(a.opcode, Opcode::Asm | Opcode::Label)
 }
 
+/// The instructions that stand for others from different places in the source, by their addresses.
+#[derive(Default)]
+pub struct Merged(HashSet<*const Inst>);
+
+impl Merged {
+    pub fn contains(&self, inst: &Inst) -> bool {
+        self.0.contains(&std::ptr::from_ref(inst))
+    }
+}
+
 /// Moves the instructions with which several blocks end, on their way to the same place, into one new block.
-pub fn share_tails(flow: &mut Flow, cfg: &Cfg, frequency: &mut Frequencies, options: &Options) {
+pub fn share_tails(flow: &mut Flow, cfg: &Cfg, frequency: &mut Frequencies, options: &Options) -> Merged {
+    let mut merged = Merged::default();
     let willing = |block: &Block| options.objective == Objective::Size || frequency[*block] < RARE;
     let ending = |block: Block, opcodes: &[Opcode]| opcodes.contains(&flow[block].terminator().opcode);
     let mut exits: Vec<Block> = cfg.rpo().iter().copied().filter(willing).collect();
@@ -72,14 +84,15 @@ pub fn share_tails(flow: &mut Flow, cfg: &Cfg, frequency: &mut Frequencies, opti
         let alike = |&a: &Block, &b: &Block| last(a).zip(last(b)).is_some_and(|(a, b)| is_shareable(a, b));
         let sets: Vec<&[Block]> = group.chunk_by(alike).filter(|set| set.len() > 1).collect();
         for set in sets {
-            let shared = split_common_tail(flow, set);
+            let shared = split_common_tail(flow, set, &mut merged);
             frequency[shared] = set.iter().map(|&block| frequency[block]).sum();
             groups.push(set.to_vec());
         }
     }
+    merged
 }
 
-fn split_common_tail(flow: &mut Flow, set: &[Block]) -> Block {
+fn split_common_tail(flow: &mut Flow, set: &[Block], merged: &mut Merged) -> Block {
     let from_end = |block: Block, distance| flow[block].body().iter().nth_back(distance).copied();
     let common = |&distance: &usize| {
         let agrees = |&block| from_end(set[0], distance).zip(from_end(block, distance));
@@ -92,6 +105,11 @@ fn split_common_tail(flow: &mut Flow, set: &[Block]) -> Block {
         let insts = data.insts.split_off(data.insts.len() - length);
         data.insts.push(&JUMP);
         let edges = std::mem::replace(&mut data.edges, vec![Edge::new(shared, Vec::new())]);
+        for (&kept, &dropped) in insts.iter().zip(&flow[shared].insts) {
+            if kept.loc != dropped.loc || merged.contains(dropped) {
+                merged.0.insert(kept);
+            }
+        }
         flow[shared] = BlockData { params: Vec::new(), insts, edges };
     }
     shared

@@ -1,5 +1,6 @@
 //! Named metadata: the module's flags, and its notes for the linker.
 
+use eggress_ir::debug::DWARF_VERSIONS;
 use eggress_ir::target::{Abi, CodeModel, Isa, Relocation};
 use eggress_ir::{Diagnostic, Note, NoteKind};
 
@@ -21,6 +22,7 @@ pub struct ModuleFlags {
     executable: bool,
     pub code_model: CodeModel,
     pub small_data: u32,
+    pub dwarf_version: u16,
     /// The canary's secret lies at `guard_offset` from tp, and not in `guard_symbol`.
     pub guard_in_thread: bool,
     pub guard_offset: i32,
@@ -37,6 +39,7 @@ impl Default for ModuleFlags {
             executable: false,
             code_model: CodeModel::Medlow,
             small_data: 0,
+            dwarf_version: 4,
             guard_in_thread: false,
             guard_offset: 0,
             guard_symbol: "__stack_chk_guard".into(),
@@ -59,6 +62,10 @@ impl ModuleFlags {
             ("Code Model", _) => {
                 let name = if value == 4 { "large".into() } else { value.to_string() };
                 return Err(span.unsupported(format!("the code model `{name}`")).with_help("use `-mcmodel=medany`"));
+            }
+            ("Dwarf Version", _) => {
+                let version = value.try_into().ok().filter(|version| DWARF_VERSIONS.contains(version));
+                self.dwarf_version = version.ok_or_else(|| span.unsupported(format!("version {value} of DWARF")))?;
             }
             ("SmallDataLimit", _) => self.small_data = value.try_into().map_err(out_of_range)?,
             ("stack-protector-guard-offset", _) => self.guard_offset = value.try_into().map_err(out_of_range)?,
@@ -100,6 +107,7 @@ impl Parser<'_> {
         self.expect(Token::Equals)?;
         let kind = match name {
             "llvm.module.flags" => return self.each_node(|parser| parser.module_flag(flags)),
+            "llvm.dbg.cu" => return self.compile_units(),
             "llvm.ident" => NoteKind::Producer,
             "llvm.commandline" => NoteKind::CommandLine,
             "llvm.dependent-libraries" => NoteKind::Library,

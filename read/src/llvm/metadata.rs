@@ -1,6 +1,7 @@
 //! Metadata nodes and attachments. A node is read only when something asks for it.
 
 use super::lexer::Token;
+use super::node::NodeId;
 use super::operand::Operand;
 use super::parser::Parser;
 use super::treatment::Place;
@@ -13,6 +14,7 @@ pub struct Attachments<'s> {
     pub sanitizer_type: Vec<Operand<'s>>,
     pub associated: Option<Operand<'s>>,
     pub exclude: bool,
+    pub subprogram: Option<NodeId>,
 }
 
 /// What follows an instruction's operands.
@@ -42,16 +44,8 @@ impl<'s> Parser<'s> {
 
     /// Runs `parse` on the first element of the tuple that is written or named here, and moves past it.
     pub fn inside_node<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let span = self.span;
-        let start = if self.token == Token::MetadataId {
-            let id: u32 = self.number(Token::MetadataId)?;
-            *self.metadata.get(&id).ok_or_else(|| span.invalid(format!("`!{id}` is not defined")))?
-        } else {
-            self.skip_metadata()?;
-            span.start
-        };
-        self.detour(start, |parser| {
-            parser.eat_word("distinct");
+        let node = self.node_id()?;
+        self.at_node(node, |parser| {
             parser.expect(Token::Bang)?;
             parser.expect(Token::OpenBrace)?;
             parse(parser)
@@ -82,6 +76,7 @@ impl<'s> Parser<'s> {
     /// `!name !0` on a function or a variable.
     pub fn attachment(&mut self, attachments: &mut Attachments<'s>) -> Result<()> {
         match self.attachment_name()? {
+            "dbg" => attachments.subprogram = Some(self.node_id()?),
             "kcfi_type" => attachments.kcfi_type = self.inside_node(Self::metadata_constants)?,
             "func_sanitize" => attachments.sanitizer_type = self.inside_node(Self::metadata_constants)?,
             "associated" => attachments.associated = self.inside_node(Self::metadata_constants)?.pop(),
@@ -113,10 +108,14 @@ impl<'s> Parser<'s> {
             } else if self.word == "addrspace" {
                 self.address_space()?;
             } else {
-                if self.attachment_name()? == "prof" {
-                    trailer.profile = Some(self.span.start);
+                let (name, start) = (self.attachment_name()?, self.span.start);
+                match name {
+                    "dbg" if self.debug.is_some() => self.location = Some(self.node_id()?),
+                    _ => self.skip_metadata()?,
                 }
-                self.skip_metadata()?;
+                if name == "prof" {
+                    trailer.profile = Some(start);
+                }
             }
         }
         Ok(trailer)

@@ -7,6 +7,7 @@
 mod attributes;
 mod body;
 mod data;
+mod debug;
 mod features;
 mod flags;
 mod header;
@@ -14,6 +15,7 @@ mod lexer;
 mod literal;
 mod metadata;
 mod module;
+mod node;
 mod operand;
 mod operation;
 mod outline;

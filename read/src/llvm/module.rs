@@ -1,5 +1,6 @@
 //! Reads the top-level entities, and puts the module together.
 
+use eggress_ir::debug::Unit;
 use eggress_ir::target::{Isa, Target};
 use eggress_ir::typed::{Inst, Op};
 use eggress_ir::{
@@ -101,9 +102,11 @@ pub fn read(parser: &mut Parser, entities: &[Entity], defaults: &Defaults) -> Re
                 module.aliases.push(Alias { symbol, target, offset, size, indirect });
             }
             Content::Function(prototype) => {
+                parser.open_locations(item.attachments.subprogram)?;
                 let mut function = body::read(parser, &scope, item, prototype, entity)?;
                 expect_end(parser, entity)?;
                 function.header.placement = placement;
+                function.header.locations = parser.close_locations();
                 module.declarations.extend(function.header.labels.iter().cloned());
                 module.functions.push(function);
             }
@@ -112,6 +115,7 @@ pub fn read(parser: &mut Parser, entities: &[Entity], defaults: &Defaults) -> Re
     if scope.walks_frames.get() {
         module.functions.iter_mut().for_each(keep_frame_record);
     }
+    module.debug = parser.debug.take().map(|debug| Unit { version: flags.dwarf_version, ..debug.unit });
     Ok(module)
 }
 

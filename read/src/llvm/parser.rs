@@ -9,7 +9,9 @@ use hashbrown::HashMap;
 use logos::{Lexer, Logos};
 
 use super::attributes::Attributes;
+use super::debug::Debug;
 use super::lexer::{Name, Token, unquote};
+use super::node::NodeId;
 use super::outline::BlockAddress;
 use super::types::Types;
 use crate::Result;
@@ -36,6 +38,10 @@ pub struct Parser<'s> {
     pub metadata: HashMap<u32, u32>,
     /// Every `blockaddress` in the file.
     pub block_addresses: Vec<BlockAddress<'s>>,
+    /// Present if the module asks for debug information.
+    pub debug: Option<Debug>,
+    /// The `!dbg` of the instruction that is being read.
+    pub location: Option<NodeId>,
 }
 
 fn next_token(lexer: &mut Lexer<Token>) -> Token {
@@ -55,6 +61,8 @@ impl<'s> Parser<'s> {
             attribute_groups: HashMap::new(),
             metadata: HashMap::new(),
             block_addresses: Vec::new(),
+            debug: None,
+            location: None,
         };
         parser.seek(start);
         parser

@@ -3,6 +3,7 @@
 mod asm;
 mod attributes;
 mod data;
+mod debug;
 mod labels;
 mod lexer;
 mod machine;
@@ -35,7 +36,7 @@ pub fn parse(source: &[u8]) -> Result<Module> {
 pub fn parse_for(source: &[u8], target: Target) -> Result<Module> {
     let tokens = lexer::tokens(source)?;
     let (types, symbols, signatures) = Default::default();
-    Parser { source, tokens, next: 0, target, types, symbols, signatures }.module()
+    Parser { source, tokens, next: 0, target, locations: None, types, symbols, signatures }.module()
 }
 
 struct Parser<'s> {
@@ -44,6 +45,8 @@ struct Parser<'s> {
     next: usize,
     /// The module's, or within a body that function's.
     target: Target,
+    /// Within a body, the length of the function's table of locations, if it has one.
+    locations: Option<usize>,
     types: HashMap<&'s str, Rc<types::Written<'s>>>,
     symbols: HashMap<Vec<u8>, Symbol>,
     /// What a call by name may leave out.
@@ -240,7 +243,8 @@ impl<'s> Parser<'s> {
     }
 
     fn loc(&mut self) -> Result<Option<Loc>> {
-        Ok(self.attribute("loc", Self::integer)?.map(Loc::new))
+        let count = self.locations.unwrap_or(usize::MAX);
+        Ok(self.attribute("loc", |p| p.index_below(count))?.map(|index| Loc::new(index as u32)))
     }
 
     fn clobbers(&mut self) -> Result<RegSet> {

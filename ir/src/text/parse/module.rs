@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::debug::check_locations;
 use super::lexer::Kind;
 use super::typed::Definition;
 use super::{Parser, Result, Span};
@@ -33,6 +34,9 @@ impl<'s> Parser<'s> {
         while !self.at(Kind::End) {
             self.item(&mut module, &mut pending)?;
             self.end()?;
+        }
+        for Pending { header, span, .. } in &pending {
+            check_locations(&header.locations, module.debug.as_ref(), span)?;
         }
         module.functions = pending.into_iter().map(|function| self.function(function)).collect::<Result<_>>()?;
         Ok(module)
@@ -99,6 +103,7 @@ impl<'s> Parser<'s> {
             "target" => drop(self.target_line()?),
             "type" => self.type_definition()?,
             "asm" => module.asm.extend(self.string()?),
+            "debug" if module.debug.is_none() => module.debug = Some(self.debug_unit()?),
             "note" => {
                 let kind = self.one_of("a kind of note, such as `source` or `library`", NoteKind::from_name)?;
                 module.notes.push(Note { kind, text: self.string()? });
@@ -160,6 +165,9 @@ impl<'s> Parser<'s> {
 
     fn function_attribute(&mut self, header: &mut Header) -> Result {
         self.code_attribute(&mut header.attributes)?;
+        if self.flag("locations") {
+            header.locations = self.locations()?;
+        }
         if self.flag("labels") {
             header.labels.extend(self.list("()", Self::symbol)?);
         }
@@ -176,6 +184,7 @@ impl<'s> Parser<'s> {
 
     fn function(&mut self, Pending { header, target, span, typed, body }: Pending<'s>) -> Result<Function> {
         (self.next, self.target) = (body + 1, target);
+        self.locations = Some(header.locations.len()).filter(|&count| count > 0);
         match typed {
             Some((params, signature)) => self.typed_function(header, span, params, (*signature).clone()),
             None => self.machine_function(header, span),

@@ -1,5 +1,6 @@
 //! Printing: the pieces that modules, typed functions and machine functions share.
 
+mod debug;
 mod machine;
 mod module;
 mod typed;

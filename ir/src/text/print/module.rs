@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::types::{Types, number};
-use super::{attribute, flag, list, machine, plus, string, symbol, typed};
+use super::{attribute, debug, flag, list, machine, plus, string, symbol, typed};
 use crate::target::Target;
 use crate::{
     Alias, Attributes, Body, Constant, Constructor, Function, Global, Guard, Header, Linkage, Module, Placement,
@@ -20,6 +20,7 @@ impl Display for Module {
             self.globals.iter().map(|item| global(item, &types)).collect(),
             self.aliases.iter().map(alias).collect(),
             self.constructors.iter().map(constructor).collect(),
+            self.debug.iter().map(debug::unit).collect(),
         ];
         paragraphs.extend(self.functions.iter().map(|item| function(item, self.target, &types)));
         paragraphs.splice(..0, [target(self.target), types.into_definitions()]);
@@ -130,7 +131,7 @@ fn header_attributes(header: &Header) -> String {
         text += &attribute("personality", [symbol(&unwinding.personality)]);
         text += &attribute("catches", unwinding.types.iter().map(|ty| ty.as_ref().map_or("null".into(), symbol)));
     }
-    text + &attribute("after", header.passes.iter())
+    text + &attribute("after", header.passes.iter()) + &debug::locations(&header.locations)
 }
 
 fn code_attributes(attributes: &Attributes) -> String {

@@ -234,8 +234,7 @@ impl<'s> Translator<'_, 's> {
             let heads_block = matches!(word, "phi" | "landingpad");
             self.parser.span.require(at_start || !heads_block, "only phis may come before this in its block")?;
             at_start &= word == "phi";
-            let outcome = self.instruction()?;
-            self.parser.trailer()?;
+            let outcome = self.located_instruction()?;
             if let Some(name) = name {
                 let outcome = outcome.ok_or_else(|| span.invalid("this instruction has no value to name"))?;
                 self.define(name, span, outcome, word == "extractelement")?;
@@ -248,6 +247,22 @@ impl<'s> Translator<'_, 's> {
             Token::Label | Token::CloseBrace => Ok(self.parser.span.start),
             _ => Err(self.parser.expected("a label or `}` after the terminator")),
         }
+    }
+
+    /// An instruction with its attachments. Its place in the source comes last, and holds for all that it became.
+    fn located_instruction(&mut self) -> Result<Option<Outcome>> {
+        let (first, blocks) = (self.out.block, &self.out.function.blocks);
+        let (old_insts, old_blocks) = (blocks[first].insts.len(), blocks.len());
+        let outcome = self.instruction()?;
+        self.parser.trailer()?;
+        if let Some(loc) = self.parser.take_loc()? {
+            let blocks = &mut self.out.function.blocks;
+            blocks[first].insts.iter_mut().skip(old_insts).for_each(|inst| inst.loc = Some(loc));
+            for data in blocks.values_mut().skip(old_blocks) {
+                data.insts.iter_mut().for_each(|inst| inst.loc = Some(loc));
+            }
+        }
+        Ok(outcome)
     }
 
     fn instruction(&mut self) -> Result<Option<Outcome>> {
