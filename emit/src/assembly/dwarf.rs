@@ -88,6 +88,10 @@ pub fn write_preamble(text: &mut Text, module: &Module, unit: &Unit) {
         }
         text.string(path).end();
     }
+    // Every sequence of a line table starts out in file 1, and GNU's tools complain if there is none.
+    if unit.version >= 5 && unit.files.len() == 1 {
+        put!(text, "\t.file\t1 \"<built-in>\"");
+    }
 }
 
 /// `functions` holds the scopes of each function that has any.
