@@ -103,6 +103,7 @@ fn an_output_never_replaces_a_source() {
         assert!(status == 2 && message.contains("would destroy"), "{arguments}: {message}");
         assert!(folder.read("root.c") == source && folder.read("main.s") == "nop\n", "{arguments}");
     }
+    assert!(failure(&mut folder.eggress("compile main.c -- -MD -MF main.c")).1.contains("would destroy"));
     // An option's value is no input, although the second time a file has its name.
     for _ in 0..2 {
         stdout(&mut folder.eggress("cc -DSCALE=1 main.c root.c -lm -u main -o main"));
@@ -144,8 +145,8 @@ fn is_ours(folder: &Folder, object: &str) -> bool {
 fn every_kind_of_source_comes_to_our_back_end() {
     let module = format!("export module m;\nexport {TELLTALE}");
     let folder = Folder::with(&[("a.c", TELLTALE), ("a.i", TELLTALE), ("a.cpp", TELLTALE), ("a.cppm", &module)]);
-    stdout(&mut folder.eggress("cc -c -emit-llvm a.c"));
-    stdout(&mut folder.eggress("cc -S -emit-llvm a.c"));
+    stdout(&mut folder.eggress("cc -fomit-frame-pointer -c -emit-llvm a.c"));
+    stdout(&mut folder.eggress("cc -fomit-frame-pointer -S -emit-llvm a.c"));
     stdout(&mut folder.eggress("c++ -std=c++20 --precompile a.cppm -o m.pcm"));
     for arguments in [
         "a.i",
@@ -162,12 +163,12 @@ fn every_kind_of_source_comes_to_our_back_end() {
         "a.c -save-temps",
         "a.c -I -E",
     ] {
-        let mut command = folder.eggress(&format!("cc -c -o out.o {arguments}"));
+        let mut command = folder.eggress(&format!("cc -fomit-frame-pointer -c -o out.o {arguments}"));
         stdout(command.stdin(fs::File::open(folder.at("a.c")).unwrap()));
         assert!(is_ours(&folder, "out.o"), "{arguments}");
         fs::remove_file(folder.at("out.o")).unwrap();
     }
-    stdout(tool(Tool::Clang).args(["-c", "a.c"]).current_dir(folder.at("")));
+    stdout(tool(Tool::Clang).args(["-fomit-frame-pointer", "-c", "a.c"]).current_dir(folder.at("")));
     assert!(!is_ours(&folder, "a.o"));
 }
 
@@ -331,14 +332,18 @@ fn stack_usage_has_a_line_for_each_function() {
 
 #[test]
 fn a_bare_metal_program_gets_picolibc_if_clang_has_no_library() {
-    let folder = Folder::with(&[("main.S", "#include <picolibc.h>\n.globl main\nmain: li a0, 0\nret\n")]);
-    stdout(&mut folder.eggress("cc -Werror --target=riscv32-unknown-elf -march=rv32imc main.S"));
+    let folder = Folder::with(PROJECT);
+    let target = "--target=riscv64-unknown-elf -march=rv64gc -mabi=lp64d";
+    stdout(&mut folder.eggress(&format!("cc {target} -Werror -DSCALE=2 main.c root.c -lm -o program")));
+    assert_eq!(emulate(&folder.at("program")), "6\n");
+    fs::write(folder.at("main.S"), "#include <picolibc.h>\n.globl main\nmain: li a0, 0\nret\n").unwrap();
+    stdout(&mut folder.eggress("cc --target=riscv32-unknown-elf -march=rv32imc main.S"));
     assert_eq!(common::emulate_on(Target::linux("rv32imc".parse().unwrap()), &folder.at("a.out")), "");
 }
 
 #[test]
 fn flags_that_leave_no_trace_in_the_ir_change_the_assembly() {
-    let source = "int data = 1; void use(int *); __attribute__((constructor)) void first(void) { use(&data); }";
+    let source = "int data[9] = {1}; void use(int *); __attribute__((constructor)) void first(void) { use(data); }";
     let ir = "@data = dso_local global i32 1\ndefine ptr @address() {\n  ret ptr @data\n}\n";
     let folder = Folder::with(&[("a.c", source), ("a.ll", ir)]);
     for (arguments, mark) in [

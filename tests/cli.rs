@@ -19,7 +19,7 @@ fn pressure() -> String {
 #[test]
 fn an_unoptimised_local_needs_no_frame() {
     let folder = Folder::with(&[("y.c", "int f(void) { int y = 42; return y; }")]);
-    let assembly = stdout(&mut folder.eggress("compile y.c -- -O0"));
+    let assembly = stdout(&mut folder.eggress("compile y.c -- -O0 -fomit-frame-pointer"));
     let code = assembly.lines().filter(|line| line.starts_with('\t') && !line.starts_with("\t."));
     assert_eq!(code.flat_map(str::split_whitespace).collect::<Vec<_>>(), ["li", "a0,", "42", "ret"]);
 }

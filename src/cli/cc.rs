@@ -133,7 +133,7 @@ fn run_jobs(driver: &Driver, plan: &Plan, options: &Options) -> Status {
 /// Reports an error, unless it is that of a clang which has said all there is to say.
 fn failure(error: &Error, is_clang: bool) -> Status {
     match error {
-        Error::Tool(ToolError::Failed { status, .. }) if is_clang && status.code() == Some(1) => Status::Refused,
+        Error::Tool(ToolError::Failed { status, .. }) if is_clang && status.code().is_some() => Status::Refused,
         _ => complain(error),
     }
 }

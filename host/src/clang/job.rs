@@ -106,10 +106,17 @@ impl Job {
         })
     }
 
-    /// Whether the job links the start-up file of a bare-metal C library that the driver did not find.
-    pub(super) fn lacks_start_file(&self) -> bool {
-        const START: &str = "crt0.o";
-        !self.is_compiler() && self.words.iter().any(|word| word == START) && !Path::new(START).exists()
+    /// Whether the job links a static C library that is in none of its folders.
+    pub(super) fn lacks_c_library(&self) -> bool {
+        !self.is_compiler() && self.words.iter().any(|word| word == "-lc") && self.archive("c".as_ref()).is_none()
+    }
+
+    /// The static library that a linker's `-l` stands for.
+    fn archive(&self, library: &OsStr) -> Option<PathBuf> {
+        let usual = || ["lib".as_ref(), library, ".a".as_ref()].into_iter().collect();
+        let name = strip(library, ":").map_or_else(usual, OsString::from);
+        let folders = self.words.iter().filter_map(|word| strip(word, "-L"));
+        folders.map(|folder| Path::new(folder).join(&name)).find(|path| path.exists())
     }
 
     pub fn output(&self) -> Option<&Path> {
@@ -190,13 +197,7 @@ impl Job {
         if !is_lld && (self.is_compiler() || !self.words.iter().any(|word| among(word, "-plugin --plugin*"))) {
             return None;
         }
-        let folders: Vec<&OsStr> = self.words.iter().filter_map(|word| strip(word, "-L")).collect();
-        let file = |word: &OsString| {
-            let Some(library) = strip(word, "-l") else { return Some(PathBuf::from(word)) };
-            let archive = || ["lib".as_ref(), library, ".a".as_ref()].into_iter().collect();
-            let name = strip(library, ":").map_or_else(archive, OsString::from);
-            folders.iter().map(|folder| Path::new(folder).join(&name)).find(|path| path.exists())
-        };
+        let file = |word: &OsString| strip(word, "-l").map_or(Some(word.into()), |library| self.archive(library));
         let inputs = self.options().filter(|option| option[0] != "-o").flatten();
         inputs.filter_map(file).find(|path| path.is_file() && holds_bitcode(path))
     }

@@ -96,11 +96,13 @@ impl Driver {
         Ok(output.map_err(|source| ToolError::Start { program: self.program.clone(), source })?)
     }
 
-    /// Clang has no C library for bare metal unless one was installed with it. Where it would link a `crt0.o` that it
-    /// has not found, the plan is for picolibc instead, and the program runs under QEMU's user mode.
+    /// Clang has no C library for bare metal unless one was installed with it. Where it would link one that is not
+    /// there, the plan is for picolibc instead, and the program runs under QEMU's user mode.
     pub fn plan(&mut self) -> Result<Plan> {
         let plan = self.plan_of(&self.words)?;
-        let lacks_library = plan.jobs.iter().any(Job::lacks_start_file) && !self.has("--sysroot* -T* -L*");
+        let lacks_library = job::is_bare(&triple(&self.words))
+            && !self.has("--sysroot* -T* -nostartfiles")
+            && plan.jobs.iter().any(Job::lacks_c_library);
         if plan.is_rejected || !lacks_library {
             return Ok(plan);
         }
@@ -112,7 +114,7 @@ impl Driver {
 
     /// The machine that the command line chooses.
     fn target(&self) -> Result<Target> {
-        let probe = ["-Qunused-arguments", "-S", "-x", "c", "/dev/null"].map(OsString::from);
+        let probe = ["-Qunused-arguments", "-fsyntax-only", "-x", "c", "/dev/null"].map(OsString::from);
         let plan = self.plan_of(&[&self.words[..], &probe].concat())?;
         match plan.jobs.iter().rfind(|job| job.is_compiler()) {
             Some(job) if !plan.is_rejected => job.target().map_err(Error::Failed),
@@ -205,12 +207,7 @@ impl Driver {
 /// picolibc's headers, as the last place to look.
 fn defaults(given: &[OsString]) -> Vec<OsString> {
     let has = |patterns| given.iter().any(|word| among(word, patterns));
-    let named = |(index, word): (usize, &OsString)| {
-        let triple =
-            if word == "-target" { given.get(index + 1).map(|next| &**next) } else { strip(word, "--target=") };
-        triple.map(|triple| triple.to_string_lossy().into_owned())
-    };
-    let triple = given.iter().enumerate().rev().find_map(named).unwrap_or_else(|| "riscv64-linux".into());
+    let triple = triple(given);
     let [usual_triple, usual_isa] = TARGET.map(OsString::from);
     let mut flags = vec![usual_triple];
     if triple.starts_with("riscv64") && triple.contains("linux") && !has("-march=* -mcpu=* -m32 --config*") {
@@ -226,6 +223,16 @@ fn defaults(given: &[OsString]) -> Vec<OsString> {
         );
     }
     flags
+}
+
+/// The last triple that the words name, or else the default.
+fn triple(given: &[OsString]) -> String {
+    let named = |(index, word): (usize, &OsString)| {
+        let triple =
+            if word == "-target" { given.get(index + 1).map(|next| &**next) } else { strip(word, "--target=") };
+        triple.map(|triple| triple.to_string_lossy().into_owned())
+    };
+    given.iter().enumerate().rev().find_map(named).unwrap_or_else(|| "riscv64-linux-gnu".into())
 }
 
 /// The machine that these flags choose.
@@ -275,11 +282,11 @@ pub fn front_end(source: &Path, flags: &[impl AsRef<OsStr>]) -> Result<(Vec<u8>,
         return Err(plan.rejection());
     }
     output::note(&plan.messages);
+    driver.check(&plan)?;
     let last = plan.jobs.pop().filter(|job| job.generates_code() && !plan.jobs.iter().any(Job::generates_code));
     let last =
         last.ok_or_else(|| Error::Usage("with these flags clang would not compile exactly one source".into()))?;
     let requests = Requests::of(&last)?;
-    driver.check(&plan)?;
     driver.write_database()?;
     plan.jobs.iter().try_for_each(|job| job.run(&driver.scratch))?;
     Ok((last.front_end(&driver.scratch)?, requests))
