@@ -6,8 +6,8 @@ mod common;
 
 use std::process::Command;
 
-use common::{Folder, emulate, path, stdout, tool};
-use eggress::toolchain::Tool;
+use common::{Folder, link_and_run, path, stdout};
+use eggress::ir::target::Target;
 
 const LOWERING: &str = "convert-func-to-riscv-func,convert-memref-to-riscv,convert-scf-to-riscv-scf,\
                         convert-arith-to-riscv,reconcile-unrealized-casts,canonicalize";
@@ -17,6 +17,11 @@ fn xdsl_opt() -> Command {
 }
 
 fn round_trip(name: &str) {
+    round_trip_on("rv32gc", name);
+}
+
+/// The `isa` is the one that eggress is expected to choose.
+fn round_trip_on(isa: &str, name: &str) {
     let file = |extension: &str| path(&format!("tests/xdsl/{name}.{extension}"));
     let lowered = std::fs::read_to_string(file("riscv.mlir"))
         .unwrap_or_else(|_| stdout(xdsl_opt().arg(file("mlir")).args(["--print-op-generic", "-p", LOWERING])));
@@ -25,10 +30,7 @@ fn round_trip(name: &str) {
     stdout(&mut folder.eggress("compile in.mlir --emit mlir -o out.mlir"));
     stdout(xdsl_opt().arg(folder.at("out.mlir")).args(["-t", "riscv-asm", "-o"]).arg(folder.at("back.s")));
     for assembly in ["direct.s", "back.s"] {
-        stdout(
-            tool(Tool::Gcc).arg("-static").args([file("c"), folder.at(assembly)]).arg("-o").arg(folder.at("kernel")),
-        );
-        emulate(&folder.at("kernel"));
+        link_and_run(Target::linux(isa.parse().unwrap()), &[file("c"), folder.at(assembly)], &folder.at("kernel"));
     }
 }
 
@@ -45,6 +47,21 @@ fn spills_and_callee_saves() {
 #[test]
 fn blocks_pins_and_data() {
     round_trip("control");
+}
+
+#[test]
+fn integers_wrap_at_32_bits() {
+    round_trip("unsigned");
+}
+
+#[test]
+fn bit_manipulation_brings_its_extensions() {
+    round_trip_on("rv32gcb", "bits");
+}
+
+#[test]
+fn rv64_operations_choose_rv64() {
+    round_trip_on("rv64gc", "wide");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::thread;
 use eggress_ir::Diagnostic;
 
 pub use llvm::{Defaults, read_llvm, read_llvm_for};
-pub use mlir::read_mlir;
+pub use mlir::{read_mlir, read_mlir_for};
 
 type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 

@@ -7,7 +7,7 @@ use eggress_ir::limits::NESTING;
 use eggress_ir::machine::{Constraint, Function, Imm, Inst, SlotKind};
 use eggress_ir::target::{Opcode, Reg};
 use eggress_ir::{Body, DiagnosticKind};
-use eggress_read::read_mlir;
+use eggress_read::{Defaults, read_mlir, read_mlir_for};
 
 fn kernel() -> Function {
     let mut module = read_mlir(include_bytes!("samples/kernel.mlir")).unwrap();
@@ -19,11 +19,41 @@ fn first(function: &Function, opcode: Opcode) -> &Inst {
     function.insts().find(|inst| inst.opcode == opcode).unwrap()
 }
 
+/// A function of `%x` with this body.
+fn function(body: &str) -> String {
+    let end = r#""riscv_func.return"() : () -> () }) {sym_name = "f"} : () -> ()"#;
+    format!("\"riscv_func.func\"() ({{ ^bb0(%x: !riscv.reg):\n{body}\n{end}")
+}
+
 #[track_caller]
 fn refused(kind: DiagnosticKind, body: &str, words: &str) {
-    let end = r#""riscv_func.return"() : () -> () }) {sym_name = "f"} : () -> ()"#;
-    let marked = format!("\"riscv_func.func\"() ({{ ^bb0(%x: !riscv.reg):\n{body}\n{end}");
-    common::assert_refused(read_mlir, kind, &marked, words);
+    common::assert_refused(read_mlir, kind, &function(body), words);
+}
+
+const WIDE_SHIFT: &str = r#"%w = "rv64.slli"(%x) {immediate = 40 : ui6} : (!riscv.reg) -> !riscv.reg"#;
+
+#[test]
+fn the_operations_choose_the_machine_unless_the_caller_does() {
+    let machine = |body: &str, isa: Option<&str>| {
+        let defaults = Defaults { isa: isa.map(|isa| isa.parse().unwrap()), ..Defaults::default() };
+        let target = read_mlir_for(function(body).as_bytes(), &defaults).unwrap().target;
+        format!("{} {}", target.isa, target.abi)
+    };
+    assert_eq!(machine("", None), "rv32gc ilp32d");
+    assert_eq!(machine(WIDE_SHIFT, None), "rv64gc lp64d");
+    assert_eq!(machine(r#"%y = "riscv.clz"(%x) : (!riscv.reg) -> !riscv.reg"#, None), "rv32gc_zbb ilp32d");
+    assert_eq!(machine("", Some("rv64imac")), "rv64imac lp64");
+}
+
+#[test]
+fn what_the_machine_lacks_is_refused() {
+    let narrow = r#"%y = «"rv32.li"»() {immediate = 1 : i32} : () -> !riscv.reg"#;
+    refused(Unsupported, &format!("{narrow}\n{WIDE_SHIFT}"), "`rv32.li` on `rv64gc`");
+    refused(Unsupported, r#"%y = «"riscv.sext.w"»(%x) : (!riscv.reg) -> !riscv.reg"#, "--march rv64gc");
+    let base = |source: &[u8]| read_mlir_for(source, &Defaults { isa: "rv64i".parse().ok(), ..Defaults::default() });
+    let product = r#"%y = «"riscv.mulhsu"»(%x, %x) : (!riscv.reg, !riscv.reg) -> !riscv.reg"#;
+    common::assert_refused(base, Unsupported, &function(narrow), "`rv32.li` on `rv64i`");
+    common::assert_refused(base, Unsupported, &function(product), "the extension `m`");
 }
 
 #[test]

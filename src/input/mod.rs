@@ -92,7 +92,7 @@ impl Source {
     pub fn parse_for(&self, defaults: &Defaults) -> Result<Module> {
         let module = match self.format {
             Format::Llvm => eggress_read::read_llvm_for(&self.text, defaults),
-            Format::Mlir => eggress_read::read_mlir(&self.text),
+            Format::Mlir => eggress_read::read_mlir_for(&self.text, defaults),
             Format::Eir => eggress_ir::text::parse_for(&self.text, default_target(defaults)),
         };
         module.map_err(|diagnostic| self.refusal(diagnostic))

@@ -2,7 +2,7 @@
 
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Constraint, Function, Imm, Inst};
-use eggress_ir::target::{Class, Effect, Opcode, Reg, RegSet, Rounding, Syntax};
+use eggress_ir::target::{Class, Effect, Extension, Opcode, Reg, RegSet, Rounding, Syntax, Xlen};
 use eggress_ir::{AsmPiece, Block, ENTRY, Header, InlineAsm, Linkage, Symbol, XdslInstruction};
 use hashbrown::HashMap;
 
@@ -38,6 +38,16 @@ fn plain_name(symbol: &Symbol) -> Result<String> {
     let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c));
     if plain { Ok(name) } else { Err(inexpressible(&format!("the name `{}`", name.escape_debug()))) }
+}
+
+/// `rv32` has the operations of `rv64` that the machine has, with narrower immediates.
+fn spelling(mnemonic: &str, xlen: Xlen) -> Option<XdslInstruction> {
+    let found = XdslInstruction::find(mnemonic)?;
+    Some(match (xlen, found.dialect, found.immediate) {
+        (Xlen::Rv32, "rv64", Some("i64")) => XdslInstruction { dialect: "rv32", immediate: Some("i32"), ..found },
+        (Xlen::Rv32, "rv64", Some("ui6")) => XdslInstruction { dialect: "rv32", immediate: Some("ui5"), ..found },
+        _ => found,
+    })
 }
 
 /// The registers that each block needs from its predecessors. Reserved ones are fetched where they are used.
@@ -97,7 +107,7 @@ pub fn write(header: &Header, function: &Function) -> Result<String> {
         writer.name,
         types(&params),
         types(&results),
-        header.placement.align.unwrap_or(2).max(2).ilog2(),
+        header.placement.align.unwrap_or(1).max(if function.target.has(Extension::C) { 2 } else { 4 }).ilog2(),
     ))
 }
 
@@ -126,8 +136,11 @@ impl Writer<'_> {
     }
 
     fn fetch(&mut self, reg: Reg) {
-        let name = if reg.class() == Class::Int { "rv64.get_register" } else { "riscv.get_float_register" };
-        self.operation(name, &[reg], &[], "");
+        let name = match reg.class() {
+            Class::Int => format!("{}.get_register", self.function.target.xlen()),
+            Class::Float => "riscv.get_float_register".into(),
+        };
+        self.operation(&name, &[reg], &[], "");
     }
 
     /// `extra` is the successors and the attributes.
@@ -145,7 +158,9 @@ impl Writer<'_> {
 
     /// An instruction by its mnemonic, with its operands in xDSL's order. Says whether xDSL has a form for it.
     fn instruction(&mut self, mnemonic: &str, defs: &[Reg], uses: &[Reg], immediate: Option<i64>) -> bool {
-        match (XdslInstruction::find(mnemonic), immediate) {
+        match (spelling(mnemonic, self.function.target.xlen()), immediate) {
+            // `slli.uw` takes amounts that its type does not.
+            (Some(XdslInstruction { immediate: Some("ui5"), .. }), Some(32..)) => return false,
             (Some(XdslInstruction { dialect, immediate: Some(ty), .. }), Some(value)) => {
                 self.operation(
                     &format!("{dialect}.{mnemonic}"),

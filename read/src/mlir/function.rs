@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::machine::{self, Imm, Inst, Operand, Role};
-use eggress_ir::target::{Class, Cond, Opcode, Reg, RegSet};
+use eggress_ir::target::{Class, Cond, Opcode, Reg, RegSet, Target};
 use eggress_ir::validate::{self, Position};
 use eggress_ir::{Block, BlockData, Body, ENTRY, Edge, Function, Header, Pass, Placement, Symbol, Value};
 use hashbrown::HashMap;
@@ -25,7 +25,7 @@ pub enum Home {
 }
 
 /// A block and its arguments.
-pub type Target<'a> = (Block, &'a [Home]);
+pub type Destination<'a> = (Block, &'a [Home]);
 
 pub struct Translator<'m, 's> {
     pub symbols: &'m Symbols,
@@ -48,24 +48,27 @@ pub fn register(typed: &Typed) -> Result<Register> {
 }
 
 /// The registers in which these are passed: the pinned ones, or else the next of each file.
-pub fn argument_registers(values: &[Typed]) -> Result<Vec<Reg>> {
+pub fn argument_registers(target: Target, values: &[Typed]) -> Result<Vec<Reg>> {
     let mut counts = [0, 0];
     let place = |typed: &Typed| {
         let Register { class, pinned } = register(typed)?;
+        if class == Class::Float && target.abi.float().is_none() {
+            return Err(typed.span.unsupported(format!("passing a `!riscv.freg` under `{}`", target.abi)));
+        }
         let count = &mut counts[class as usize];
         let positional = (*count < 8).then(|| Reg::argument(class, *count));
         *count = count.saturating_add(1);
-        let found = pinned.or(positional).filter(|&reg| RegSet::CALLER_SAVED.contains(reg));
+        let found = pinned.or(positional).filter(|&reg| target.caller_saved().contains(reg));
         found.ok_or_else(|| typed.span.unsupported("passing a value other than in a caller-saved register"))
     };
     values.iter().map(place).collect()
 }
 
-pub fn read<'s>(symbol: &Symbol, operation: &Operation<'s>, symbols: &Symbols) -> Result<Function> {
+pub fn read<'s>(target: Target, symbol: &Symbol, operation: &Operation<'s>, symbols: &Symbols) -> Result<Function> {
     let [blocks] = &operation.regions[..] else { return Err(operation.span.invalid("a function has one region")) };
     let mut translator = Translator {
         symbols,
-        function: machine::Function::default(),
+        function: machine::Function { target, ..machine::Function::default() },
         block: ENTRY,
         span: operation.span,
         spans: SecondaryMap::new(),
@@ -101,7 +104,7 @@ impl<'s> Translator<'_, 's> {
             self.span.require(labels.insert(block.name, (block, None)).is_none(), "two blocks have one name")?;
         }
         self.new_block(&[])?;
-        let params = argument_registers(&blocks[0].params)?;
+        let params = argument_registers(self.function.target, &blocks[0].params)?;
         let received: Vec<_> = params.iter().map(|reg| self.function.values.push(reg.class())).collect();
         let operands = received.iter().zip(params).map(|(&value, reg)| Operand::def(value).fixed(reg));
         self.push(Inst::new(Opcode::Receive, operands, Imm::None));
@@ -189,7 +192,7 @@ impl<'s> Translator<'_, 's> {
         self.name_all(params, &self.function.blocks[block].params.clone())
     }
 
-    pub fn jump(&mut self, (target, args): Target) -> Result<()> {
+    pub fn jump(&mut self, (target, args): Destination) -> Result<()> {
         let args = args.iter().map(|&arg| self.value(arg)).collect::<Result<_>>()?;
         self.push(Inst::new(Opcode::J, [], Imm::None));
         self.function.blocks[self.block].edges = vec![Edge::new(target, args)];
@@ -197,7 +200,13 @@ impl<'s> Translator<'_, 's> {
     }
 
     /// Each edge gets a block of its own, so none is critical. Those that stay empty cost nothing.
-    pub fn branch(&mut self, cond: Cond, compared: [Home; 2], taken: Target, otherwise: Target) -> Result<()> {
+    pub fn branch(
+        &mut self,
+        cond: Cond,
+        compared: [Home; 2],
+        taken: Destination,
+        otherwise: Destination,
+    ) -> Result<()> {
         let operands = [self.operand(compared[0], None)?, self.operand(compared[1], None)?];
         self.push(Inst::new(Opcode::Branch, operands, Imm::Cond(cond)));
         let from = self.block;
@@ -214,7 +223,7 @@ impl<'s> Translator<'_, 's> {
         let home = match (ty.pinned, home) {
             (Some(Reg::ZERO), _) => Home::Reserved(Reg::ZERO),
             (Some(pinned), Home::Reserved(reserved)) if pinned == reserved => home,
-            (Some(pinned), _) if !RegSet::ALLOCATABLE.contains(pinned) => {
+            (Some(pinned), _) if !self.function.target.allocatable().contains(pinned) => {
                 return Err(typed.span.unsupported(format!("writing `{pinned}`")));
             }
             _ => home,
@@ -276,7 +285,7 @@ impl<'s> Translator<'_, 's> {
 
     /// The arguments of a call, or the results of a function, in their registers.
     pub fn passed(&mut self, uses: &[Typed<'s>]) -> Result<Vec<Operand>> {
-        let places = uses.iter().zip(argument_registers(uses)?);
+        let places = uses.iter().zip(argument_registers(self.function.target, uses)?);
         places.map(|(typed, reg)| self.operand(self.home(typed)?, Some(reg))).collect()
     }
 }

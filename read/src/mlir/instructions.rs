@@ -2,7 +2,7 @@
 //! inline assembly, so that they are allocated like the rest.
 
 use eggress_ir::machine::{CallSite, Constraint, Function, Imm, Inst, Operand, Role, SlotData, SlotKind};
-use eggress_ir::target::{Class, Effect, Opcode, Reg, RegSet, Rounding, Syntax, fits_imm12};
+use eggress_ir::target::{Class, Effect, Extension, Opcode, Reg, RegSet, Rounding, Syntax, Xlen, fits_imm12};
 use eggress_ir::{AsmInput, AsmOutput, AsmPiece, InlineAsm, Slot, Symbol};
 
 use super::function::{Home, Translator, argument_registers, register};
@@ -105,8 +105,13 @@ impl<'s> Translator<'_, 's> {
                     return self.opaque(operation, mnemonic.as_bytes(), immediate, description.tied);
                 };
                 let imm = match (opcode, immediate) {
-                    // The type is signless, so the upper half of its range may be written as negative.
+                    // These types are signless, so the upper half of their range may be written either way.
                     (Opcode::Lui, Some(negative @ -0x80000..0)) => Imm::Int(negative & 0xfffff),
+                    (Opcode::Li, Some(high @ 0x8000_0000..=0xffff_ffff))
+                        if self.function.target.xlen() == Xlen::Rv32 =>
+                    {
+                        Imm::Int((high as i32).into())
+                    }
                     (_, Some(immediate)) => Imm::Int(immediate),
                     _ if opcode.info().syntax == Syntax::Rounded => Imm::Rounding(Rounding::Dynamic),
                     _ => Imm::None,
@@ -140,7 +145,8 @@ impl<'s> Translator<'_, 's> {
             None => {
                 let value = self.function.values.push(Class::Float);
                 let operands = [Operand::def(value), Operand::bare(Reg::ZERO, Role::Use)];
-                self.push(Inst::new(Opcode::FmvDX, operands, Imm::None));
+                let opcode = if self.function.target.has(Extension::D) { Opcode::FcvtDW } else { Opcode::FmvWX };
+                self.push(Inst::new(opcode, operands, Imm::None));
                 Home::Value(value)
             }
         };
@@ -204,13 +210,13 @@ impl<'s> Translator<'_, 's> {
 
     fn call(&mut self, operation: &Operation<'s>) -> Result<()> {
         let site = CallSite { callee: Some(self.symbol(operation.string("callee")?)), ..CallSite::default() };
-        let args = self.passed(&operation.operands)?;
-        self.held.retain(|&reg, _| !RegSet::CALLER_SAVED.contains(reg));
+        let (args, target) = (self.passed(&operation.operands)?, self.function.target);
+        self.held.retain(|&reg, _| !target.caller_saved().contains(reg));
         let mut operands = self.with_results(&operation.results, args)?;
-        for (result, reg) in operands.iter_mut().zip(argument_registers(&operation.results)?) {
+        for (result, reg) in operands.iter_mut().zip(argument_registers(target, &operation.results)?) {
             *result = result.fixed(reg);
         }
-        self.push(Inst::new(Opcode::Call, operands, Imm::Call(site.into())).with_clobbers(RegSet::CALLER_SAVED));
+        self.push(Inst::new(Opcode::Call, operands, Imm::Call(site.into())).with_clobbers(target.caller_saved()));
         Ok(())
     }
 

@@ -7,18 +7,20 @@ mod function;
 mod instructions;
 mod loops;
 mod syntax;
+mod target;
 
 use eggress_ir::{Diagnostic, Linkage, Module, Symbol, SymbolInfo, XdslInstruction};
 use hashbrown::HashMap;
 
 use self::syntax::Operation;
 use crate::span::text_start;
-use crate::{Result, on_own_stack};
+use crate::{Defaults, Result, on_own_stack};
 
 /// The functions and data labels that a module defines.
 type Symbols = HashMap<Vec<u8>, Symbol>;
 
-/// Reads a module of xDSL's RISC-V dialects into machine IR that is ready for register allocation.
+/// Reads a module of xDSL's RISC-V dialects into machine IR that is ready for register allocation. It is for
+/// RV32 and ILP32D, unless it has `rv64` operations.
 ///
 /// ```
 /// let text = r#"
@@ -30,12 +32,18 @@ type Symbols = HashMap<Vec<u8>, Symbol>;
 /// assert_eq!(module.functions[0].header.symbol.name, b"same");
 /// ```
 pub fn read_mlir(source: &[u8]) -> Result<Module> {
+    read_mlir_for(source, &Defaults::default())
+}
+
+/// As [`read_mlir`], for the ISA and the ABI that `defaults` gives. An operation that the ISA lacks is refused.
+pub fn read_mlir_for(source: &[u8], defaults: &Defaults) -> Result<Module> {
     on_own_stack(|| {
         let operations = syntax::parse(source, text_start(source)?)?;
-        let mut contents = Contents::default();
+        let (target, mut contents) = (target::choose(&operations, defaults)?, Contents::default());
         contents.collect(&operations)?;
-        let functions = contents.functions.iter().map(|(symbol, body)| function::read(symbol, body, &contents.symbols));
-        Ok(Module { functions: functions.collect::<Result<_>>()?, asm: contents.data, ..Module::default() })
+        let functions =
+            contents.functions.iter().map(|(symbol, body)| function::read(target, symbol, body, &contents.symbols));
+        Ok(Module { target, functions: functions.collect::<Result<_>>()?, asm: contents.data, ..Module::default() })
     })
 }
 
