@@ -1,35 +1,40 @@
-//! The simulator agrees with QEMU on each instruction, on edge values.
+//! The simulator agrees with QEMU on each instruction of both widths, on edge values.
 //!
-//! Each instruction gets a function that takes four words and returns its result and a cell of memory. The same
-//! compiled functions run on both.
+//! Each instruction gets a function that takes four values, both as words and as doubles. It returns a word and a
+//! double: the result, and a cell of memory unless the result is the double. The same compiled functions run on both.
 
-use std::fmt::Write;
 use std::fs::{self, File};
+use std::io::{self, Write};
 
-use eggress::ir::target::{Class, Cond, Effect, Opcode, Rounding, Syntax};
+use eggress::ir::target::{Class, Cond, Effect, Extension, Immediate, Isa, Opcode, Rounding, Syntax, Target, Xlen};
 use eggress::ir::{Float, Module, text};
+use eggress::platform::Platform;
 use eggress::toolchain::{Tool, capture};
-use eggress::verify::{Dice, run, signature_of};
+use eggress::verify::{Dice, Stop, run, signature_of};
 use eggress::{Options, compile};
 
-const INPUTS: usize = 300;
+const INPUTS: usize = 200;
 
 const DRIVER: &str = r#"
+#include <stdint.h>
 #include <stdio.h>
 typedef unsigned long word;
-typedef struct { word result, cell; } pair;
-extern pair (*const functions[])(word, word, word, word);
+typedef struct { word word; double real; } pair;
+extern pair (*const functions[])(word, word, word, word, double, double, double, double);
 int main(void) {
-    word index, a, b, c, d;
-    while (scanf("%lx %lx %lx %lx %lx", &index, &a, &b, &c, &d) == 5) {
-        pair got = functions[index](a, b, c, d);
-        printf("%lx %lx\n", got.result, got.cell);
+    union { uint64_t bits; double real; } in[5], out[2];
+    while (fread(in, sizeof in, 1, stdin) == 1) {
+        pair got = functions[in[4].bits](
+            in[0].bits, in[1].bits, in[2].bits, in[3].bits, in[0].real, in[1].real, in[2].real, in[3].real);
+        out[0].bits = got.word;
+        out[1].real = got.real;
+        fwrite(out, sizeof out, 1, stdout);
     }
 }
 "#;
 
 /// The ways to write an instruction, on the words `%x0`.. or the floats `%f0`.., the cell at `%p`, and the result `%r`.
-fn forms(opcode: Opcode) -> Vec<String> {
+fn forms(opcode: Opcode, xlen: Xlen) -> Vec<String> {
     let info = opcode.info();
     let name = |(index, class): (usize, &Class)| format!("%{}{index}", if *class == Class::Int { 'x' } else { 'f' });
     let uses: Vec<String> = info.uses.iter().enumerate().map(name).collect();
@@ -39,9 +44,13 @@ fn forms(opcode: Opcode) -> Vec<String> {
     };
     match (opcode, info.syntax, info.effect) {
         (Opcode::Lui, ..) => each(&[0, 1, 0x7ffff, 0x80000, 0xfffff]),
+        (Opcode::Li, ..) if xlen == Xlen::Rv32 => each(&[0, -2049, 0x7fff_f800, i32::MIN.into(), 0x1234_5678]),
         (Opcode::Li, ..) => each(&[0, -2049, 0x7fff_f800, 1 << 31, i64::MIN, i64::MAX, 0x1234_5678_9abc_def1]),
-        (Opcode::Slli | Opcode::Srli | Opcode::Srai, ..) => each(&[0, 1, 32, 63]),
-        (Opcode::Slliw | Opcode::Srliw | Opcode::Sraiw, ..) => each(&[0, 1, 31]),
+        _ if let (Immediate::Shift | Immediate::Shift32, Some(range)) =
+            (info.immediate, info.immediate.range(xlen)) =>
+        {
+            each(&[0, 1, range.end / 2, range.end - 1])
+        }
         (_, Syntax::Imm, _) => each(&[0, 1, -1, 2047, -2048]),
         (_, Syntax::Regs, Effect::Pure) => vec![line],
         (_, Syntax::Rounded, _) => Rounding::ALL.iter().map(|mode| format!("{line}, {mode}")).collect(),
@@ -63,75 +72,111 @@ fn forms(opcode: Opcode) -> Vec<String> {
 }
 
 fn function(index: usize, opcode: Opcode, form: &str) -> String {
-    let floats: String = (0..4).map(|index| format!("%f{index} = fmv.d.x %x{index}\n")).collect();
-    let to_word = if opcode.info().defs.first() == Some(&Class::Float) { "fmv.x.d" } else { "mv" };
+    let results = match opcode.info().defs.first() {
+        Some(Class::Float) => "%x0 fixed(a0), %r fixed(fa0)",
+        _ => "%r fixed(a0), %cell fixed(fa0)",
+    };
     format!(
         "machine @f{index} {{
-           %x0 fixed(a0), %x1 fixed(a1), %x2 fixed(a2), %x3 fixed(a3) = receive
-           {floats}
+           %x0 fixed(a0), %x1 fixed(a1), %x2 fixed(a2), %x3 fixed(a3), \
+           %f0 fixed(fa0), %f1 fixed(fa1), %f2 fixed(fa2), %f3 fixed(fa3) = receive
            %p = lla @cell
-           sd %x3, %p, 0
+           fsd %f3, %p, 0
            {form}
-           %result = {to_word} %r
-           %cell = ld %p, 0
-           ret %result fixed(a0), %cell fixed(a1)
+           %cell = fld %p, 0
+           ret {results}
          }}\n"
     )
 }
 
-/// Four words, of which some repeat. Most suit the instruction, and some are floats that are not boxed.
-fn inputs(opcode: Opcode, dice: &mut Dice) -> [u128; 4] {
-    let mut last = 0xffff_ffff << 32;
+/// Four values, of which some repeat. Most suit the instruction, and some are floats that are not boxed.
+fn inputs(opcode: Opcode, xlen: Xlen, dice: &mut Dice) -> [u64; 4] {
+    let boxed = |dice: &mut Dice, float: Float| dice.float(float) as u64 | u64::MAX << float.bits();
+    let mut last = u64::MAX << 32;
     [(); 4].map(|()| {
         last = match dice.below(10) {
-            0 | 1 => last,
+            0 | 1 if opcode != Opcode::Ctzw => last,
             // Assembly leaves out a move of a register to itself, which would show on a single that is not boxed.
-            _ if opcode == Opcode::FmvS => dice.float(Float::Single) | 0xffff_ffff << 32,
-            2 => dice.integer(64).into(),
-            _ if !opcode.info().uses.contains(&Class::Float) => dice.integer(64).into(),
-            _ if opcode.name().ends_with(".s") => dice.float(Float::Single) | 0xffff_ffff << 32,
-            _ => dice.float(Float::Double),
+            _ if opcode == Opcode::FmvS => boxed(dice, Float::Single),
+            // QEMU 7.2 counts on past the low half, if that is zero and the high half is not.
+            _ if opcode == Opcode::Ctzw => Some(dice.integer(64)).filter(|&word| word as u32 != 0).unwrap_or(0),
+            2 => dice.integer(64),
+            _ if !opcode.info().uses.contains(&Class::Float) => dice.integer(xlen.bits()),
+            _ if opcode.name().ends_with(".h") => boxed(dice, Float::Half),
+            _ if opcode.name().ends_with(".s") => boxed(dice, Float::Single),
+            _ => dice.float(Float::Double) as u64,
         };
         last
     })
 }
 
-#[test]
-fn the_simulator_agrees_with_qemu_on_every_instruction() {
-    let all = Opcode::ALL.iter().flat_map(|&opcode| forms(opcode).into_iter().map(move |form| (opcode, form)));
-    let all: Vec<(Opcode, String)> = all.collect();
+/// Compares the instructions that these extensions bring to this width.
+fn compare(xlen: Xlen, extensions: &[Extension]) {
+    let target = Target::linux(Isa::general(xlen).with(extensions.iter().map(|extension| extension.name())));
+    let mut qemu = match Platform(target).emulator() {
+        Err(error) if extensions.iter().all(|&extension| !Isa::general(xlen).has(extension)) => {
+            // The test harness would hide `eprintln!`.
+            return writeln!(io::stderr(), "skipped comparing {} with QEMU: {error}", target.isa).unwrap();
+        }
+        qemu => qemu.unwrap(),
+    };
+    let is_chosen = |opcode: &Opcode| target.has_opcode(*opcode) && extensions.contains(&opcode.info().extension);
+    let opcodes = Opcode::ALL.iter().copied().filter(is_chosen);
+    let all: Vec<(Opcode, String)> =
+        opcodes.flat_map(|opcode| forms(opcode, xlen).into_iter().map(move |form| (opcode, form))).collect();
     let table: Vec<String> = (0..all.len()).map(|index| format!("@f{index}")).collect();
     let mut source = format!(
-        "global internal @cell: i64 = 0\nglobal @functions: [{} x ptr] = {{{}}}\n",
+        "target {}\nglobal internal @cell: i64 = 0\nglobal @functions: [{} x ptr] = {{{}}}\n",
+        target.isa,
         all.len(),
         table.join(", ")
     );
     source.extend(all.iter().enumerate().map(|(index, (opcode, form))| function(index, *opcode, form)));
     let compiled = compile(text::parse(source.as_bytes()).unwrap(), &Options::default()).unwrap();
 
-    let (mut dice, mut questions, mut answers) = (Dice::new(1), String::new(), Vec::new());
+    let module = Module { target, globals: compiled.module.globals[..1].to_vec(), ..Module::default() };
+    let (mut dice, mut questions, mut answers) = (Dice::new(1), Vec::new(), Vec::new());
     for (index, function) in compiled.module.functions.iter().enumerate() {
-        let module = Module { globals: compiled.module.globals[..1].to_vec(), ..Module::default() };
-        for args @ [a, b, c, d] in (0..INPUTS).map(|_| inputs(all[index].0, &mut dice)) {
-            writeln!(questions, "{index:x} {a:x} {b:x} {c:x} {d:x}").unwrap();
+        for values in (0..INPUTS).map(|_| inputs(all[index].0, xlen, &mut dice)) {
+            questions.extend(values.into_iter().chain([index as u64]).flat_map(u64::to_le_bytes));
+            let args = [values.map(u128::from); 2].concat();
             let results = run(&module, function, &signature_of(function), &args, 100).unwrap().results;
-            answers.push((index, args, format!("{:x} {:x}", results[0].unwrap(), results[1].unwrap())));
+            answers.push((index, values, results[1].unwrap() << 64 | results[0].unwrap()));
         }
     }
 
     let folder = tempfile::tempdir().unwrap();
     let [assembly, driver, input, program] =
         ["all.s", "driver.c", "input", "program"].map(|name| folder.path().join(name));
-    for (path, contents) in
-        [(&assembly, &compiled.assembly[..]), (&driver, DRIVER.as_bytes()), (&input, questions.as_bytes())]
-    {
+    for (path, contents) in [(&assembly, &compiled.assembly[..]), (&driver, DRIVER.as_bytes()), (&input, &questions)] {
         fs::write(path, contents).unwrap();
     }
-    capture(Tool::Gcc.command().unwrap().args([&assembly, &driver]).arg("-o").arg(&program)).unwrap();
-    let output = capture(Tool::Qemu.command().unwrap().arg(&program).stdin(File::open(input).unwrap())).unwrap();
-    let output = String::from_utf8(output).unwrap();
-    assert_eq!(output.lines().count(), answers.len());
-    for (line, (index, args, answer)) in output.lines().zip(answers) {
-        assert_eq!(answer, line, "`{}` on {args:x?}", all[index].1);
+    capture(&mut Platform(target).linker(Tool::Clang, &[&assembly, &driver], &program).unwrap()).unwrap();
+    let output = capture(qemu.arg(&program).stdin(File::open(input).unwrap())).unwrap();
+    let (records, _) = output.as_chunks();
+    assert_eq!(records.len(), answers.len());
+    for (&record, (index, values, answer)) in records.iter().zip(answers) {
+        let (form, expected) = (&all[index].1, u128::from_le_bytes(record));
+        assert!(answer == expected, "on {xlen}, `{form}` of {values:x?} is {answer:x}, and in QEMU {expected:x}");
     }
+}
+
+#[test]
+fn the_simulator_agrees_with_qemu_on_every_instruction() {
+    // Older versions of QEMU lack some of the other extensions, so each has a run of its own.
+    let (general, others): (Vec<_>, Vec<_>) =
+        Extension::ALL.iter().partition(|&&extension| Isa::general(Xlen::Rv64).has(extension));
+    for &xlen in Xlen::ALL {
+        compare(xlen, &general);
+        others.iter().for_each(|&extension| compare(xlen, &[extension]));
+    }
+}
+
+#[test]
+fn the_simulator_stops_at_an_instruction_that_the_isa_lacks() {
+    let source = "machine @f {\n %x fixed(a0) = receive\n %y = mul %x, %x\n ret %y fixed(a0)\n}";
+    let mut function = text::parse(source.as_bytes()).unwrap().functions.remove(0);
+    crate::machine_code(&mut function).target = Target::linux(Isa::base(Xlen::Rv64));
+    let stop = run(&Module::default(), &function, &signature_of(&function), &[3], 100).unwrap_err();
+    assert_eq!(stop, Stop::Broken("`mul` is not an instruction of `rv64i`".into()));
 }

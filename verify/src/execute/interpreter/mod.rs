@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::target::Reg;
-use eggress_ir::typed::{Call, Function, Inst, Op, Param, Signature};
+use eggress_ir::typed::{Call, Extension, Function, Inst, Op, Param, Signature};
 use eggress_ir::{Block, Body, ENTRY, Pass, Slot, Symbol, Value};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -98,7 +98,7 @@ pub fn call_with_values<'m>(
     let function = interpreter.body(entry)?;
     interpreter.call_defined(function, &function.signature, decode(&function.signature.params, args))?;
     let results = interpreter.run()?;
-    Ok(interpreter.images(&function.signature.results, &results))
+    interpreter.images(&function.signature.results, &results)
 }
 
 pub fn call_with_registers<'m>(
@@ -111,7 +111,7 @@ pub fn call_with_registers<'m>(
     let function = interpreter.body(entry)?;
     interpreter.receive(function, registers, base)?;
     let results = interpreter.run()?;
-    let results = interpreter.images(&function.signature.results, &results);
+    let results = interpreter.images(&function.signature.results, &results)?;
     world.plan(&function.signature)?.reply(&mut world.memory, registers, &results)
 }
 
@@ -123,8 +123,15 @@ impl<'m> Interpreter<'_, 'm> {
         }
     }
 
-    fn images(&mut self, params: &[Param], values: &[Datum]) -> Vec<Image> {
-        params.iter().zip(values).map(|(param, value)| self.world.image(&param.ty, value)).collect()
+    fn images(&mut self, params: &[Param], values: &[Datum]) -> Result<Vec<Image>, Stop> {
+        let image = |(param, value): (&Param, &Datum)| match value {
+            // The extension of poison is poison, so the compiled code could not keep the promise.
+            Datum::Poison if param.extension != Extension::None && !self.placed => {
+                undefined("poison is passed where the convention asks for an extended integer")
+            }
+            _ => Ok(self.world.image(&param.ty, value)),
+        };
+        params.iter().zip(values).map(image).collect()
     }
 
     fn frame(&mut self) -> &mut Frame<'m> {
@@ -168,7 +175,7 @@ impl<'m> Interpreter<'_, 'm> {
         if !self.placed && own.named.is_none() {
             return self.push(function, args, base, Entry { sp: base, unnamed: 0 });
         }
-        let images = self.images(&site.params, &args);
+        let images = self.images(&site.params, &args)?;
         let registers = self.world.plan(site)?.send(&mut self.world.memory, &images)?;
         self.receive(function, &registers, base)
     }
@@ -181,7 +188,7 @@ impl<'m> Interpreter<'_, 'm> {
         args: &[Datum],
         may_throw: bool,
     ) -> Result<Result<Vec<Datum>, [u64; 2]>, Stop> {
-        let images = self.images(&call.signature.params, args);
+        let images = self.images(&call.signature.params, args)?;
         let world = &mut *self.world;
         let outcome = if self.placed || world.routine(symbol).is_some() {
             let (base, plan) = (world.memory.sp(), world.plan(&call.signature)?);
@@ -235,7 +242,7 @@ impl<'m> Interpreter<'_, 'm> {
     fn deliver(&mut self, callee: &Signature, mut results: Vec<Datum>) -> Result<(), Stop> {
         if self.placed {
             let site = &self.frame().inst().op.call().expect("a caller is at its call").signature;
-            let images = self.images(&callee.results, &results);
+            let images = self.images(&callee.results, &results)?;
             let (sender, receiver) = (self.world.plan(callee)?, self.world.plan(site)?);
             let memory = &mut self.world.memory;
             let mut registers = Registers::junk(memory);

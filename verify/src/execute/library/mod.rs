@@ -49,10 +49,15 @@ impl Routine {
 
     pub fn call(&self, target: Target, memory: &mut Memory, registers: &mut Registers) -> Result<(), Stop> {
         let plan = Plan::new(&self.signature, target.abi)?;
-        let images = plan.arguments(memory, registers)?;
-        let args = self.signature.params.iter().zip(&images);
-        let args: Vec<Datum> = args.map(|(param, image)| Datum::decode(&param.ty, image, |_| false)).collect();
-        let value = self.compute(target, memory, &args)?;
+        let value = match plan.arguments(memory, registers) {
+            // Poison need not be extended, and arithmetic on it is no fault until something uses the junk.
+            Err(Stop::Broken(_)) => Datum::Poison,
+            images => {
+                let args = self.signature.params.iter().zip(images?);
+                let args: Vec<Datum> = args.map(|(param, image)| Datum::decode(&param.ty, &image, |_| false)).collect();
+                self.compute(target, memory, &args)?
+            }
+        };
         let Some(result) = self.signature.results.first() else { return Ok(()) };
         let mut image: Image = vec![0; result.ty.size() as usize];
         memory.junk.fill(&mut image);

@@ -38,11 +38,14 @@ impl Table {
 
     fn add(&mut self, name: impl Into<Vec<u8>>, action: Action, params: &[&Type], result: Option<&Type>) {
         let mut signature = Signature::new(params.iter().copied().cloned(), result.cloned());
-        for param in signature.params.iter_mut().chain(&mut signature.results).filter(|param| param.ty == Type::I32) {
-            param.extension = Extension::Sign;
-        }
-        for result in signature.results.iter_mut().filter(|result| matches!(result.ty, Type::Int(..32))) {
-            result.extension = Extension::Zero;
+        // libatomic only stores its operands, so what lies above them does not matter.
+        let read_whole = if let Action::SizedAtomic(..) = action { &mut [] } else { &mut signature.params[..] };
+        for param in read_whole.iter_mut().chain(&mut signature.results) {
+            param.extension = match param.ty {
+                Type::Int(32) => Extension::Sign,
+                Type::Int(..32) => Extension::Zero,
+                _ => Extension::None,
+            };
         }
         self.routines.insert(name.into(), Routine { signature, action });
     }
