@@ -6,6 +6,7 @@ use clap::Args;
 use eggress_host::clang::Requests;
 use eggress_ir::Module;
 use eggress_ir::target::{Abi, Isa, Target};
+use eggress_verify::Targets;
 
 use super::options::one_of;
 use super::requests;
@@ -15,7 +16,8 @@ use crate::{Error, Result};
 
 #[derive(Args, Clone, Copy)]
 pub(crate) struct TargetOptions {
-    /// The ISA, such as rv32imac or rv64gc_zbb, if the input names none [default: rv64gc]
+    /// The ISA, such as rv32imac or rv64gc_zbb, if the input names none [default: rv64gc; rv32gc for .mlir; any for
+    /// random cases]
     #[arg(long, value_name = "ISA")]
     march: Option<Isa>,
 
@@ -34,6 +36,11 @@ impl TargetOptions {
         let target = default_target(&self.defaults());
         target.check().map_err(Error::Usage)?;
         Ok(Some(target).filter(|_| self.march.is_some() || self.mabi.is_some()))
+    }
+
+    /// The targets that random cases may have.
+    pub fn allowed(self) -> Result<Targets> {
+        self.chosen().map(|_| Targets { isa: self.march, abi: self.mabi })
     }
 
     /// Reads an input of any kind. One that names another target than the options do is refused.

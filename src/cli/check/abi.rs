@@ -7,6 +7,7 @@ use eggress_verify::check::abi::{self, Finding, Refusal};
 
 use super::outcome::with_progress;
 use crate::cli::options::CompileOptions;
+use crate::cli::target::TargetOptions;
 use crate::input::{Format, Source};
 use crate::{Error, Options, Result, output};
 
@@ -25,6 +26,9 @@ pub(crate) struct AbiArgs {
     out: Option<PathBuf>,
 
     #[command(flatten)]
+    target: TargetOptions,
+
+    #[command(flatten)]
     options: CompileOptions,
 }
 
@@ -32,8 +36,9 @@ impl AbiArgs {
     pub fn run(self) -> Result<()> {
         let options = Options { validate: true, ..self.options.resolve()? };
         let compile = |text: &str| assembly(text, &options).map_err(refusal);
+        let targets = self.target.allowed()?;
         let finding = with_progress(self.cases.into(), |progress| {
-            abi::check(self.cases as usize, self.seed, &compile, |done| progress.inc(done as u64))
+            abi::check(targets, self.cases as usize, self.seed, &compile, |done| progress.inc(done as u64))
         });
         match finding? {
             Finding::Agreement(coverage) => Ok(output::write(Path::new("-"), coverage.as_bytes())?),

@@ -2,6 +2,7 @@
 //! and `they_call_n`, which calls `ours_n`.
 
 use eggress_ir::Float;
+use eggress_ir::target::Xlen;
 
 use super::case::{Case, Integer, Leaf, Peer, Record, Scalar, Shape};
 
@@ -100,7 +101,7 @@ fn integer_name(Integer { bits, signed }: Integer) -> String {
         8 => "char",
         16 => "short",
         32 => "int",
-        64 => "long",
+        64 => "long long",
         _ => "__int128",
     };
     format!("{} {base}", if signed { "signed" } else { "unsigned" })
@@ -118,7 +119,9 @@ fn float_name(float: Float) -> &'static str {
 fn functions(case: &Case, number: usize) -> String {
     let (declared, (arguments, result)) = (Declared::new(case, number), case.leaves());
     let (ours, theirs) = (format!("ours_{number}"), format!("theirs_{number}"));
-    let each = |leaves: &[Leaf], statement: fn(&Leaf) -> String| leaves.iter().map(statement).collect::<String>();
+    let each = |leaves: &[Leaf], statement: fn(&Leaf, Xlen) -> String| {
+        leaves.iter().map(|leaf| statement(leaf, case.xlen())).collect::<String>()
+    };
     let mut text = format!("\n{}SHARED {};\n", declared.typedefs, declared.prototype(case, &ours));
     text += &format!("SHARED void we_call_{number}(void);\nSHARED {} {{\n", declared.prototype(case, &theirs));
     if let Some(named) = case.named {
@@ -144,31 +147,36 @@ fn functions(case: &Case, number: usize) -> String {
     )
 }
 
-fn literal(leaf: &Leaf) -> String {
+fn literal(leaf: &Leaf, xlen: Xlen) -> String {
     match leaf.scalar {
-        Scalar::Int(integer @ Integer { bits: ..=64, .. }) => format!("(long){:#x}UL", leaf.integer(integer) as u64),
+        Scalar::Int(integer @ Integer { bits: ..=64, .. }) => {
+            format!("(long long){:#x}ULL", leaf.integer(integer) as u64)
+        }
         Scalar::Int(integer) => {
             let value = leaf.integer(integer);
             format!("(__int128)((unsigned __int128){:#x}UL << 64 | {:#x}UL)", (value >> 64) as u64, value as u64)
         }
         Scalar::Float(float) => leaf.decimal() + ["f16", "f", "", "L"][float as usize],
-        Scalar::Pointer => format!("(void *){:#x}UL", leaf.entropy as u64),
+        Scalar::Pointer => format!("(void *){:#x}UL", leaf.address(xlen)),
         Scalar::DataMember => format!("(DataMember){}", leaf.member_pointer().cxx),
         Scalar::Method => format!("(Method){}", leaf.member_pointer().cxx),
     }
 }
 
-fn assign(leaf: &Leaf) -> String {
-    format!("    {} = {};\n", leaf.place, literal(leaf))
+fn assign(leaf: &Leaf, xlen: Xlen) -> String {
+    format!("    {} = {};\n", leaf.place, literal(leaf, xlen))
 }
 
-fn check(leaf: &Leaf) -> String {
+fn check(leaf: &Leaf, xlen: Xlen) -> String {
     let Leaf { site, place, .. } = leaf;
     let expect = |found: String, expected: String| format!("    expect({site}, {found}, {expected});\n");
-    let equal = || expect(format!("{place} == {}", literal(leaf)), "1".into());
+    let equal = || expect(format!("{place} == {}", literal(leaf, xlen)), "1".into());
     match (leaf.scalar, leaf.member_pointer().meaning) {
-        (Scalar::Int(Integer { bits: ..=64, .. }), _) => expect(place.clone(), literal(leaf)),
-        (Scalar::Int(_), _) => expect(format!("(__int128){place} == {}", literal(leaf)), "1".into()),
+        (Scalar::Int(integer), _) if integer.bits <= xlen.bits() => expect(place.clone(), literal(leaf, xlen)),
+        (Scalar::Int(_), _) => {
+            let widest = integer_name(Integer { bits: 2 * xlen.bits(), signed: true });
+            expect(format!("({widest}){place} == {}", literal(leaf, xlen)), "1".into())
+        }
         (Scalar::DataMember, Some(value)) => equal() + &expect(format!("object.*{place}"), value.to_string()),
         (Scalar::Method, Some(sum)) => equal() + &expect(format!("(object.*{place})(1000)"), (sum + 1000).to_string()),
         _ => equal(),

@@ -2,10 +2,12 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use eggress_ir::target::{Abi, Xlen};
 use eggress_ir::{Field, Float, Language, RecordSpec, Type};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Case {
+    pub abi: Abi,
     pub cxx: bool,
     pub params: Vec<Shape>,
     /// For a variadic function, how many of `params` are named.
@@ -72,21 +74,22 @@ pub enum Peer {
 }
 
 impl Shape {
-    pub fn ty(&self, cxx: bool) -> Type {
+    pub fn ty(&self, case: &Case) -> Type {
+        let xlen = case.xlen();
         match self {
             Shape::Scalar(Scalar::Int(integer)) | Shape::BitField(integer, _) => Type::Int(integer.bits),
             Shape::Scalar(Scalar::Float(float)) => Type::Float(*float),
-            Shape::Scalar(Scalar::Pointer) => Type::Ptr(eggress_ir::target::Xlen::Rv64),
-            Shape::Scalar(Scalar::DataMember) => Type::DataMember(eggress_ir::target::Xlen::Rv64),
-            Shape::Scalar(Scalar::Method) => Type::Method(eggress_ir::target::Xlen::Rv64),
-            Shape::Array(element, len) => Type::array(element.ty(cxx), *len),
+            Shape::Scalar(Scalar::Pointer) => Type::Ptr(xlen),
+            Shape::Scalar(Scalar::DataMember) => Type::DataMember(xlen),
+            Shape::Scalar(Scalar::Method) => Type::Method(xlen),
+            Shape::Array(element, len) => Type::array(element.ty(case), *len),
             Shape::Complex(float) => Type::Complex(*float),
             Shape::Record(Record { members, union, packed, align, nontrivial }) => {
                 let field = |member: &Shape| Field {
-                    ty: member.ty(cxx),
+                    ty: member.ty(case),
                     width: if let Shape::BitField(_, width) = member { Some(*width) } else { None },
                 };
-                let language = match (cxx, nontrivial) {
+                let language = match (case.cxx, nontrivial) {
                     (false, _) => Language::C,
                     (true, false) => Language::Cxx,
                     (true, true) => Language::CxxNonTrivial,
@@ -98,7 +101,7 @@ impl Shape {
     }
 
     /// The parts that hold a value, with their indices. In a union that is the first of the largest members.
-    pub fn parts(&self, cxx: bool) -> Vec<(usize, Shape)> {
+    pub fn parts(&self, case: &Case) -> Vec<(usize, Shape)> {
         match self {
             Shape::Scalar(_) | Shape::BitField(..) => Vec::new(),
             Shape::Array(element, len) => (0..*len as usize).map(|index| (index, (**element).clone())).collect(),
@@ -106,7 +109,7 @@ impl Shape {
             Shape::Record(record) => {
                 let members = record.members.iter().cloned().enumerate();
                 if record.union {
-                    members.rev().max_by_key(|(_, member)| member.ty(cxx).size()).into_iter().collect()
+                    members.rev().max_by_key(|(_, member)| member.ty(case).size()).into_iter().collect()
                 } else {
                     members.collect()
                 }
@@ -134,30 +137,30 @@ impl Shape {
     }
 
     /// The scalars as the psABI flattens them, or `None` if a union prevents it.
-    fn flattened(&self) -> Option<Vec<Scalar>> {
+    fn flattened(&self, case: &Case) -> Option<Vec<Scalar>> {
         let parts = match self {
             Shape::Record(record) => record.members.clone(),
-            _ => self.parts(false).into_iter().map(|(_, part)| part).collect(),
+            _ => self.parts(case).into_iter().map(|(_, part)| part).collect(),
         };
-        let mut scalars = parts.iter().map(Shape::flattened).collect::<Option<Vec<_>>>()?.concat();
+        let mut scalars = parts.iter().map(|part| part.flattened(case)).collect::<Option<Vec<_>>>()?.concat();
         scalars.extend(self.scalar());
         (scalars.is_empty() || !matches!(self, Shape::Record(Record { union: true, .. }))).then_some(scalars)
     }
 
-    fn is_empty(&self) -> bool {
-        self.flattened().is_some_and(|scalars| scalars.is_empty())
+    fn is_empty(&self, case: &Case) -> bool {
+        self.flattened(case).is_some_and(|scalars| scalars.is_empty())
     }
 
     /// Whether this peer is known to depart from the psABI on this shape. Each departure concerns a struct that goes
     /// in floating-point registers.
-    fn is_misplaced_by(&self, peer: Peer) -> bool {
-        let is_real = |scalar: &Scalar| matches!(scalar, Scalar::Float(Float::Single | Float::Double));
-        let Some(scalars) = self.flattened().filter(|all| all.len() <= 2 && all.iter().any(is_real)) else {
+    fn is_misplaced_by(&self, case: &Case, peer: Peer) -> bool {
+        let is_real = |scalar: &Scalar| matches!(*scalar, Scalar::Float(float) if Some(float) <= case.abi.float());
+        let Some(scalars) = self.flattened(case).filter(|all| all.len() <= 2 && all.iter().any(is_real)) else {
             return false;
         };
         match peer {
             Peer::Gcc => self.any(&|part| {
-                matches!(part, Shape::Array(..) | Shape::Record(Record { union: true, .. })) && part.is_empty()
+                matches!(part, Shape::Array(..) | Shape::Record(Record { union: true, .. })) && part.is_empty(case)
             }),
             Peer::Clang => {
                 // Clang moves a bit-field as its whole declared type, even where that overruns the struct.
@@ -176,11 +179,19 @@ impl Case {
     pub fn can_be_compared_with(&self, peer: Peer) -> bool {
         let (named, unnamed) = self.params.split_at(self.named_count());
         // Clang's `va_arg` skips no cell for an empty class, though its callers fill one.
-        let misread = peer == Peer::Clang && self.cxx && unnamed.iter().any(Shape::is_empty);
+        let misread = peer == Peer::Clang && self.cxx && unnamed.iter().any(|shape| shape.is_empty(self));
         // GCC aligns the stack for an argument that has no size, and so no place.
         let padded = peer == Peer::Gcc
-            && self.params.iter().map(|shape| shape.ty(self.cxx)).any(|ty| ty.size() == 0 && ty.align() > 8);
-        !misread && !padded && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(peer))
+            && self
+                .params
+                .iter()
+                .map(|shape| shape.ty(self))
+                .any(|ty| ty.size() == 0 && ty.align() > self.xlen().bytes());
+        !misread && !padded && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(self, peer))
+    }
+
+    pub fn xlen(&self) -> Xlen {
+        self.abi.xlen()
     }
 
     pub fn named_count(&self) -> usize {
@@ -202,7 +213,7 @@ impl Case {
     }
 
     fn collect(&self, shape: &Shape, place: String, leaves: &mut Vec<Leaf>) {
-        for (index, part) in shape.parts(self.cxx) {
+        for (index, part) in shape.parts(self) {
             let place = match shape {
                 Shape::Array(..) => format!("{place}[{index}]"),
                 Shape::Complex(_) => format!("{} {place}", ["__real__", "__imag__"][index]),
@@ -224,34 +235,45 @@ impl Case {
 /// A pointer to a member of `Both`, the class in `prelude.h`.
 pub struct MemberPointer {
     pub cxx: &'static str,
-    /// The instruction that gives it as a member of its own class.
-    pub eir: &'static str,
-    /// Where that class starts within `Both`.
+    /// What it is as a member of its own class.
+    pub own: Member,
+    /// How many words into `Both` that class starts.
     pub base: u64,
     /// The member's value, or what the method adds to its argument. `None` for null.
     pub meaning: Option<i64>,
 }
 
-const fn member(cxx: &'static str, eir: &'static str, base: u64, meaning: i64) -> MemberPointer {
-    MemberPointer { cxx, eir, base, meaning: Some(meaning) }
+#[derive(Clone, Copy)]
+pub enum Member {
+    Null,
+    /// This many words into its class.
+    Data(u64),
+    /// The function's mangled name.
+    Direct(&'static str),
+    /// This many words into the vtable.
+    Virtual(u64),
 }
 
-const NULL: MemberPointer = MemberPointer { cxx: "nullptr", eir: "null", base: 16, meaning: None };
+const fn member(cxx: &'static str, own: Member, base: u64, meaning: i64) -> MemberPointer {
+    MemberPointer { cxx, own, base, meaning: Some(meaning) }
+}
+
+const NULL: MemberPointer = MemberPointer { cxx: "nullptr", own: Member::Null, base: 2, meaning: None };
 
 const DATA_MEMBERS: &[MemberPointer] = &[
     NULL,
-    member("&Left::left", "data_member 8", 0, 100),
-    member("&Right::right", "data_member 8", 16, 200),
-    member("&Both::both", "data_member 32", 0, 300),
+    member("&Left::left", Member::Data(1), 0, 100),
+    member("&Right::right", Member::Data(1), 2, 200),
+    member("&Both::both", Member::Data(4), 0, 300),
 ];
 
 const METHODS: &[MemberPointer] = &[
     NULL,
-    member("&Left::first", "virtual_method 0", 0, 101),
-    member("&Right::plain", "direct_method @_ZN5Right5plainEl", 16, 202),
-    member("&Right::kept", "virtual_method 0", 16, 203),
-    member("&Right::overridden", "virtual_method 8", 16, 304),
-    member("&Both::own", "direct_method @_ZN4Both3ownEl", 0, 305),
+    member("&Left::first", Member::Virtual(0), 0, 101),
+    member("&Right::plain", Member::Direct("_ZN5Right5plainEl"), 2, 202),
+    member("&Right::kept", Member::Virtual(0), 2, 203),
+    member("&Right::overridden", Member::Virtual(1), 2, 304),
+    member("&Both::own", Member::Direct("_ZN4Both3ownEl"), 0, 305),
 ];
 
 impl Leaf {
@@ -259,6 +281,10 @@ impl Leaf {
     pub fn integer(&self, Integer { bits, signed }: Integer) -> i128 {
         let top = self.entropy << (128 - bits);
         if signed { top as i128 >> (128 - bits) } else { (top >> (128 - bits)) as i128 }
+    }
+
+    pub fn address(&self, xlen: Xlen) -> i128 {
+        self.integer(Integer { bits: xlen.bits(), signed: false })
     }
 
     /// The value as a decimal fraction, which no binary format holds exactly, so that every bit matters.

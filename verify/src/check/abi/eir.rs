@@ -5,12 +5,13 @@ use std::fmt::Display;
 use std::slice::Iter;
 
 use eggress_ir::Type;
+use eggress_ir::target::Target;
 
-use super::case::{Case, Integer, Leaf, Record, Scalar, Shape};
+use super::case::{Case, Integer, Leaf, Member, Record, Scalar, Shape};
 
-pub fn module(cases: &[Case]) -> String {
+pub fn module(target: Target, cases: &[Case]) -> String {
     let functions: String = cases.iter().enumerate().map(|(number, case)| functions(case, number)).collect();
-    format!("declare @expect(i64, i64, i64)\n{functions}")
+    format!("target {} {}\n\ndeclare @expect(ptr, ptr, ptr)\n{functions}", target.isa, target.abi)
 }
 
 fn functions(case: &Case, number: usize) -> String {
@@ -21,7 +22,7 @@ fn functions(case: &Case, number: usize) -> String {
             Shape::Scalar(Scalar::Int(Integer { bits: 8 | 16, signed: false })) => " zext",
             _ => "",
         };
-        format!("{}{extension}", shape.ty(case.cxx))
+        format!("{}{extension}", shape.ty(case))
     };
     let returns = case.result.as_ref().map_or(String::new(), |result| format!(" -> {}", passed(result)));
     let bound = |names: &[String]| {
@@ -44,7 +45,7 @@ fn functions(case: &Case, number: usize) -> String {
     let call = format!("call @theirs_{number}{}", bound(&names));
     match &case.result {
         Some(shape) => {
-            let value = caller.value(shape.ty(case.cxx), call);
+            let value = caller.value(shape.ty(case), call);
             caller.check(&value, shape, &mut result.iter());
         }
         None => caller.line(call),
@@ -62,6 +63,10 @@ struct Body<'c> {
 }
 
 impl Body<'_> {
+    fn bytes(&self, words: u64) -> u64 {
+        words * self.case.xlen().bytes()
+    }
+
     fn line(&mut self, line: impl Display) {
         self.text += &format!("  {line}\n");
     }
@@ -86,16 +91,17 @@ impl Body<'_> {
     fn unnamed_arguments(&mut self) -> Vec<String> {
         let Some(named) = self.case.named else { return Vec::new() };
         let (mut cell, mut values) = (self.value("ptr", "varargs"), Vec::new());
-        for ty in self.case.params[named..].iter().map(|shape| shape.ty(self.case.cxx)) {
-            let by_reference = ty.size() > 16;
-            if !by_reference && ty.size() > 0 && ty.align() == 16 {
-                let ahead = self.value("ptr", format!("add {cell}, 15"));
-                cell = self.value("ptr", format!("and {ahead}, -16"));
+        let (word, pair) = (self.bytes(1), self.bytes(2));
+        for ty in self.case.params[named..].iter().map(|shape| shape.ty(self.case)) {
+            let by_reference = ty.size() > pair;
+            if !by_reference && ty.size() > 0 && ty.align() == pair {
+                let ahead = self.value("ptr", format!("add {cell}, {}", pair - 1));
+                cell = self.value("ptr", format!("and {ahead}, -{pair}"));
             }
             let address = if by_reference { self.value("ptr", format!("load {cell}")) } else { cell.clone() };
-            values.push(self.value(&ty, format!("load {address} align({})", ty.align().min(8))));
-            cell = self
-                .value("ptr", format!("add {cell}, {}", if by_reference { 8 } else { ty.size().next_multiple_of(8) }));
+            values.push(self.value(&ty, format!("load {address} align({})", ty.align().min(word))));
+            let taken = if by_reference { word } else { ty.size().next_multiple_of(word) };
+            cell = self.value("ptr", format!("add {cell}, {taken}"));
         }
         values
     }
@@ -105,7 +111,7 @@ impl Body<'_> {
         match *shape {
             Shape::BitField(_, 0) => Type::tuple([]),
             Shape::BitField(_, width) => Type::Int(width),
-            _ => shape.ty(self.case.cxx),
+            _ => shape.ty(self.case),
         }
     }
 
@@ -114,7 +120,7 @@ impl Body<'_> {
         if shape.scalar().is_some() {
             return self.constant(leaves.next().expect("each scalar has a leaf"), &ty);
         }
-        let parts: Vec<String> = shape.parts(self.case.cxx).iter().map(|(_, part)| self.build(part, leaves)).collect();
+        let parts: Vec<String> = shape.parts(self.case).iter().map(|(_, part)| self.build(part, leaves)).collect();
         match &parts[..] {
             [] => self.value(ty, "undef"),
             [member] if ty.is_union() => {
@@ -129,10 +135,16 @@ impl Body<'_> {
         match leaf.scalar {
             Scalar::Int(integer) => self.value(ty, format!("const {}", leaf.integer(integer))),
             Scalar::Float(_) => self.value(ty, format!("const {}", leaf.decimal())),
-            Scalar::Pointer => self.value(ty, format!("const {}", leaf.entropy as u64)),
+            Scalar::Pointer => self.value(ty, format!("const {}", leaf.address(self.case.xlen()))),
             Scalar::DataMember | Scalar::Method => {
-                let in_base = self.value(ty, leaf.member_pointer().eir);
-                self.value(ty, format!("to_derived {in_base}, {}", leaf.member_pointer().base))
+                let own = match leaf.member_pointer().own {
+                    Member::Null => "null".into(),
+                    Member::Data(words) => format!("data_member {}", self.bytes(words)),
+                    Member::Direct(name) => format!("direct_method @{name}"),
+                    Member::Virtual(words) => format!("virtual_method {}", self.bytes(words)),
+                };
+                let in_base = self.value(ty, own);
+                self.value(ty, format!("to_derived {in_base}, {}", self.bytes(leaf.member_pointer().base)))
             }
         }
     }
@@ -144,7 +156,7 @@ impl Body<'_> {
         }
         let in_memory = matches!(shape, Shape::Record(Record { union, .. }) if *union || self.case.through_memory);
         let slot = in_memory.then(|| self.stored(&ty, value));
-        for (index, part) in shape.parts(self.case.cxx) {
+        for (index, part) in shape.parts(self.case) {
             let read = match &slot {
                 Some(slot) if !matches!(part, Shape::BitField(..)) => {
                     let packed = matches!(shape, Shape::Record(Record { packed: true, .. }));
@@ -160,8 +172,8 @@ impl Body<'_> {
 
     fn check_leaf(&mut self, value: &str, ty: &Type, leaf: &Leaf) {
         let equality = match leaf.scalar {
-            Scalar::Int(integer @ Integer { bits: ..64, signed }) => {
-                let word = self.value("i64", format!("{} {value}", if signed { "sext" } else { "zext" }));
+            Scalar::Int(integer @ Integer { bits, signed }) if bits < self.case.xlen().bits() => {
+                let word = self.value("ptr", format!("{} {value}", if signed { "sext" } else { "zext" }));
                 return self.expect(leaf, &word, leaf.integer(integer) as i64);
             }
             Scalar::Int(_) | Scalar::Pointer => "eq",
@@ -178,16 +190,17 @@ impl Body<'_> {
     /// Applies it to the whole object, and then as a member of its base to that base.
     fn use_member_pointer(&mut self, value: &str, ty: &Type, leaf: &Leaf) {
         let pointer = leaf.member_pointer();
-        let in_base = self.value(ty, format!("to_base {value}, {}", pointer.base));
-        for (value, object) in [(value, "@object".into()), (&*in_base, format!("@object+{}", pointer.base))] {
+        let base = self.bytes(pointer.base);
+        let in_base = self.value(ty, format!("to_base {value}, {base}"));
+        for (value, object) in [(value, "@object".into()), (&*in_base, format!("@object+{base}"))] {
             self.expect_test(leaf, format!("member_is_set {value}"), pointer.meaning.is_some());
             let Some(meaning) = pointer.meaning else { continue };
             if leaf.scalar == Scalar::Method {
-                let sum = self.value("i64", format!("call_method {value}({object}, 1000: i64)"));
+                let sum = self.value("ptr", format!("call_method {value}({object}, 1000: ptr)"));
                 self.expect(leaf, &sum, meaning + 1000);
             } else {
                 let address = self.value("ptr", format!("member_address {value}, {object}"));
-                let member = self.value("i64", format!("load {address}"));
+                let member = self.value("ptr", format!("load {address}"));
                 self.expect(leaf, &member, meaning);
             }
         }
@@ -195,7 +208,7 @@ impl Body<'_> {
 
     fn expect_test(&mut self, leaf: &Leaf, test: String, expected: bool) {
         let truth = self.value("i1", test);
-        let word = self.value("i64", format!("zext {truth}"));
+        let word = self.value("ptr", format!("zext {truth}"));
         self.expect(leaf, &word, expected.into());
     }
 

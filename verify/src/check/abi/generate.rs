@@ -1,6 +1,7 @@
 //! Random cases, and the smaller cases that each one shrinks to.
 
 use eggress_ir::Float;
+use eggress_ir::target::Abi;
 use quickcheck::{Arbitrary, Gen};
 
 use super::case::{Case, Integer, Peer, Record, Scalar, Shape};
@@ -10,15 +11,16 @@ const DEEPEST: usize = 3;
 
 struct Generator<'g> {
     source: &'g mut Gen,
+    abi: Abi,
     cxx: bool,
     /// In tenths. It varies between cases, so that either register file runs out.
     float_share: usize,
 }
 
 /// A case that at least one peer can judge.
-pub fn case(source: &mut Gen, cxx: bool) -> Case {
+pub fn case(source: &mut Gen, abi: Abi, cxx: bool) -> Case {
     let float_share = *source.choose(&[1, 5, 5, 9]).expect("there are choices");
-    let mut generator = Generator { source, cxx, float_share };
+    let mut generator = Generator { source, abi, cxx, float_share };
     std::iter::repeat_with(|| generator.case()).find(is_usable).expect("the search does not end without one")
 }
 
@@ -61,6 +63,7 @@ impl Generator<'_> {
         };
         Case {
             params: (0..count).map(param).collect(),
+            abi: self.abi,
             cxx: self.cxx,
             named,
             result: (!self.one_in(8)).then(|| self.shape(0)),
@@ -70,7 +73,8 @@ impl Generator<'_> {
     }
 
     fn integer(&mut self) -> Integer {
-        Integer { bits: self.pick(&[8, 8, 16, 16, 32, 32, 32, 64, 64, 128]), signed: self.one_in(2) }
+        let widest = 2 * self.abi.xlen().bits();
+        Integer { bits: self.pick(&[8, 8, 16, 16, 32, 32, 32, 64, 64, widest]), signed: self.one_in(2) }
     }
 
     fn float(&mut self) -> Float {
