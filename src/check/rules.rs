@@ -2,6 +2,7 @@
 
 use eggress_ir::Type;
 use eggress_ir::rule::{Outcome, Semantics, Variable};
+use eggress_ir::target::Target;
 use eggress_rewrite::{Instance, Rule};
 use eggress_verify::check::rules;
 pub use eggress_verify::check::rules::{Coverage, DEFAULT_CASES};
@@ -34,8 +35,8 @@ impl rules::Rule for Tested<&Rule> {
         self.0.text()
     }
 
-    fn instances(&self, candidates: &[Type]) -> Vec<impl rules::Instance> {
-        self.0.instances(candidates, Default::default()).into_iter().map(Tested).collect()
+    fn instances(&self, candidates: &[Type], target: Target) -> Vec<impl rules::Instance> {
+        self.0.instances(candidates, target).into_iter().map(Tested).collect()
     }
 }
 
@@ -84,6 +85,9 @@ mod tests {
             ("r: (add:i64 ?x ?y) => (rv.addw ?x ?y)", "the left side is"),
             ("r: (udiv:i64 ?x #c) => 0 if #c == 1000003", "the left side is"),
             ("r: (and ?x #c) => ?x if #c > #c", "never applied"),
+            ("r: (lshr:xlen ?x 31) => (rv.srliw ?x 31)", "on `rv64"),
+            ("r: (ashr:xlen (ashr ?x 31) 31) => (ashr ?x 62)", "on `rv32"),
+            ("r: (add ?x 1) => ?x if !has(zbb)", "_zba_zbs`"),
         ] {
             let message = verdict(rule).unwrap_err();
             assert!(message.contains(symptom), "{rule}: {message}");
