@@ -34,7 +34,13 @@ fn the_stack_unwinds_from_every_instruction() {
     };
     let compile =
         |options: &[&str]| stdout(eggress().arg("compile").arg(path("tests/emission/frames.c")).args(options));
-    let variants: [&[&str]; 4] = [&[], &["--objective=size"], &["--allocator=greedy", "--regs=12"], &["--", "-O0"]];
+    let variants: [&[&str]; 5] = [
+        &[],
+        &["--objective=size"],
+        &["--allocator=greedy", "--regs=12"],
+        &["--", "-O0"],
+        &["--", "-fstack-clash-protection", "-fno-omit-frame-pointer"],
+    ];
     for (options, assembler) in variants.into_iter().zip(ASSEMBLERS.into_iter().cycle()) {
         link(&compile(options), assembler);
         let stops: u32 = emulate(&at("program")).trim().parse().unwrap();

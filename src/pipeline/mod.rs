@@ -117,6 +117,9 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
             let selected = report.selected.take();
             let rejection = |violation| Cause::rejection(selected.is_some(), violation);
             eggress_verify::check_allocation(selected.as_ref(), body).map_err(rejection)?;
+            if let Some(interval) = function.header.attributes.probe_interval {
+                eggress_verify::check_probes(body, interval).map_err(rejection)?;
+            }
         }
         _ => eggress_rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
     }

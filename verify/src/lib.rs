@@ -1,6 +1,6 @@
 //! What shows that eggress keeps a program's meaning.
 //!
-//! - [`check_allocation`] and [`check_calls`] prove each allocation and frame right, and run on every compile.
+//! - [`check_allocation`], [`check_calls`] and [`check_probes`] prove each allocation and frame right, in every compile.
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
 //! - [`cheapest_placement`] searches all of a tiny function's placements.
@@ -16,7 +16,7 @@ mod meaning;
 mod placement;
 mod targets;
 
-pub use checker::{Fault, HiddenClobber, Violation, check_allocation, check_calls};
+pub use checker::{Fault, HiddenClobber, Violation, check_allocation, check_calls, check_probes};
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
 pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise, reduce};

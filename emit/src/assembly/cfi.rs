@@ -17,12 +17,14 @@ pub struct State {
     base: Reg,
     offset: i64,
     saved: RegSet,
+    /// The base is to be s0 while that points into the frame.
+    prefers_fp: bool,
     /// What the last `li` of the frame code loaded, which the next instruction may add to sp.
     step: i64,
 }
 
 impl State {
-    const ENTRY: State = State { base: Reg::SP, offset: 0, saved: RegSet::EMPTY, step: 0 };
+    const ENTRY: State = State { base: Reg::SP, offset: 0, saved: RegSet::EMPTY, prefers_fp: false, step: 0 };
 
     fn apply(&mut self, inst: &Inst) {
         if !matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame) {
@@ -35,12 +37,22 @@ impl State {
             (Origin::Restore, ..) => self.saved.remove(first),
             (_, Opcode::Li, &Imm::Int(step)) => self.step = step,
             (_, Opcode::Add, _) if from_base && first == Reg::SP => self.offset -= self.step,
-            (_, Opcode::Addi, &Imm::Int(step)) if from_base && matches!(first, Reg::SP | Reg::FP) => {
+            (_, Opcode::Addi, &Imm::Int(step))
+                if from_base && (first == Reg::SP || (first == Reg::FP && self.prefers_fp)) =>
+            {
                 (self.base, self.offset) = (first, self.offset - step);
             }
             _ => {}
         }
     }
+}
+
+/// Whether the instruction does anything to sp but add a constant. In a function with none such, s0 at most links the
+/// chain of frames, and inline assembly may change it.
+fn loses_sp(inst: &Inst) -> bool {
+    let [first, second, ..] = inst.operands[..] else { return false };
+    let adds = matches!(inst.opcode, Opcode::Addi | Opcode::Add) && second.reg == Some(Reg::SP);
+    first.is_def() && first.reg == Some(Reg::SP) && !adds
 }
 
 pub struct Cfi {
@@ -56,7 +68,8 @@ pub struct Cfi {
 
 impl Cfi {
     pub fn new(flow: &Flow, cfg: &Cfg, is_wanted: bool) -> Self {
-        let mut at_start = SecondaryMap::with_default(State::ENTRY);
+        let prefers_fp = flow.values().flat_map(|data| &data.insts).any(|inst| loses_sp(inst));
+        let mut at_start = SecondaryMap::with_default(State { prefers_fp, ..State::ENTRY });
         let mut places = [0; 64];
         for &block in cfg.rpo() {
             let mut state = at_start[block];

@@ -80,6 +80,7 @@ impl Code {
                 text.end();
             }
             (_, &Imm::Int(value)) if opcode == Opcode::Li => self.constant(reg(0), value),
+            (_, &Imm::Int(step)) if opcode == Opcode::Probe => self.probe(reg(1), step),
             (_, Imm::Symbol(label, _)) if opcode == Opcode::Label => text.symbol(label).raw(":").end(),
             (_, Imm::Symbol(symbol, offset)) => self.address(opcode, reg(0), symbol, *offset),
             (_, &Imm::Ordering(ordering)) if opcode == Opcode::Fence => self.fence(ordering),
@@ -104,6 +105,18 @@ impl Code {
             (Opcode::Addi, _, 0) => put!(self.text, "\tmv\t{to}, {from}"),
             _ => put!(self.text, "\t{opcode}\t{to}, {from}, {imm}"),
         }
+    }
+
+    fn probe(&mut self, limit: Reg, step: i64) {
+        let [next, touch, done] = [(); 3].map(|()| self.new_label());
+        self.branch(Cond::Ltu, limit, Reg::SP, next);
+        self.branch(Cond::Eq, limit, Reg::SP, done);
+        // The size was so large that the limit wrapped around. Only the guard page can end this.
+        put!(self.text, "\tli\t{limit}, 0\n{next}:\n\taddi\tsp, sp, {step}");
+        self.branch(Cond::Ltu, limit, Reg::SP, touch);
+        put!(self.text, "\tmv\tsp, {limit}\n{touch}:\n\t{}\tzero, 0(sp)", self.target.transfers(Class::Int).store);
+        self.branch(Cond::Ne, limit, Reg::SP, next);
+        put!(self.text, "{done}:");
     }
 
     fn fence(&mut self, ordering: Ordering) {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Function, Imm, Inst, Origin};
-use eggress_ir::target::{Class, Opcode, Reg, Target, fits_imm12};
+use eggress_ir::target::{Class, Opcode, Reg, RegSet, Target, fits_imm12};
 
 use super::build::{addi, binary, li, load, read, store, wrapped};
 use crate::registers::{expand_insts, live_before, reads, register, scavenge};
@@ -34,7 +34,8 @@ pub fn legalise(function: &mut Function, cfg: &Cfg, emergency: Option<(Reg, i64)
             return;
         }
         // Not s0, since the unwinding tables take `addi s0, sp` for the start of a frame pointer.
-        let own = result.filter(|&reg| reg.class() == Class::Int && ![Reg::ZERO, Reg::SP, Reg::FP].contains(&reg));
+        let unfit = reads(&inst) | RegSet::from_iter([Reg::ZERO, Reg::SP, Reg::FP]);
+        let own = result.filter(|&reg| reg.class() == Class::Int && !unfit.contains(reg));
         if let Some(scratch) = own.or_else(|| scavenge(target, Class::Int, live_before(&inst, live_after))) {
             split(target, inst, offset, scratch, code);
         } else {
@@ -47,9 +48,10 @@ pub fn legalise(function: &mut Function, cfg: &Cfg, emergency: Option<(Reg, i64)
 }
 
 fn split(target: Target, mut inst: Inst, offset: i64, scratch: Reg, code: &mut Vec<Inst>) {
-    if inst.operands[0].is_def() && inst.operands[0].reg == Some(Reg::SP) {
+    let first = register(&inst.operands[0]);
+    if inst.opcode == Opcode::Andi || (inst.operands[0].is_def() && first == Reg::SP) {
         let opcode = if inst.opcode == Opcode::Andi { Opcode::And } else { Opcode::Add };
-        code.extend([li(scratch, offset), binary(opcode, Reg::SP, Reg::SP, scratch)]);
+        code.extend([li(scratch, offset), binary(opcode, first, register(&inst.operands[1]), scratch)]);
         return;
     }
     let base = register(&std::mem::replace(&mut inst.operands[1], read(scratch)));

@@ -1,12 +1,15 @@
 //! Writes the frame into the code: saves and restores on the borders of their regions, and addresses for slots.
 
 use eggress_ir::machine::{Function, Imm, Inst, Origin, SlotData};
-use eggress_ir::target::{Opcode, Reg, RegSet};
+use eggress_ir::target::{Class, Opcode, Reg, RegSet};
 use eggress_ir::{Block, Blocks, ENTRY};
 
 use super::build::{addi, copy, def, load, read, store, with_imm, wrapped};
-use super::layout::{Layout, STACK_ALIGN};
+use super::layout::Layout;
+use super::shape::STACK_ALIGN;
 use super::shrink_wrap::Active;
+use crate::Error;
+use crate::registers::{register, scavenge};
 
 pub fn returns(terminator: &Inst) -> bool {
     matches!(terminator.opcode, Opcode::Ret | Opcode::Tail)
@@ -17,8 +20,9 @@ pub fn edge_site(blocks: &Blocks<Inst>, from: Block, to: Block) -> Block {
     if blocks[from].terminator().opcode == Opcode::J { from } else { to }
 }
 
-pub fn insert(function: &mut Function, layout: &Layout, active: &Active) {
+pub fn insert(function: &mut Function, layout: &Layout, active: &Active) -> Result<(), Error> {
     let Function { blocks, slots, .. } = function;
+    let limit = probe_limit(layout, &blocks[ENTRY].insts[0])?;
     for (block, data) in blocks.iter_mut() {
         let allocated = active[block].contains(Reg::SP);
         for inst in &mut data.insts {
@@ -32,14 +36,14 @@ pub fn insert(function: &mut Function, layout: &Layout, active: &Active) {
             }
         }
     }
-    insert_at_start(&mut blocks[ENTRY].insts, transition(layout, RegSet::EMPTY, active[ENTRY]));
+    insert_at_start(&mut blocks[ENTRY].insts, transition(layout, RegSet::EMPTY, active[ENTRY], limit));
     for block in blocks.keys() {
         if returns(blocks[block].terminator()) {
-            insert_at_end(&mut blocks[block].insts, transition(layout, active[block], RegSet::EMPTY));
+            insert_at_end(&mut blocks[block].insts, transition(layout, active[block], RegSet::EMPTY, None));
         }
         for edge in 0..blocks[block].edges.len() {
             let target = blocks[block].edges[edge].target;
-            let code = transition(layout, active[block], active[target]);
+            let code = transition(layout, active[block], active[target], None);
             if edge_site(blocks, block, target) == block {
                 insert_at_end(&mut blocks[block].insts, code);
             } else {
@@ -47,6 +51,20 @@ pub fn insert(function: &mut Function, layout: &Layout, active: &Active) {
             }
         }
     }
+    Ok(())
+}
+
+/// The register for the end of the prologue's probing loop, if it is to have one.
+fn probe_limit(layout: &Layout, first: &Inst) -> Result<Option<Reg>, Error> {
+    let Layout { target, shape, size, top, .. } = *layout;
+    let Some(probing) = shape.probing else { return Ok(None) };
+    let received = first.operands.iter().filter(|_| first.opcode == Opcode::Receive).map(register).collect();
+    let wanted = shape.realign.is_some() || probing.wants_loop((size - top) as u64);
+    let limit = scavenge(target, Class::Int, received).filter(|_| wanted && shape.anchored);
+    if limit.is_none() && (shape.realign.is_some() || !probing.can_unroll(size)) {
+        return Err(Error::Unsupported("the loop that probes the stack frame needs s0 and one free register".into()));
+    }
+    Ok(limit)
 }
 
 fn insert_at_start(insts: &mut Vec<Inst>, code: Vec<Inst>) {
@@ -76,9 +94,12 @@ fn expand_stack_operation(inst: Inst, layout: &Layout, code: &mut Vec<Inst>) {
             // The outgoing arguments move down with sp, and the new object lies above them.
             let outgoing = layout.shape.outgoing as i64;
             let gap = layout.shape.outgoing.next_multiple_of(STACK_ALIGN.max(align as u64)) as i64;
-            code.push(Inst::new(Opcode::Sub, [def(Reg::SP), read(Reg::SP), operands[1]], Imm::None));
-            code.extend(move_sp(outgoing - gap));
-            code.extend((align as u64 > STACK_ALIGN).then(|| with_imm(Opcode::Andi, Reg::SP, Reg::SP, -align)));
+            // With probes, the new sp is worked out in the result's register first.
+            let new_sp = if layout.shape.probing.is_some() { register(&operands[0]) } else { Reg::SP };
+            code.push(Inst::new(Opcode::Sub, [def(new_sp), read(Reg::SP), operands[1]], Imm::None));
+            code.extend((outgoing != gap).then(|| addi(new_sp, new_sp, outgoing - gap)));
+            code.extend((align as u64 > STACK_ALIGN).then(|| with_imm(Opcode::Andi, new_sp, new_sp, -align)));
+            code.extend(layout.shape.probing.map(|probing| probing.descend_to(new_sp).with_origin(Origin::Program)));
             code.push(Inst::new(Opcode::Addi, [operands[0], read(Reg::SP)], Imm::Int(gap)));
         }
         _ => code.push(inst),
@@ -90,28 +111,42 @@ fn move_sp(by: i64) -> Option<Inst> {
 }
 
 /// The code between a place where `from` is on the stack and one where `to` is.
-fn transition(layout: &Layout, from: RegSet, to: RegSet) -> Vec<Inst> {
+fn transition(layout: &Layout, from: RegSet, to: RegSet, probe_limit: Option<Reg>) -> Vec<Inst> {
     let Layout { target, shape, size, top, .. } = *layout;
     let (opens, closes) = ((to - from).contains(Reg::SP), (from - to).contains(Reg::SP));
     let place = |reg| Imm::Int(layout.save_offset(reg));
-    let frame_pointer = top - shape.varargs as i64;
-    let mut code = Vec::new();
-    if opens {
-        code.extend(move_sp(-top));
-    }
-    code.extend(((to - from) & layout.saved).iter().map(|reg| store(target, reg, Reg::SP, place(reg), Origin::Save)));
-    if opens && shape.has_frame_pointer() {
-        code.push(addi(Reg::FP, Reg::SP, frame_pointer));
-        code.extend(move_sp(top - size));
-        code.extend(shape.realign.map(|align| with_imm(Opcode::Andi, Reg::SP, Reg::SP, -(align as i64))));
-        code.extend((shape.base() == Reg::S1).then(|| copy(target, Reg::S1, Reg::SP, Origin::Frame)));
-    }
-    if closes && shape.has_frame_pointer() {
-        code.push(addi(Reg::SP, Reg::FP, -frame_pointer));
+    let saves = ((to - from) & layout.saved).iter().map(|reg| store(target, reg, Reg::SP, place(reg), Origin::Save));
+    let mut code = if opens { open(layout, saves, probe_limit) } else { saves.collect() };
+    if closes && shape.anchored {
+        code.push(addi(Reg::SP, Reg::FP, shape.varargs as i64 - top));
+    } else if closes {
+        code.extend(move_sp(size - top));
     }
     code.extend(((from - to) & layout.saved).iter().map(|reg| load(target, reg, Reg::SP, place(reg), Origin::Restore)));
     if closes {
         code.extend(move_sp(top));
     }
+    code
+}
+
+fn open(layout: &Layout, saves: impl Iterator<Item = Inst>, probe_limit: Option<Reg>) -> Vec<Inst> {
+    let Layout { target, shape, size, top, .. } = *layout;
+    let align = |reg| shape.realign.map(|align| with_imm(Opcode::Andi, reg, reg, -(align as i64)));
+    let mut code: Vec<Inst> = move_sp(-top).into_iter().chain(saves).collect();
+    code.extend(shape.has_frame_pointer().then(|| addi(Reg::FP, Reg::SP, top - shape.varargs as i64)));
+    match (shape.probing, probe_limit) {
+        (Some(probing), Some(limit)) => {
+            code = probing.unroll(target, code);
+            code.push(addi(limit, Reg::SP, top - size));
+            code.extend(align(limit));
+            code.push(probing.descend_to(limit));
+        }
+        (Some(probing), None) => {
+            code.extend(move_sp(top - size));
+            code = probing.unroll(target, code);
+        }
+        (None, _) => code.extend(move_sp(top - size).into_iter().chain(align(Reg::SP))),
+    }
+    code.extend((shape.base() == Reg::S1).then(|| copy(target, Reg::S1, Reg::SP, Origin::Frame)));
     code
 }

@@ -1,13 +1,16 @@
-//! Groups the slots into areas of the frame. Spill slots that are never live together share one.
+//! Groups the slots into areas of the frame. Spill slots that are never live together share one, and so
+//! do [locals](super::lifetimes).
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Function, Imm, SlotKind};
 use eggress_ir::target::Effect;
-use eggress_ir::{Block, Slot};
+use eggress_ir::{Block, Rank, Slot};
+use rangemap::RangeSet;
+
+use super::lifetimes;
 
 /// The liveness walks visit at most this many blocks per instruction; the slots left over then share nothing.
 const VISITS_PER_INSTRUCTION: usize = 64;
@@ -20,6 +23,23 @@ pub struct Area {
     pub slots: Vec<Slot>,
     /// The price of the instructions that name them.
     pub weight: f64,
+    /// The greatest among the slots, like the next two.
+    pub size: u64,
+    pub align: u64,
+    pub rank: Rank,
+}
+
+impl Area {
+    fn new(function: &Function, weights: &SecondaryMap<Slot, f64>, slots: Vec<Slot>) -> Self {
+        let mut area = Self { slots, weight: 0.0, size: 0, align: 1, rank: Rank::Plain };
+        for &slot in &area.slots {
+            let data = function.slots[slot];
+            area.weight += weights[slot];
+            (area.size, area.align, area.rank) =
+                (area.size.max(data.size), area.align.max(data.align), area.rank.max(data.rank));
+        }
+        area
+    }
 }
 
 pub struct Sharing {
@@ -35,9 +55,6 @@ struct Access {
     position: u32,
     stores: bool,
 }
-
-/// Disjoint ranges of positions, as a map from start to end.
-type Ranges = BTreeMap<u32, u32>;
 
 pub fn share_slots(function: &Function, cfg: &Cfg, price: impl Fn(Block) -> f64) -> Sharing {
     let mut accesses = SecondaryMap::<Slot, Vec<Access>>::new();
@@ -58,36 +75,33 @@ pub fn share_slots(function: &Function, cfg: &Cfg, price: impl Fn(Block) -> f64)
         let accesses = &accesses;
         function.slots.keys().filter(move |&slot| function.slots[slot].kind == kind && !accesses[slot].is_empty())
     };
-    let alone = |slot| Area { slots: vec![slot], weight: weights[slot] };
+
     let mut spills: Vec<Slot> = used(SlotKind::Spill).collect();
     spills.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
 
     let budget = if function.calls_returns_twice() { 0 } else { VISITS_PER_INSTRUCTION * position as usize };
     let mut walk = Walk { cfg, extents, budget, stored: SecondaryMap::new(), left: SecondaryMap::new() };
     let mut occupied = SecondaryMap::new();
-    let mut shared: Vec<(Area, Ranges)> = Vec::new();
-    let mut areas: Vec<Area> = used(SlotKind::Local).map(alone).collect();
+    let mut shared: Vec<(Vec<Slot>, RangeSet<u32>)> = Vec::new();
+    let mut groups = lifetimes::group(function, cfg, used(SlotKind::Local).collect());
     for slot in spills {
         if walk.budget == 0 {
-            areas.push(alone(slot));
+            groups.push(vec![slot]);
             occupied = SecondaryMap::with_default(true);
             continue;
         }
         let ranges = walk.live_ranges(slot, &accesses[slot], &mut occupied);
-        let overlaps = |taken: &Ranges, (&start, &end)| taken.range(..end).next_back().is_some_and(|(_, &e)| e > start);
         let mut candidates = shared.iter_mut().rev().take(AREAS_TRIED).rev();
-        let fits = |area: &Area| function.slots[area.slots[0]].size >= function.slots[slot].size;
-        match candidates.find(|(area, taken)| fits(area) && !ranges.iter().any(|range| overlaps(taken, range))) {
-            Some((area, taken)) => {
-                area.slots.push(slot);
-                area.weight += weights[slot];
+        match candidates.find(|(_, taken)| !ranges.iter().any(|range| taken.overlaps(range))) {
+            Some((group, taken)) => {
+                group.push(slot);
                 taken.extend(ranges);
             }
-            None => shared.push((alone(slot), ranges)),
+            None => shared.push((vec![slot], ranges)),
         }
     }
-    areas.extend(shared.into_iter().map(|(area, _)| area));
-    Sharing { areas, occupied }
+    groups.extend(shared.into_iter().map(|(group, _)| group));
+    Sharing { areas: groups.into_iter().map(|slots| Area::new(function, &weights, slots)).collect(), occupied }
 }
 
 /// Walks back from the loads of one slot to its stores.
@@ -102,13 +116,18 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn live_ranges(&mut self, slot: Slot, accesses: &[Access], occupied: &mut SecondaryMap<Block, bool>) -> Ranges {
-        let (mut ranges, mut entered) = (Vec::new(), Vec::new());
+    fn live_ranges(
+        &mut self,
+        slot: Slot,
+        accesses: &[Access],
+        occupied: &mut SecondaryMap<Block, bool>,
+    ) -> RangeSet<u32> {
+        let (mut ranges, mut entered) = (RangeSet::new(), Vec::new());
         for &Access { block, position, stores } in accesses {
             if stores {
                 self.stored[block] = Some((slot, position));
             }
-            ranges.push((self.start(slot, block, &mut entered), position + 1));
+            ranges.insert(self.start(slot, block, &mut entered)..position + 1);
         }
         entered.dedup();
         while let Some(block) = entered.pop() {
@@ -116,19 +135,11 @@ impl Walk<'_> {
             for source in self.cfg.predecessors(block) {
                 self.budget = self.budget.saturating_sub(1);
                 if self.left[source].replace(slot) != Some(slot) {
-                    ranges.push((self.start(slot, source, &mut entered), self.extents[source].end));
+                    ranges.insert(self.start(slot, source, &mut entered)..self.extents[source].end);
                 }
             }
         }
-        ranges.sort_unstable();
-        ranges.dedup_by(|next, merged| {
-            let touches = next.0 <= merged.1;
-            if touches {
-                merged.1 = merged.1.max(next.1);
-            }
-            touches
-        });
-        ranges.into_iter().collect()
+        ranges
     }
 
     /// Where the slot's present value starts within `block`. If that is its top, the block joins `entered`.

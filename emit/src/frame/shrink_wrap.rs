@@ -69,7 +69,7 @@ fn memory_in_use(function: &Function, layout: &Layout, cfg: &Cfg) -> Region {
     let accessing = having(&|inst| match inst.opcode.info().effect {
         Effect::Pure => false,
         Effect::Terminator => matches!(inst.opcode, Opcode::Invoke | Opcode::AsmGoto),
-        _ => inst.opcode != Opcode::Receive && kind(inst) != Some(SlotKind::Incoming),
+        _ => !is_marker(inst) && kind(inst) != Some(SlotKind::Incoming),
     });
     let after = closure(filled, |block| blocks[block].successors());
     let mut in_use = closure(accessing, |block| cfg.predecessors(block));
@@ -80,6 +80,10 @@ fn memory_in_use(function: &Function, layout: &Layout, cfg: &Cfg) -> Region {
     });
     naming.into_iter().for_each(|block| in_use[block] = true);
     in_use
+}
+
+fn is_marker(inst: &Inst) -> bool {
+    matches!(inst.opcode, Opcode::Receive | Opcode::LifetimeStart | Opcode::LifetimeEnd | Opcode::Label)
 }
 
 fn closure<I: Iterator<Item = Block>>(mut pending: Vec<Block>, neighbours: impl Fn(Block) -> I) -> Region {

@@ -35,5 +35,8 @@ pub fn framed(body: &str, objective: Objective) -> (Header, Function) {
 pub fn checked_frame((header, mut function): (Header, Function), objective: Objective) -> (Header, Function) {
     frame(&mut function, &header.attributes, &Options { objective, ..Options::default() }).unwrap();
     eggress_verify::check_allocation(None, &function).unwrap_or_else(|fault| panic!("{fault} in\n{function}"));
+    if let Some(interval) = header.attributes.probe_interval {
+        eggress_verify::check_probes(&function, interval).unwrap_or_else(|fault| panic!("{fault} in\n{function}"));
+    }
     (header, function)
 }

@@ -279,6 +279,9 @@ opcodes! {
     StackRestore "stack_restore" [] [X] (None) Pseudo Ordered I BOTH Alu 1 NEVER,
     /// The frame pointer. The function keeps it in s0, with ra and the caller's s0 saved just below it.
     FrameAddress "frame_address" [X] [] (None) Pseudo Ordered I BOTH Alu 1 NEVER,
+    /// Only `frame` writes it. It lowers sp, which it defines, to the address that it takes: it adds the immediate to sp
+    /// again and again, the last time less, and stores zero at each stop. An address above sp counts as zero.
+    Probe "probe" [X] [X] (Signed12) Pseudo Ordered I BOTH Store 8 NEVER,
     /// No code, like the next: as [the typed operation](crate::typed::Op::LifetimeStart). Both outlast `frame`.
     LifetimeStart "lifetime_start" [] [] (Object) Pseudo Ordered I BOTH Alu 0 NEVER,
     LifetimeEnd "lifetime_end" [] [] (Object) Pseudo Ordered I BOTH Alu 0 NEVER,

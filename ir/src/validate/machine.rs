@@ -45,6 +45,7 @@ pub(super) fn check(header: &Header, function: &Function) -> Located {
                 "`receive` stands only first in the function, or first after `invoke` or `asm_goto`"
             );
         }
+        ensure!(framed || inst.opcode != Opcode::Probe, "`probe` exists only after `frame`");
         if let Imm::Moves(moves) = &inst.imm {
             ensure!(allocated && !framed, "`moves` exists only between `alloc` and `frame`");
             parallel_move(&context, moves)?;

@@ -120,7 +120,7 @@ impl Registers {
         let second = || imm.map(Constant).or_else(|| input(2));
         Some(match inst.opcode {
             Opcode::Li => Constant(imm?),
-            Opcode::Mv => input(1)?,
+            Opcode::Mv | Opcode::Probe => input(1)?,
             Opcode::Add | Opcode::Addi => match (input(1)?, second()?) {
                 (Constant(a), Constant(b)) => Constant(a.wrapping_add(b)),
                 (Stack(at), Constant(bytes)) | (Constant(bytes), Stack(at)) => Stack(at.plus(bytes)),
@@ -137,7 +137,10 @@ impl Registers {
     pub fn step(&mut self, inst: &Inst) {
         let bare_result = inst.operands.first().filter(|first| first.is_def() && first.value.is_none());
         let result = bare_result.and_then(|first| {
-            let from_program = first.reg == Some(Reg::SP) && inst.origin == Origin::Program;
+            // The program moves sp by a `stack_restore`, or by the subtraction with which an `alloca` begins.
+            let restores = first.reg == Some(Reg::SP) && inst.opcode != Opcode::Probe;
+            let allocates = inst.opcode == Opcode::Sub && inst.operands.get(1)?.reg == Some(Reg::SP);
+            let from_program = inst.origin == Origin::Program && (restores || allocates);
             Some((first.reg?, if from_program { Known::Stack(Address::DYNAMIC) } else { self.result(inst)? }))
         });
         let written = |reg| inst.operands.iter().any(|operand| operand.is_def() && operand.reg == Some(reg));

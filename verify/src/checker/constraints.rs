@@ -4,6 +4,7 @@ use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, Role};
 use eggress_ir::target::{Class, Extension, Opcode, Reg, Target, Xlen};
 
 use super::Fault;
+use super::address::STACK_ALIGN;
 
 pub fn check(function: &Function, inst: &Inst) -> Result<(), Fault> {
     let target = function.target;
@@ -20,12 +21,20 @@ pub fn check(function: &Function, inst: &Inst) -> Result<(), Fault> {
         }
         _ => {}
     }
+    if inst.opcode == Opcode::Probe && !is_sound_probe(inst) {
+        return Err(Fault::StackPointer("is not lowered by a probe in aligned steps"));
+    }
     for operand in 0..inst.operands.len() {
         if let Some(rule) = broken_rule(function, inst, operand) {
             return Err(Fault::Constraint { operand, rule });
         }
     }
     Ok(())
+}
+
+fn is_sound_probe(inst: &Inst) -> bool {
+    matches!(inst.imm, Imm::Int(step @ ..0) if step % STACK_ALIGN == 0)
+        && matches!(inst.operands[..], [sp, limit] if sp.reg == Some(Reg::SP) && limit.reg != Some(Reg::SP))
 }
 
 fn fits(target: Target, opcode: Opcode, imm: i64) -> bool {

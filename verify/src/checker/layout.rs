@@ -1,9 +1,9 @@
 //! Where the slots and cells lie, as the code's own accesses show it.
 
 use cranelift_entity::PrimaryMap;
-use eggress_ir::Slot;
 use eggress_ir::machine::{Function, SlotData, SlotKind};
 use eggress_ir::target::Xlen;
+use eggress_ir::{Rank, Slot};
 use hashbrown::HashMap;
 
 use super::address::{Address, Base};
@@ -18,6 +18,10 @@ struct Area {
 }
 
 impl Area {
+    fn end(&self) -> Address {
+        self.start.plus(self.bytes)
+    }
+
     fn name(&self) -> String {
         self.slot.map_or_else(|| format!("the cell at {}", self.start.offset), |slot| format!("slot {slot}"))
     }
@@ -68,25 +72,56 @@ impl<'f> Layout<'f> {
         self.areas.push(Area { start, bytes, slot: None, site });
     }
 
-    /// Checks that the areas lie one above the other, and end at the stack pointer at entry or below.
-    pub fn finish(mut self) -> Result<(), Violation> {
+    /// Checks that the areas lie one above the other, and end at the stack pointer at entry or below. Locals may overlap:
+    /// it returns each pile of those.
+    pub fn finish(mut self) -> Result<Vec<Vec<Slot>>, Violation> {
         self.areas.sort_by_key(|area| (area.start.base == Base::Entry, area.start.offset));
-        let outgoing = |area: &Area| area.slot.is_some_and(|slot| self.slots[slot].kind == SlotKind::Outgoing);
+        let mut piles: Vec<Vec<&Area>> = Vec::new();
         let mut highest: Option<&Area> = None;
         for area in &self.areas {
-            let end = area.start.plus(area.bytes);
-            if !end.at_most(Address::ENTRY) {
+            if !area.end().at_most(Address::ENTRY) {
                 return Err(area.site.violation(Fault::Overlap(area.name(), "the caller's frame".into())));
             }
-            if let Some(below) = highest.filter(|below| !below.start.plus(below.bytes).at_most(area.start)) {
-                if !(outgoing(below) && outgoing(area)) {
-                    return Err(area.site.violation(Fault::Overlap(area.name(), below.name())));
-                }
-                if end.at_most(below.start.plus(below.bytes)) {
-                    continue;
+            match highest.filter(|below| !below.end().at_most(area.start)).zip(piles.last_mut()) {
+                None => piles.push(vec![area]),
+                Some((below, pile)) => {
+                    let may_share = |kind| self.kind(below) == Some(kind) && self.kind(area) == Some(kind);
+                    if !may_share(SlotKind::Outgoing) && !may_share(SlotKind::Local) {
+                        return Err(area.site.violation(Fault::Overlap(area.name(), below.name())));
+                    }
+                    pile.push(area);
+                    if area.end().at_most(below.end()) {
+                        continue;
+                    }
                 }
             }
             highest = Some(area);
+        }
+        self.check_ranks(&piles)?;
+        piles.retain(|pile| pile.len() > 1 && self.kind(pile[0]) == Some(SlotKind::Local));
+        Ok(piles.iter().map(|pile| pile.iter().filter_map(|area| area.slot).collect()).collect())
+    }
+
+    fn kind(&self, area: &Area) -> Option<SlotKind> {
+        area.slot.map(|slot| self.slots[slot].kind)
+    }
+
+    /// From the lowest local up to a canary, there must be only locals, in the order of their ranks, and none above it.
+    fn check_ranks(&self, piles: &[Vec<&Area>]) -> Result<(), Violation> {
+        let rank = |pile: &[&Area]| {
+            let locals = pile.iter().filter_map(|area| area.slot).map(|slot| self.slots[slot]);
+            locals.filter(|data| data.kind == SlotKind::Local).map(|data| data.rank).max()
+        };
+        if piles.iter().all(|pile| rank(pile) != Some(Rank::Canary)) {
+            return Ok(());
+        }
+        let mut reached = None;
+        for pile in piles {
+            let is_past_locals = reached == Some(Rank::Canary) && rank(pile).is_none();
+            if rank(pile) < reached && !is_past_locals {
+                return Err(pile[0].site.violation(Fault::Rank(pile[0].name())));
+            }
+            reached = reached.max(rank(pile));
         }
         Ok(())
     }

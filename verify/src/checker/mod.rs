@@ -5,10 +5,12 @@
 //! 1. [`address`] finds which registers hold which stack addresses, so that each spill and save names a *cell*.
 //! 2. [`steps`] reads each instruction as moves between registers and cells, definitions, and expectations. On the way
 //!    [`program`] compares it with the function before allocation, and [`constraints`] checks its operands.
-//! 3. [`layout`] checks that the cells and the slots lie apart, inside the frame.
+//! 3. [`layout`] checks that the cells and the slots lie apart, inside the frame. Locals may overlap if
+//!    [`lifetimes`] finds that they never hold objects at once.
 //! 4. [`flow`] puts the registers and cells into SSA form, and shows that each expectation holds on every path.
 //!
-//! It believes each call's clobber set, which [`calls`] checks for a whole module.
+//! It believes each call's clobber set, which [`calls`] checks for a whole module. [`probes`] checks the
+//! functions that ask for stack probes.
 
 mod address;
 mod calls;
@@ -16,7 +18,9 @@ mod constraints;
 mod dominance;
 mod flow;
 mod layout;
+mod lifetimes;
 mod location;
+mod probes;
 mod program;
 mod steps;
 
@@ -26,6 +30,7 @@ use eggress_ir::{Block, Slot, Value};
 
 pub use calls::{HiddenClobber, check_calls};
 use dominance::Graph;
+pub use probes::check_probes;
 
 /// A fault, and the instruction of the checked function at which it shows.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -60,6 +65,12 @@ pub enum Fault {
     Cell(&'static str),
     #[error("{0} overlaps {1}")]
     Overlap(String, String),
+    #[error("slot {0} starts while slot {1}, which it overlaps, may hold an object")]
+    Lifetimes(Slot, Slot),
+    #[error("{0} is out of order in a frame with a canary")]
+    Rank(String),
+    #[error("the stack grows without a probe")]
+    Unprobed,
 }
 
 /// An instruction's place.

@@ -27,6 +27,14 @@ const WRONG_EXPANSION: Fault = Fault::Changed("a stack operation is expanded wro
 /// A slot, and where an instruction takes it to start.
 pub type SlotAccess = (Slot, Option<Address>);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Allocating {
+    NotBegun,
+    /// The new stack pointer is in another register, and a `probe` is to move there.
+    Aimed,
+    Moved,
+}
+
 pub struct Program<'f> {
     before: Option<&'f Function>,
     /// The definition of each value that may be computed again anywhere.
@@ -35,8 +43,8 @@ pub struct Program<'f> {
     addresses: HashMap<Value, Address>,
     /// The instructions of the current block that are still to come.
     rest: &'f [Inst],
-    /// The next is an `alloca` whose size has been taken from the stack pointer.
-    allocating: bool,
+    /// How far the expansion of the next instruction has come, if that is an `alloca`.
+    allocating: Allocating,
 }
 
 impl<'f> Program<'f> {
@@ -48,7 +56,7 @@ impl<'f> Program<'f> {
                 constants[value] = Some(inst);
             }
         }
-        Self { before, constants, addresses: HashMap::new(), rest: &[], allocating: false }
+        Self { before, constants, addresses: HashMap::new(), rest: &[], allocating: Allocating::NotBegun }
     }
 
     pub fn start_block(&mut self, block: Block) {
@@ -71,10 +79,16 @@ impl<'f> Program<'f> {
         let expanded = matches!(old.opcode, Opcode::Alloca | Opcode::StackSave | Opcode::StackRestore)
             || old.opcode == Opcode::FrameAddress;
         if expanded && !ends_expansion(before, old, inst, registers)? {
-            let repeated = std::mem::replace(&mut self.allocating, true);
-            return if repeated { Err(WRONG_EXPANSION) } else { Ok(None) };
+            let to_sp = inst.operands[0].reg == Some(Reg::SP);
+            self.allocating = match (self.allocating, inst.opcode) {
+                (Allocating::NotBegun, Opcode::Sub) if !to_sp => Allocating::Aimed,
+                (Allocating::NotBegun, Opcode::Sub) | (Allocating::Aimed, Opcode::Probe) => Allocating::Moved,
+                _ => return Err(WRONG_EXPANSION),
+            };
+            return Ok(None);
         }
-        if std::mem::take(&mut self.allocating) != (old.opcode == Opcode::Alloca) {
+        let expected = if old.opcode == Opcode::Alloca { Allocating::Moved } else { Allocating::NotBegun };
+        if std::mem::replace(&mut self.allocating, Allocating::NotBegun) != expected {
             return Err(WRONG_EXPANSION);
         }
         self.rest = &self.rest[1..];
@@ -129,7 +143,8 @@ fn ends_expansion(before: &Function, old: &Inst, new: &Inst, registers: &Registe
     };
     let (ends, right) = match (old.opcode, new.defs().next()) {
         (Opcode::StackRestore, _) => (true, new.opcode == Opcode::Mv && is_sp(0)),
-        (Opcode::Alloca, None) => (false, new.opcode == Opcode::Sub && is_sp(0) && is_sp(1)),
+        (Opcode::Alloca, None) if new.opcode == Opcode::Probe => (false, address.is_some_and(Address::is_dynamic)),
+        (Opcode::Alloca, None) => (false, new.opcode == Opcode::Sub && is_sp(1)),
         (_, None) => (false, false),
         (Opcode::Alloca, _) => (true, address.zip(registers.sp()).is_some_and(|(start, sp)| is_fresh(start, sp))),
         (Opcode::StackSave, _) => (true, address.is_some() && address == registers.sp()),

@@ -12,7 +12,7 @@ use super::address::{Address, Base, BlockEntries, Known, Registers, STACK_ALIGN}
 use super::layout::Layout;
 use super::location::{Location, Widths};
 use super::program::Program;
-use super::{Fault, Graph, Site, Violation, constraints};
+use super::{Fault, Graph, Site, Violation, constraints, lifetimes};
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -76,6 +76,8 @@ struct Reader<'f> {
     program: Program<'f>,
     layout: Layout<'f>,
     site: Site,
+    /// The stack pointer after the program's last instruction. Nothing of the program lies below it.
+    floor: Option<Address>,
 }
 
 pub fn read(
@@ -103,12 +105,13 @@ pub fn read(
         program,
         layout: Layout::new(before.unwrap_or(after)),
         site: Site { block: graph.order[0], index: 0 },
+        floor: None,
     };
     for &block in &graph.order {
         let registers = entries[block].clone().expect("the addresses reach every reached block");
         reader.block(after, block, registers).map_err(|fault| reader.site.violation(fault))?;
     }
-    reader.layout.finish()?;
+    lifetimes::check(after, graph, &reader.layout.finish()?)?;
     Ok(reader.steps)
 }
 
@@ -120,6 +123,7 @@ impl Reader<'_> {
     fn block(&mut self, function: &Function, block: Block, mut registers: Registers) -> Result<(), Fault> {
         let start = self.steps.list.len();
         self.program.start_block(block);
+        self.floor = registers.sp();
         let insts = &function.blocks[block].insts;
         for (index, inst) in insts.iter().enumerate() {
             self.site = Site { block, index: index as u32 };
@@ -127,7 +131,9 @@ impl Reader<'_> {
                 return Err(Fault::Changed("the block does not end at its terminator"));
             }
             constraints::check(function, inst)?;
-            if inst.origin != Origin::Program && inst.operands.iter().all(|operand| operand.value.is_none()) {
+            let is_added =
+                inst.origin != Origin::Program && inst.operands.iter().all(|operand| operand.value.is_none());
+            if is_added {
                 self.added(inst, &registers)?;
             } else {
                 self.own(inst, &registers)?;
@@ -136,6 +142,9 @@ impl Reader<'_> {
             registers.step(inst);
             if registers.sp() != old_sp {
                 self.moved_sp(old_sp, registers.sp())?;
+            }
+            if !is_added {
+                self.floor = registers.sp();
             }
         }
         self.steps.ranges[block] = start..self.steps.list.len();
@@ -210,6 +219,11 @@ impl Reader<'_> {
             (opcode, _) if transfers.is_some_and(|whole| [whole.load, whole.store].contains(&opcode)) => {
                 return self.transfer(reg(0), inst, registers);
             }
+            (Opcode::Probe, limit) => {
+                let lowers =
+                    matches!((limit, registers.sp()), (Some(Known::Stack(to)), Some(from)) if to.at_most(from));
+                return if lowers { Ok(()) } else { Err(Fault::StackPointer("is not lowered by a probe")) };
+            }
             _ if info.effect != Effect::Pure => return Err(Fault::Changed("an instruction with an effect was added")),
             _ if reg(0) == Reg::ZERO => return Ok(()),
             (opcode, _)
@@ -242,6 +256,15 @@ impl Reader<'_> {
             return Err(Fault::Cell("is misaligned"));
         }
         let widths = self.steps.widths;
+        if inst.origin == Origin::Frame && reg == Reg::ZERO {
+            // A probe may fall in a slot's place, so long as the slot cannot have been used yet.
+            let end = address.plus(self.target.xlen().bytes() as i64);
+            if !self.floor.is_some_and(|floor| end.at_most(floor)) {
+                return Err(Fault::Changed("a probe falls on stack that is in use"));
+            }
+            self.push(Step::Grow { from: end, to: address });
+            return Ok(());
+        }
         for (half, part) in widths.halves(reg).enumerate() {
             let cell = self.cell(address.plus(half as i64 * widths.cell_bytes));
             let cell = if half == 0 { cell } else { cell.other_half() };

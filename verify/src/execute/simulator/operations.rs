@@ -116,7 +116,7 @@ impl Simulator<'_, '_> {
                 start
             }
             (Opcode::StackSave, _) => self.registers[Reg::SP],
-            (Opcode::StackRestore, _) => return self.set_sp(uses[0]),
+            (Opcode::StackRestore | Opcode::Probe, _) => return self.set_sp(uses[0]),
             (Opcode::FrameAddress, _) => self.frame.entry[Reg::SP],
             (opcode, _) if opcode.info().effect == Effect::Store => {
                 let (address, size) = self.access(inst, uses);
