@@ -154,8 +154,9 @@ fn operation(graph: &mut Graph, calc: Calc, args: &[Id], ty: &Type) -> Option<Id
         FToU if width == 32 => single(graph, FToUW, ty),
         FToU if width < xlen => single(graph, FToS, ty),
         Select => {
-            // A choice between truth values is logic.
-            let is_masked = width == 1 || wide::is_masked(b);
+            // A choice between two unknown truth values is logic.
+            let is_logic = width == 1 && args[1..].iter().all(|&arm| graph.constant(arm).is_none());
+            let is_masked = is_logic || wide::is_masked(b);
             let limb = |(&then, &otherwise)| {
                 if is_masked {
                     wide::blend(graph, a[0], then, otherwise)
