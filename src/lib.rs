@@ -28,5 +28,5 @@ pub use pipeline::{
 };
 pub use {
     eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_rewrite as rewrite,
-    eggress_verify as verify,
+    eggress_schedule as schedule, eggress_verify as verify,
 };

@@ -12,7 +12,6 @@ mod liveness;
 mod operands;
 mod options;
 mod placement;
-mod prepare;
 mod problem;
 mod program;
 mod report;
@@ -24,7 +23,6 @@ use eggress_ir::machine::Function;
 use eggress_ir::target::Class;
 
 pub use options::{Allocator, Model, Options, Solver, Weights};
-pub use prepare::prepare;
 pub use report::{Counts, Error, Outcome, ProgramText, Reduction, Report, Status};
 
 use crate::layout::Layout;

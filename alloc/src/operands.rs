@@ -4,7 +4,7 @@ use eggress_ir::machine::{Constraint, Function, Inst, Operand, Role};
 use eggress_ir::target::{Opcode, Reg, RegSet};
 
 use crate::Error;
-use crate::layout::{ACROSS, Layout, WRITE, receives};
+use crate::layout::{ACROSS, Layout, WRITE};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
@@ -67,7 +67,7 @@ impl Blocked {
                     if layout.cfg.incoming(target).len() > 1 || !data.params.is_empty() {
                         return Err(refuse(format!("its target {target} has parameters or another predecessor")));
                     }
-                    if receives(data) {
+                    if data.insts[0].opcode == Opcode::Receive {
                         writing = writing | data.insts[0].operands.iter().filter_map(pinned).collect();
                     }
                 }

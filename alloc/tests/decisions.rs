@@ -2,7 +2,7 @@
 
 mod common;
 
-use eggress_alloc::{Allocator, Counts, Options, Reduction, Report, Solver, Status, Weights, prepare};
+use eggress_alloc::{Allocator, Counts, Options, Reduction, Report, Solver, Status, Weights};
 use eggress_ir::ENTRY;
 use eggress_ir::machine::{Constraint, Function};
 use eggress_ir::target::{Reg, RegSet};
@@ -146,7 +146,7 @@ fn large_functions_get_rougher_models() {
 }
 
 #[test]
-fn preparing_spares_the_copy_of_a_loop_variable() {
+fn scheduling_spares_the_copy_of_a_loop_variable() {
     let sunk = "%next = addi %i, -1\n branch %i, zero, bne, ^back weight(9), ^exit weight(1)";
     let rebased = "%next = addi %i, 8\n sd %next, %i, 0\n branch %next, zero, bne, ^back weight(9), ^exit weight(1)";
     let commuted = "%x = ld %p, 0\n %next = select %x, zero, %i, %p tied(0), beq\n branch %x, zero, bne, ^back, ^exit";
@@ -160,20 +160,20 @@ fn preparing_spares_the_copy_of_a_loop_variable() {
         ));
         let copies = |function: &Function| common::checked(function, &Options::default()).unwrap().1.counts.copies;
         assert!(copies(&function) > 0, "{function}");
-        prepare(&mut function, &Options::default()).unwrap();
+        eggress_schedule::schedule(&mut function, Default::default());
         assert_eq!(copies(&function), 0, "{function}");
     }
 }
 
 #[test]
-fn preparing_keeps_fewer_values_across_a_call() {
+fn scheduling_keeps_fewer_values_across_a_call() {
     let sunk = format!("%x = addi %a, 1\n {CALL}\n sd %x, %a, 0");
     let hoisted = format!("{CALL}\n %x = add %a, %b\n sd %x, %x, 0");
     for body in [sunk, hoisted] {
         let mut function = parse(&format!("%a fixed(a0), %b fixed(a1) = receive\n {body}\n ret"));
         let cost = |function: &Function| common::checked(function, &Options::default()).unwrap().1.placement.objective;
         assert_eq!(cost(&function), 8.0);
-        prepare(&mut function, &Options::default()).unwrap();
+        eggress_schedule::schedule(&mut function, Default::default());
         assert_eq!(cost(&function), 4.0);
     }
 }

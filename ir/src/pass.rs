@@ -10,6 +10,7 @@ crate::named_enum! {
         Optimize = "optimize",
         Legalize = "legalize",
         Select = "select",
+        Schedule = "schedule",
         Alloc = "alloc",
         Frame = "frame",
     }
@@ -23,7 +24,7 @@ impl Pass {
             Pass::CallConv => Some(Pass::Abi),
             Pass::Legalize => Some(Pass::CallConv),
             Pass::Select => Some(Pass::Legalize),
-            Pass::Alloc => Some(Pass::Select),
+            Pass::Schedule | Pass::Alloc => Some(Pass::Select),
             Pass::Frame => Some(Pass::Alloc),
         }
     }
@@ -45,9 +46,10 @@ impl PassSet {
         Pass::ALL.iter().copied().filter(move |&pass| self.contains(pass))
     }
 
-    /// Whether `pass` has nothing left to do: it ran, or it is optional and legalisation has closed its window.
+    /// Whether `pass` has nothing left to do: it ran, or it is optional and a later pass has closed its window.
     pub fn covers(self, pass: Pass) -> bool {
-        self.contains(pass) || (pass < Pass::Legalize && self.contains(Pass::Legalize))
+        let closer = if pass < Pass::Legalize { Pass::Legalize } else { pass.max(Pass::Alloc) };
+        self.contains(pass) || self.contains(closer)
     }
 }
 

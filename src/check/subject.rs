@@ -98,15 +98,8 @@ impl Compiler for Subject<'_> {
         }
     }
 
-    fn allocation_problem(
-        &self,
-        function: &machine::Function,
-        attributes: &Attributes,
-    ) -> Result<(machine::Function, RegSet), String> {
-        let mut function = function.clone();
-        eggress_alloc::prepare(&mut function, &self.options.alloc).map_err(|error| error.to_string())?;
-        let registers = self.options.alloc.registers - eggress_emit::reserved_registers(&function, attributes);
-        Ok((function, registers))
+    fn allocatable(&self, function: &machine::Function, attributes: &Attributes) -> RegSet {
+        self.options.alloc.registers - eggress_emit::reserved_registers(function, attributes)
     }
 }
 

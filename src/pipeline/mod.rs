@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use eggress_ir::{Body, Function, Module, Pass, machine, validate};
+use eggress_ir::{Body, Effort, Function, Module, Pass, machine, validate};
 use rayon::prelude::*;
 
 pub(crate) use callees::callees_first;
@@ -101,8 +101,9 @@ pub fn run_pass(pass: Pass, function: &mut Function, options: &Options, report: 
 /// What each pass does.
 fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mut FunctionReport) -> Result<(), Cause> {
     match (pass, &mut function.body) {
+        (Pass::Schedule, Body::Machine(_)) if options.alloc.effort == Effort::Fast => {}
+        (Pass::Schedule, Body::Machine(body)) => eggress_schedule::schedule(body, options.alloc.objective),
         (Pass::Alloc, Body::Machine(body)) => {
-            eggress_alloc::prepare(body, &options.alloc)?;
             report.instructions = body.insts().count();
             report.selected = Some(body.clone());
             let registers =

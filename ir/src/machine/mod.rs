@@ -15,6 +15,7 @@
 
 mod inst;
 mod moves;
+pub mod points;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 

@@ -91,6 +91,16 @@ impl Function {
         self.insts().any(|inst| inst.op.call().is_some_and(|call| call.returns_twice))
     }
 
+    /// How often each value is used, in instructions and on edges.
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut counts = SecondaryMap::with_capacity(self.values.len());
+        for block in self.blocks.values() {
+            let args = block.insts.iter().flat_map(|inst| &inst.args[..]);
+            args.chain(block.edges.iter().flat_map(|edge| &edge.args)).for_each(|&value| counts[value] += 1);
+        }
+        counts
+    }
+
     /// Replaces each use of a value, in instructions and on edges.
     pub fn map_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
         for block in self.blocks.values_mut() {

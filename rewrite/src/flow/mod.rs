@@ -45,16 +45,6 @@ impl Flow {
     }
 }
 
-/// How often each value is used, in instructions and on edges.
-pub fn use_counts(function: &Function) -> SecondaryMap<Value, u32> {
-    let mut counts = SecondaryMap::with_capacity(function.values.len());
-    for block in function.blocks.values() {
-        let args = block.insts.iter().flat_map(|inst| &inst.args[..]);
-        args.chain(block.edges.iter().flat_map(|edge| &edge.args)).for_each(|&value| counts[value] += 1);
-    }
-    counts
-}
-
 /// The arguments that edges pass to each parameter.
 pub fn arrivals(function: &Function) -> SecondaryMap<Value, SmallVec<[Value; 2]>> {
     let mut arrivals = SecondaryMap::<Value, SmallVec<_>>::new();

@@ -5,7 +5,7 @@ use eggress_ir::analysis::Cfg;
 use eggress_ir::typed::{Function, Inst, Op};
 use eggress_ir::{Block, Edge, Value};
 
-use super::{Aliases, Definitions, use_counts};
+use super::{Aliases, Definitions};
 
 /// Returns whether a branch was decided, which may let the e-graph find more.
 pub fn simplify_cfg(function: &mut Function) -> bool {
@@ -46,7 +46,7 @@ fn fold_branches(function: &mut Function) -> bool {
 /// whether one of those was a branch.
 fn bypass_blocks(function: &mut Function) -> bool {
     let cfg = Cfg::new(&function.blocks);
-    let mut outside_uses = use_counts(function);
+    let mut outside_uses = function.use_counts();
     let mut constants = SecondaryMap::<Value, Option<u64>>::new();
     for inst in function.insts() {
         if let Op::Const(bits) = inst.op {

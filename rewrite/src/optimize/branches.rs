@@ -5,15 +5,13 @@ use eggress_ir::typed::{Builder, Calc, Function, Inst, Op, Tail};
 use eggress_ir::{Edge, Value};
 use hashbrown::HashSet;
 
-use crate::flow::use_counts;
-
 /// How far past a select another on the same condition is sought.
 const SELECT_WINDOW: usize = 16;
 
 /// A select becomes a branch if an arm has work of its own, which placement then sinks into it. Other selects stay one
 /// instruction, with a tied operand, which branches too.
 pub fn expand_selects(function: &mut Function) {
-    let counts = use_counts(function);
+    let counts = function.use_counts();
     for block in function.blocks.keys() {
         // The values of this block that one instruction computes for one user.
         let is_work =

@@ -9,7 +9,7 @@ use eggress_ir::typed::{Builder, Calc, Function, Op, Shape};
 use eggress_ir::{Block, Edge, Type, Value};
 use hashbrown::HashSet;
 
-use crate::flow::{Definitions, use_counts};
+use crate::flow::Definitions;
 
 /// How a condition is made of others.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ enum Logic {
 
 /// The conditions that are used once, in their own block, and that branching on the parts of saves an instruction.
 fn logic(function: &Function) -> SecondaryMap<Value, Option<Logic>> {
-    let (definitions, counts) = (Definitions::new(function), use_counts(function));
+    let (definitions, counts) = (Definitions::new(function), function.use_counts());
     let is = |value, bits| definitions.constant(value) == Some(bits);
     let mut logic = SecondaryMap::<Value, Option<Logic>>::new();
     for block in function.blocks.values() {

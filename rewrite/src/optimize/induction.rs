@@ -17,7 +17,7 @@ use hashbrown::{HashMap, HashSet};
 use super::affine::{Evolution, Linear, Source, Sources};
 use super::exit::{Exit, find_exit};
 use crate::facts::{Facts, function_facts};
-use crate::flow::{Aliases, Flow, add_preheaders, use_counts};
+use crate::flow::{Aliases, Flow, add_preheaders};
 use crate::freeze;
 
 /// How many families are considered, the heaviest first.
@@ -53,7 +53,7 @@ pub fn reduce_strength(function: &mut Function) -> bool {
     freeze::allow_overflow(function);
     add_preheaders(function);
     let flow = Flow::new(function);
-    let (counts, facts) = (use_counts(function), function_facts(function, &flow.cfg));
+    let (counts, facts) = (function.use_counts(), function_facts(function, &flow.cfg));
     let mut sources = Sources::new();
     for (block, data) in function.blocks.iter() {
         data.params.iter().for_each(|&param| sources[param] = Some(Source { block, inst: None }));

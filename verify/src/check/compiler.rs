@@ -46,12 +46,8 @@ pub trait Compiler {
         method: &dyn Fn(&Function) -> Method,
     ) -> Result<(), Self::Error>;
 
-    /// A function as the allocator would get it, and the registers that it could use.
-    fn allocation_problem(
-        &self,
-        function: &machine::Function,
-        attributes: &Attributes,
-    ) -> Result<(machine::Function, RegSet), String>;
+    /// The registers that the allocator may use in a function.
+    fn allocatable(&self, function: &machine::Function, attributes: &Attributes) -> RegSet;
 }
 
 /// What the compiler claims to have done to a function.

@@ -47,9 +47,9 @@ fn claims(function: &Function, compiler: &impl Compiler) -> Result<Verdict, Verd
     })?;
     ensure(cost <= greedy_cost + slack(cost), "the lead over greedy", || format!("{cost} is above {greedy_cost}"))?;
 
-    let problem = compiler.allocation_problem(code(function)?, &function.header.attributes);
-    let (body, registers) = problem.map_err(Verdict::Discarded)?;
-    let cheapest = cheapest_placement(&body, registers, compiler.prices(), cost + slack(cost));
+    let body = code(function)?;
+    let registers = compiler.allocatable(body, &function.header.attributes);
+    let cheapest = cheapest_placement(body, registers, compiler.prices(), cost + slack(cost));
     let cheapest = cheapest.map_err(|too_large| Verdict::Discarded(too_large.to_string()))?;
     ensure(
         cheapest.is_some_and(|cheapest| cheapest >= cost - slack(cost)),

@@ -28,7 +28,7 @@ impl<'s> Parser<'s> {
         body.read(self)?;
         let mut function = Function { header, body: Body::Machine(body.function) };
         body.scope.validate(&function, span)?;
-        if let (Body::Machine(body), false) = (&mut function.body, function.header.passes.contains(Pass::Alloc)) {
+        if let (Body::Machine(body), false) = (&mut function.body, function.header.passes.covers(Pass::Schedule)) {
             body.compact();
         }
         Ok(function)

@@ -36,7 +36,7 @@ impl Display for Location {
 
 pub(super) fn body(function: &Function, passes: PassSet) -> String {
     let mut text = String::from("{\n");
-    if passes.contains(Pass::Alloc) {
+    if passes.covers(Pass::Schedule) {
         text += &format!("  values({}){}\n", function.values.len(), attribute("floats", undefined_floats(function)));
     }
     for (slot, data) in &function.slots {

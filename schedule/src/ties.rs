@@ -4,7 +4,7 @@ use eggress_ir::Value;
 use eggress_ir::machine::{Function, Imm, Inst};
 use eggress_ir::target::Opcode;
 
-use super::Survey;
+use crate::survey::Survey;
 
 /// The operand numbers of a `select`.
 const RESULT: usize = 0;

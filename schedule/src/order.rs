@@ -5,10 +5,11 @@
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Value;
+use eggress_ir::machine::points::{Point, read_of};
 use eggress_ir::machine::{Function, Inst};
 
-use super::{Survey, is_movable};
-use crate::layout::{Point, read_of};
+use crate::is_movable;
+use crate::survey::Survey;
 
 pub fn lower_pressure(function: &mut Function, survey: &Survey) {
     let mut has_sunk = SecondaryMap::<Value, bool>::new();
@@ -45,6 +46,6 @@ fn last_needed(survey: &Survey, inst: &Inst, read: Point) -> Option<Point> {
     dying().find(|&other| other != first)?;
     let earlier_use =
         |input: Value| survey.uses[input][..survey.uses[input].partition_point(|&at| at < read)].last().copied();
-    let births = inst.uses().map(|input| read_of(survey.live[input][0].start));
+    let births = inst.uses().map(|input| survey.birth[input]);
     births.chain(dying().filter_map(earlier_use)).max()
 }

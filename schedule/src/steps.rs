@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Value;
+use eggress_ir::machine::points::Point;
 use eggress_ir::machine::{Function, Imm, Inst, Operand};
 use eggress_ir::target::{Opcode, fits_imm12};
 
-use super::{Survey, is_movable, passed};
-use crate::layout::Point;
+use crate::is_movable;
+use crate::survey::{Survey, passed};
 
 /// Values with more uses are left alone, so that comparing their uses pairwise stays cheap.
 const MAX_USES: usize = 64;
@@ -130,6 +131,7 @@ impl Editor<'_> {
         plan
     }
 
+    /// A use that the step dominates sees the `next` of its own `old`, since the definition of `old` dominates the step.
     fn later_uses<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = Point> + 'a {
         self.survey.uses[step.old].iter().copied().filter(|&read| read > step.read && self.dominates(step.read, read))
     }
@@ -181,7 +183,8 @@ impl Editor<'_> {
     }
 }
 
-/// The immediate with which an instruction does the same when its only use of `base` is `increment` higher.
+/// The immediate with which an instruction does the same when its only use of `base` is `increment` higher. The sums
+/// wrap alike, and `addiw` reads only their low halves.
 fn offset(inst: &Inst, base: Value, increment: i64) -> Option<i64> {
     let adds = matches!(inst.opcode, Opcode::Addi | Opcode::Addiw) || inst.opcode.access_bytes().is_some();
     let is_base = inst.operands.last()?.value == Some(base) && inst.uses().filter(|&used| used == base).count() == 1;
