@@ -2,35 +2,35 @@
 
 use eggress_ir::Objective;
 use eggress_ir::machine::{Imm, Inst};
-use eggress_ir::target::{Opcode, constant_steps};
+use eggress_ir::target::{Class, Extension, Opcode, Reg, Target, Transfers};
 
 use crate::{Options, Weights};
 
 /// How often a value that is in some register turns out to be in the very one that a fixed use needs.
 pub const FIXED_USE_LUCK: f64 = 0.9;
 
-/// `c.mv`, `c.ldsp` and `c.sdsp` take two bytes each.
-const BYTES: Weights = Weights { copy: 2.0, load: 2.0, store: 2.0 };
-
-pub fn weights(options: &Options) -> Weights {
-    if options.objective == Objective::Size { BYTES } else { options.weights }
+/// For size, each is the bytes of an instruction on a near slot. A copy weighs no more than a load, as the model needs.
+pub fn weights(options: &Options, target: Target, class: Class) -> Weights {
+    if options.objective == Objective::Speed {
+        return options.weights;
+    }
+    let (Transfers { load, store, copy }, reg) = (target.transfers(class), Reg::argument(class, 0));
+    let [load, store] = [load, store].map(|opcode| target.bytes(opcode, [reg, Reg::SP, Reg::ZERO], 0) as f64);
+    Weights { copy: load.min(target.bytes(copy, [reg, reg, Reg::ZERO], 0) as f64), load, store }
 }
 
-pub fn rematerialisation(inst: &Inst, objective: Objective) -> f64 {
-    let step_bytes = |&(opcode, imm): &(Opcode, i64)| match opcode {
-        Opcode::Slli => 2,
-        Opcode::Addi | Opcode::Addiw | Opcode::Lui if (-32..32).contains(&imm) => 2,
-        _ => 4,
-    };
-    f64::from(match (objective, &inst.imm) {
-        (Objective::Speed, _) => inst.cost(),
+pub fn rematerialisation(inst: &Inst, target: Target, objective: Objective) -> f64 {
+    let reg = Reg::argument(Class::Int, 0);
+    let step_bytes = |&(opcode, imm): &(Opcode, i64)| target.bytes(opcode, [reg, reg, Reg::ZERO], imm) as f64;
+    match (objective, &inst.imm) {
+        (Objective::Speed, _) => inst.cost().into(),
         (Objective::Size, &Imm::Int(value)) if inst.opcode == Opcode::Li => {
-            constant_steps(value).iter().map(step_bytes).sum()
+            target.constant_steps(value).iter().map(step_bytes).sum()
         }
         // `c.addi4spn` reaches only some registers.
-        (Objective::Size, Imm::Slot(..)) => 3,
-        (Objective::Size, _) => 4 * inst.cost().min(2),
-    })
+        (Objective::Size, Imm::Slot(..)) if target.has(Extension::C) => 3.0,
+        (Objective::Size, _) => f64::from(4 * inst.cost().min(2)),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

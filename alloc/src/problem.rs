@@ -36,15 +36,16 @@ impl<'a> Problem<'a> {
         options: &'a Options,
         class: Class,
     ) -> Result<Self, Error> {
+        let target = function.target;
         let live = Liveness::new(function, layout, class)?;
-        let registers = options.registers & RegSet::ALLOCATABLE & RegSet::of_class(class);
+        let registers = options.registers & target.allocatable() & RegSet::of_class(class);
         let ra = if blocked.clobbers_ra { RegSet::EMPTY } else { RegSet::of(Reg::RA) };
         let mut remat = SecondaryMap::new();
         for range in live.ranges.values().filter(|range| range.birth == Birth::Constant) {
             remat[range.value] =
-                Some(cost::rematerialisation(layout.inst_at(function, range.points.start), options.objective));
+                Some(cost::rematerialisation(layout.inst_at(function, range.points.start), target, options.objective));
         }
-        let (weights, saved) = (cost::weights(options), registers & (RegSet::CALLEE_SAVED | ra));
+        let (weights, saved) = (cost::weights(options, target, class), registers & (target.callee_saved() | ra));
         let problem = Self { function, layout, blocked, options, class, live, weights, registers, saved, remat };
         problem.check_room()?;
         Ok(problem)

@@ -124,10 +124,11 @@ impl Edits {
             });
             sharers.coalesce(pairs, extents);
         }
+        let spill = SlotData::spill(problem.function.target, problem.class);
         let mut slots = SecondaryMap::<Value, Option<Slot>>::new();
         for range in in_memory() {
             let first = Value::new(sharers.find(range.value.index()));
-            slots[range.value] = Some(*slots[first].get_or_insert_with(|| self.slots.push(SlotData::SPILL)));
+            slots[range.value] = Some(*slots[first].get_or_insert_with(|| self.slots.push(spill)));
         }
         slots
     }

@@ -10,6 +10,7 @@
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Value;
 use eggress_ir::analysis::Cfg;
+use eggress_ir::target::Extension;
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 
 use crate::facts::{Facts, function_facts};
@@ -59,7 +60,10 @@ pub fn lower(function: &mut Function) {
         return;
     }
     let facts = function_facts(function, &Cfg::new(&function.blocks));
-    let plan = |inst: &Inst| blend(inst.args[1], inst.args[2], &facts);
+    // Zicond clears a value in one instruction.
+    let has_conditional_zero = function.target.has(Extension::Zicond);
+    let is_needed = |blend: &Blend| !(has_conditional_zero && matches!(blend, Blend::Clear { .. }));
+    let plan = |inst: &Inst| blend(inst.args[1], inst.args[2], &facts).filter(is_needed);
     expand(
         function,
         |function, inst| is_select(function, inst) && plan(inst).is_some(),

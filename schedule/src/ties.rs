@@ -15,7 +15,7 @@ fn is_select(inst: &Inst) -> bool {
     matches!(inst.opcode, Opcode::Select | Opcode::Fselect)
 }
 
-/// Ties the arm that dies, and of two that do, the one that edges join with the result. Adjacent selects on one test
+/// Ties the arm that dies, since one that lives on must be copied first, or else the one that edges join with the result. Adjacent selects on one test
 /// share a branch, so they turn around together or not at all.
 pub fn commute(function: &mut Function, survey: &Survey) {
     for (block, data) in function.blocks.iter_mut() {
@@ -31,9 +31,10 @@ pub fn commute(function: &mut Function, survey: &Survey) {
                     gain = None;
                     continue;
                 };
-                let worth = |arm: Value| match survey.is_live_after(arm, read) {
-                    true => 0,
-                    false => 1 + i32::from(survey.family[arm] == survey.family[result]),
+                let worth = |arm: Value| {
+                    let (dies, is_joined) =
+                        (!survey.is_live_after(arm, read), survey.family[arm] == survey.family[result]);
+                    2 * i32::from(dies) + i32::from(is_joined)
                 };
                 gain = Some(sum + worth(then) - worth(otherwise));
             }

@@ -1,7 +1,7 @@
 //! What the choice of registers does to the size of the code, through the compressed encodings.
 
 use eggress_ir::machine::{Imm, Inst};
-use eggress_ir::target::{Cond, Opcode, Reg};
+use eggress_ir::target::{Class, Compressed, Cond, Extension, Opcode, Reg, Target};
 use eggress_ir::{Objective, Value};
 
 use super::pieces::Piece;
@@ -20,29 +20,26 @@ struct Form {
     is_narrow: bool,
 }
 
-fn form(inst: &Inst) -> Option<Form> {
-    use Opcode::*;
-    let fits =
-        |range: std::ops::Range<i64>, step| matches!(inst.imm, Imm::Int(n) if range.contains(&n) && n % step == 0);
-    let (tied, is_narrow): (&[usize], _) = match inst.opcode {
-        Add => (&[1, 2], false),
-        Addi | Addiw if fits(-32..32, 1) => (&[1], false),
-        Slli => (&[1], false),
-        And | Or | Xor | Addw => (&[1, 2], true),
-        Sub | Subw | Srli | Srai => (&[1], true),
-        Andi if fits(-32..32, 1) => (&[1], true),
-        Lw | Sw if fits(0..128, 4) => (&[], true),
-        Ld | Sd | Fld | Fsd if fits(0..256, 8) => (&[], true),
-        Branch if matches!(inst.imm, Imm::Cond(Cond::Eq | Cond::Ne)) => {
-            return inst
-                .operands
-                .iter()
-                .any(|o| o.reg == Some(Reg::ZERO))
-                .then_some(Form { tied: &[], is_narrow: true });
-        }
+fn form(inst: &Inst, target: Target) -> Option<Form> {
+    if let (Opcode::Branch, Imm::Cond(Cond::Eq | Cond::Ne)) = (inst.opcode, &inst.imm) {
+        let has_zero = inst.operands.iter().any(|operand| operand.reg == Some(Reg::ZERO));
+        return (has_zero && target.has(Extension::C)).then_some(Form { tied: &[], is_narrow: true });
+    }
+    let (tied, is_narrow): (&[usize], _) = match target.compressed(inst.opcode) {
+        Compressed::InPlace { commutes: true, narrow } => (&[1, 2], narrow),
+        Compressed::InPlace { commutes: false, narrow } => (&[1], narrow),
+        Compressed::AddImmediate => (&[1], false),
+        Compressed::Access => (&[], true),
         _ => return None,
     };
-    inst.operands.iter().all(|operand| operand.value.is_some()).then_some(Form { tied, is_narrow })
+    let immediate = match inst.imm {
+        Imm::None => 0,
+        Imm::Int(immediate) => immediate,
+        _ => return None,
+    };
+    // With the best registers, only the immediate can stand in the way.
+    let fits = target.bytes(inst.opcode, [Reg::argument(Class::Int, 0); 3], immediate) == 2;
+    (fits && inst.operands.iter().all(|operand| operand.value.is_some())).then_some(Form { tied, is_narrow })
 }
 
 impl Form {
@@ -57,9 +54,11 @@ impl Form {
 pub fn soft_tie(problem: &Problem, used: Value, read: Point) -> Option<(Value, f64)> {
     let inst = problem.inst_at(read);
     let weight = match inst.opcode {
-        Opcode::Mv | Opcode::FmvD => problem.layout.weight_at(read) * problem.weights.copy,
+        Opcode::Mv | Opcode::FmvS | Opcode::FmvD => problem.layout.weight_at(read) * problem.weights.copy,
         _ if problem.options.objective == Objective::Speed => return None,
-        _ => form(inst).filter(|form| form.tied.iter().any(|&at| inst.operands[at].value == Some(used)))?.share(inst),
+        _ => form(inst, problem.function.target)
+            .filter(|form| form.tied.iter().any(|&at| inst.operands[at].value == Some(used)))?
+            .share(inst),
     };
     Some((inst.defs().next()?, weight))
 }
@@ -75,5 +74,7 @@ pub fn narrow_gain(problem: &Problem, piece: &Piece) -> f64 {
     let touches = touches[touches.partition_point(|touch| touch.point < piece.points.start)..].iter();
     let uses = touches.take_while(|touch| touch.point < piece.points.end).filter(|touch| touch.is_operand);
     let mentions = def.into_iter().chain(uses.map(|touch| touch.point)).map(|point| problem.inst_at(point));
-    mentions.filter_map(|inst| Some(form(inst).filter(|form| form.is_narrow)?.share(inst))).sum()
+    mentions
+        .filter_map(|inst| Some(form(inst, problem.function.target).filter(|form| form.is_narrow)?.share(inst)))
+        .sum()
 }

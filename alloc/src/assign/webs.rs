@@ -180,7 +180,10 @@ impl<'a> Webs<'a> {
     /// The cheapest free register for a web that has none, and its cost.
     pub fn best_free(&self, web: WebId) -> Option<(Reg, f64)> {
         let (cost, free) = (self.costs(web), self.free_for(web));
-        let choices = preference(free).into_iter().flat_map(RegSet::iter).map(|reg| (reg, cost(reg)));
+        let choices = preference(free, self.problem.function.target.callee_saved())
+            .into_iter()
+            .flat_map(RegSet::iter)
+            .map(|reg| (reg, cost(reg)));
         choices.reduce(|best, next| if next.1 < best.1 { next } else { best })
     }
 
@@ -212,8 +215,8 @@ impl<'a> Webs<'a> {
 
 /// The order among equally cheap registers: compressible ones that need no save anywhere come first. `ra` is last
 /// because a path without calls would have to save it.
-fn preference(free: RegSet) -> [RegSet; 4] {
+fn preference(free: RegSet, callee_saved: RegSet) -> [RegSet; 4] {
     let ra = free & RegSet::of(Reg::RA);
-    let unsaved = free - RegSet::CALLEE_SAVED - ra;
-    [unsaved & RegSet::COMPRESSIBLE, unsaved - RegSet::COMPRESSIBLE, free & RegSet::CALLEE_SAVED, ra]
+    let unsaved = free - callee_saved - ra;
+    [unsaved & RegSet::COMPRESSIBLE, unsaved - RegSet::COMPRESSIBLE, free & callee_saved, ra]
 }

@@ -3,11 +3,9 @@
 use eggress_ir::typed::{Builder, Calc, Function, Intrinsic, Op};
 use hashbrown::HashMap;
 
-use crate::flow::use_counts;
-
 /// As LLVM does, fuses a product that has one use, in its own block, where the hardware can.
 pub fn contract(function: &mut Function) {
-    let uses = use_counts(function);
+    let uses = function.use_counts();
     for block in function.blocks.keys() {
         let insts = std::mem::take(&mut function.blocks[block].insts);
         let (mut builder, mut products) = (Builder::new(function, block), HashMap::new());

@@ -75,7 +75,10 @@ pub fn saturating_convert(builder: &mut Builder, value: Value, bits: u32, signed
     let mut result = builder.convert(if signed { Calc::FToS } else { Calc::FToU }, value, to);
     for (operands, bound) in [([value, low], smallest), ([high, value], largest)] {
         let is_beyond = builder.calc(Calc::FLe, &operands);
-        result = builder.select(is_beyond, bound, result);
+        // As two masks, since LLVM's conversion has no branch.
+        let halves =
+            [[bound, zero], [zero, result]].map(|[then, otherwise]| builder.select(is_beyond, then, otherwise));
+        result = builder.calc(Calc::Or, &halves);
     }
     let is_number = builder.ordered(value, value);
     builder.select(is_number, result, zero)

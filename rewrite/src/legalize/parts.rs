@@ -156,7 +156,7 @@ fn operation(graph: &mut Graph, calc: Calc, args: &[Id], ty: &Type) -> Option<Id
         Select => {
             // A choice between two unknown truth values is logic.
             let is_logic = width == 1 && args[1..].iter().all(|&arm| graph.constant(arm).is_none());
-            let is_masked = is_logic || wide::is_masked(b);
+            let is_masked = is_logic || wide::is_masked(graph, b);
             let limb = |(&then, &otherwise)| {
                 if is_masked {
                     wide::blend(graph, a[0], then, otherwise)

@@ -49,8 +49,8 @@ pub fn expand(graph: &mut Graph, calc: Calc, node: &Node) -> Lowered {
 
 /// Whether choices between such integers are made by masks. Past 64 bits they all are, which covers the many cases in
 /// which LLVM finds a way around a branch.
-pub fn is_masked(limbs: &[Id]) -> bool {
-    limbs.len() * 64 > 64
+pub fn is_masked(graph: &Graph, limbs: &[Id]) -> bool {
+    limbs.len() as u32 * graph.xlen() > 64
 }
 
 /// A select between registers, in a form that never becomes a branch.
@@ -83,7 +83,7 @@ pub fn operation(graph: &mut Graph, calc: Calc, a: &[Id], b: &[Id]) -> Option<Id
                 let less = if index + 1 == a.len() && matches!(calc, Slt | Sle) { Slt } else { Ult };
                 let [equal, less] = [Eq, less].map(|test| graph.word_op(test, &[a[index], b[index]]));
                 let is_known = [a, b].iter().any(|limbs| graph.constant(limbs[index]).is_some());
-                result = if is_known || is_masked(a) {
+                result = if is_known || is_masked(graph, a) {
                     let tied = graph.word_op(And, &[equal, result]);
                     graph.word_op(Or, &[less, tied])
                 } else {
@@ -147,7 +147,7 @@ fn shift(graph: &mut Graph, calc: Calc, limbs: &[Id], amount: Id) -> Ids {
             limbs[index] = match graph.constant(wanted) {
                 Some(0) => limbs[index],
                 Some(_) => moved,
-                None if is_masked(&limbs) => blend(graph, wanted, moved, limbs[index]),
+                None if is_masked(graph, &limbs) => blend(graph, wanted, moved, limbs[index]),
                 None => graph.word_op(Select, &[wanted, moved, limbs[index]]),
             };
         }

@@ -1,9 +1,10 @@
-//! The values of a loop that grow by a fixed amount each time around, as `base + trip * stride` in 64 bits.
+//! The values of a loop that grow by a fixed amount each time around, as `base + trip * stride` in a word.
 //!
 //! A narrow value stands for its extension. That is affine only where nothing wraps, which the `nsw` operations
 //! promise, and which an unsigned counter's own test can show.
 
 use cranelift_entity::SecondaryMap;
+use eggress_ir::target::Extension;
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 use eggress_ir::{Block, Type, Value};
 use hashbrown::HashMap;
@@ -15,7 +16,7 @@ use crate::flow::Flow;
 /// Longer sums are not worth following, and products of them would grow without bound.
 const MAX_TERMS: usize = 6;
 
-/// A sum of multiples of `i64` values that the loop does not change.
+/// A sum of multiples of words that the loop does not change. Its numbers count only modulo the size of a word.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Linear {
     pub terms: SmallVec<[(Value, i64); 2]>,
@@ -131,10 +132,15 @@ impl<'a> Evolution<'a> {
 
     /// The width of a word, or of an integer so narrow that no sum or difference of two extensions wraps.
     pub fn width(&self, value: Value) -> Option<u32> {
-        if let Type::Int(bits @ (8..=32 | 64)) = self.function.values[value] { Some(bits) } else { None }
+        let Type::Int(bits) = self.function.values[value] else { return None };
+        (bits == self.xlen() || (8..=self.xlen() / 2).contains(&bits)).then_some(bits)
     }
 
-    fn constant(&self, value: Value, unsigned: bool) -> Option<i64> {
+    pub fn xlen(&self) -> u32 {
+        self.function.target.xlen().bits()
+    }
+
+    pub fn constant(&self, value: Value, unsigned: bool) -> Option<i64> {
         let Op::Const(bits) = self.sources[value].as_ref()?.inst.as_ref()?.op else { return None };
         Some(if unsigned { bits as i64 } else { sign_extend(bits, self.width(value)?) })
     }
@@ -152,20 +158,23 @@ impl<'a> Evolution<'a> {
         // extension only if it does not wrap.
         let (value, constant) = match self.calc(value) {
             Some((calc, &[inner, other]))
-                if (calc == Calc::Add && width == 64) || (calc == Calc::AddNsw && !unsigned) =>
+                if (calc == Calc::Add && width == self.xlen()) || (calc == Calc::AddNsw && !unsigned) =>
             {
                 self.constant(other, false).map_or((value, 0), |constant| (inner, constant))
             }
             _ => (value, 0),
         };
-        let wide =
-            if width == 64 { value } else { self.make(if unsigned { Calc::ZExt } else { Calc::SExt }, &[value]) };
+        let wide = if width == self.xlen() {
+            value
+        } else {
+            self.make(if unsigned { Calc::ZExt } else { Calc::SExt }, &[value])
+        };
         Some(Linear { constant, ..Linear::of(wide) })
     }
 
     /// The form of a header parameter that every back edge advances alike.
     fn counter(&mut self, index: usize, param: Value) -> Option<Affine> {
-        let narrow = self.width(param)? < 64;
+        let narrow = self.width(param)? < self.xlen();
         let (mut start, mut steps, mut next) = (None, Vec::new(), Vec::new());
         for &(source, edge) in self.flow.cfg.incoming(self.header) {
             let arg = self.function.blocks[source].edges[edge as usize].args[index];
@@ -207,11 +216,11 @@ impl<'a> Evolution<'a> {
         let width = self.width(result)?;
         let changing = args.iter().find_map(|arg| self.forms.get(arg))?;
         if matches!(calc, Calc::SExt | Calc::ZExt) {
-            let extends = width == 64 && changing.unsigned == (calc == Calc::ZExt);
+            let extends = width == self.xlen() && changing.unsigned == (calc == Calc::ZExt);
             return extends.then(|| Affine { unsigned: false, ..changing.clone() });
         }
         // Words wrap just as forms do. A narrow result that wraps is not its form, so it must then be poison.
-        if width < 64 && calc == calc.unflagged() {
+        if width < self.xlen() && calc == calc.unflagged() {
             return None;
         }
         let &[a, b] = args else { return None };
@@ -252,12 +261,12 @@ impl<'a> Evolution<'a> {
         result
     }
 
-    /// An `i64` operation in the preheader.
+    /// An operation that gives a word, in the preheader.
     pub fn make(&mut self, calc: Calc, args: &[Value]) -> Value {
         if let Some(&made) = self.made.get(&(calc, args.into())) {
             return made;
         }
-        let made = self.at_end(self.preheader, |builder| builder.value(Op::Calc(calc), args, Type::I64));
+        let made = self.at_end(self.preheader, |builder| builder.value(Op::Calc(calc), args, builder.word_type()));
         self.made.insert((calc, args.into()), made);
         made
     }
@@ -287,12 +296,27 @@ impl<'a> Evolution<'a> {
             let mut sum = builder.word(0);
             for positive in [true, false] {
                 for &(value, multiple) in terms.iter().filter(|term| (term.1 > 0) == positive) {
-                    let factor = builder.word(multiple.wrapping_abs());
-                    let term = builder.calc(Calc::Mul, &[value, factor]);
+                    let term = scale(builder, value, multiple.unsigned_abs());
                     sum = builder.calc(if positive { Calc::Add } else { Calc::Sub }, &[sum, term]);
                 }
             }
             builder.offset(sum, linear.constant)
         })
     }
+}
+
+/// A multiple of a word. It is made of shifts if one will do, or if the machine cannot multiply.
+fn scale(builder: &mut Builder, value: Value, factor: u64) -> Value {
+    let target = builder.function.target;
+    if target.has(Extension::M) && !factor.is_power_of_two() {
+        let factor = builder.word(factor as i64);
+        return builder.calc(Calc::Mul, &[value, factor]);
+    }
+    let mut sum = None;
+    for bit in (0..target.xlen().bits()).filter(|bit| factor >> bit & 1 == 1) {
+        let amount = builder.word(bit.into());
+        let term = if bit == 0 { value } else { builder.calc(Calc::Shl, &[value, amount]) };
+        sum = Some(sum.map_or(term, |sum| builder.calc(Calc::Add, &[sum, term])));
+    }
+    sum.unwrap_or_else(|| builder.word(0))
 }

@@ -1,6 +1,7 @@
 //! Turns data flow into control flow where that does less work. RV64GC has compare-and-branch, but no conditional
 //! move and few comparisons that give a value.
 
+use eggress_ir::target::Extension;
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op, Tail};
 use eggress_ir::{Edge, Value};
 use hashbrown::HashSet;
@@ -9,9 +10,10 @@ use hashbrown::HashSet;
 const SELECT_WINDOW: usize = 16;
 
 /// A select becomes a branch if an arm has work of its own, which placement then sinks into it. Other selects stay one
-/// instruction, with a tied operand, which branches too.
+/// instruction, with a tied operand, which branches too. With Zicond, a select of integers needs no branch.
 pub fn expand_selects(function: &mut Function) {
     let counts = function.use_counts();
+    let has_conditional_zero = function.target.has(Extension::Zicond);
     for block in function.blocks.keys() {
         // The values of this block that one instruction computes for one user.
         let is_work =
@@ -24,7 +26,9 @@ pub fn expand_selects(function: &mut Function) {
         let mut builder = Builder::new(function, block);
         for index in 0..insts.len() {
             let Some(inst) = insts[index].take() else { continue };
-            let gains = inst.op == Op::Calc(Calc::Select) && inst.args[1..].iter().any(|arm| private.contains(arm));
+            let gains = inst.op == Op::Calc(Calc::Select)
+                && !(has_conditional_zero && builder.ty(inst.results[0]).is_int())
+                && inst.args[1..].iter().any(|arm| private.contains(arm));
             if gains { branch_for(&mut builder, inst, &mut insts[index + 1..]) } else { builder.push(inst) }
         }
         builder.function.blocks[builder.block].edges = edges;
@@ -62,16 +66,18 @@ fn branch_for(builder: &mut Builder, first: Inst, rest: &mut [Option<Inst>]) {
 pub fn duplicate_returns(function: &mut Function) {
     for block in function.blocks.keys() {
         let data = &function.blocks[block];
-        let last_effect = data.body().iter().rfind(|inst| !inst.op.is_pure());
+        let last_effect = data.body().iter().rfind(|inst| !inst.op.is_pure() && !inst.op.is_lifetime_marker());
         let (Op::Jump, Some(Op::Call(call))) = (&data.terminator().op, last_effect.map(|inst| &inst.op)) else {
             continue;
         };
         let (edge, next) = (&data.edges[0], &function.blocks[data.edges[0].target]);
-        if call.tail != Tail::No && next.insts[0].op == Op::Return {
+        // Returning ends every lifetime.
+        let is_bare = next.body().iter().all(|inst| inst.op.is_lifetime_marker());
+        if call.tail != Tail::No && is_bare && next.terminator().op == Op::Return {
             let arriving =
                 |&value: &Value| next.params.iter().position(|&param| param == value).map_or(value, |i| edge.args[i]);
-            let results: Vec<Value> = next.insts[0].args.iter().map(arriving).collect();
-            let ret = Inst { loc: next.insts[0].loc, ..Inst::new(Op::Return, &results, &[]) };
+            let results: Vec<Value> = next.terminator().args.iter().map(arriving).collect();
+            let ret = Inst { loc: next.terminator().loc, ..Inst::new(Op::Return, &results, &[]) };
             *function.blocks[block].terminator_mut() = ret;
             function.blocks[block].edges.clear();
         }

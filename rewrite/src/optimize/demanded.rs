@@ -88,7 +88,9 @@ fn operand_bits(calc: Calc, index: usize, constant: Option<u64>, bits: u64) -> u
         (LShr | AShr, 0, Some(amount @ ..64)) => bits << amount | mask(amount as u32),
         (Add | Sub | Mul | And | Or | Xor, ..) | (Shl, 0, _) | (Select, 1.., _) => bits,
         (ShlW, 0, _) => bits & word,
-        (ShlW | LShrW | AShrW, 1, _) => 31,
+        (ShlW | LShrW | AShrW | RotLW | RotRW, 1, _) => 31,
+        (RotLW | RotRW | ClzW | CtzW | PopcountW, ..) => word,
+        (HalfToSingle, ..) => mask(16),
         (LShrW | AShrW | SDivW | UDivW | SRemW | URemW | WordToSingle, ..) => word,
         // Among the rest, an assumption is about the upper bits, and a shift by too much is poison.
         _ => u64::MAX,

@@ -7,7 +7,8 @@ use eggress_ir::{Block, Value};
 use super::affine::{Affine, Evolution, Linear};
 use crate::facts::Facts;
 
-/// No loop runs this often: it would take years. A counter that misses its bound gets no further than this.
+/// No loop runs this often: it would take years. A counter that misses its bound gets no further than this,
+/// which on RV32 is everywhere.
 const MAX_TRIPS: u128 = 1 << 56;
 
 /// An exit that is taken on the first trip on which `counter` equals `bound`, or would be but for `clamp`.
@@ -65,7 +66,7 @@ pub fn find_exit(
         return Some(exit);
     }
     let (counter, other) = if evolution.forms.contains_key(&a) { (a, b) } else { (b, a) };
-    let (form, narrow) = (evolution.forms.get(&counter)?.clone(), evolution.width(counter)? < 64);
+    let (form, narrow) = (evolution.forms.get(&counter)?.clone(), evolution.width(counter)? < evolution.xlen());
     let mut bound = evolution.invariant(other, form.unsigned)?;
     let clamp = match calc {
         _ if calc == test => None,

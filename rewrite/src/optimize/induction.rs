@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::Cfg;
-use eggress_ir::target::fits_imm12;
+use eggress_ir::target::{Extension, fits_imm12};
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 use eggress_ir::{Block, Type, Value};
 use hashbrown::{HashMap, HashSet};
@@ -24,6 +24,9 @@ use crate::freeze;
 const MAX_FAMILIES: usize = 5;
 /// What one more value that lives through the loop is taken to cost per trip, without calls and with them.
 const REGISTER_COST: [f64; 2] = [0.1, 0.35];
+
+/// The instructions that a product takes without the M extension.
+const MULTIPLY_BY_CALL: f64 = 20.0;
 
 /// An address whose stride has no more trailing zeros cannot go around the address space without meeting a hole.
 const MAX_WALK_ALIGNMENT: u32 = 16;
@@ -92,7 +95,7 @@ fn always_continues(op: &Op) -> bool {
         Op::Load(access) | Op::Store(access) | Op::MemSet(access) => !access.volatile,
         Op::MemCopy { destination, source, .. } => !destination.volatile && !source.volatile,
         Op::Jump | Op::Branch | Op::Switch(_) => true,
-        _ => op.is_pure(),
+        _ => op.is_pure() || op.is_lifetime_marker(),
     }
 }
 
@@ -216,7 +219,7 @@ impl<'a> Loop<'a> {
         // The moved test sees `ratio` times the counter's distance from its end. That is zero too early if all the
         // distance lies in the top bits, which an even ratio shifts out.
         let lost_bits = ratio.trailing_zeros();
-        let stays_near = exit.reach < 1 << (64 - lost_bits);
+        let stays_near = exit.reach < 1 << self.evolution.xlen().saturating_sub(lost_bits);
         // From such a trip to the last, an address of this family would go once around the whole address space.
         let cannot_wrap = self.closed
             && other.trailing_zeros() <= MAX_WALK_ALIGNMENT
@@ -227,6 +230,7 @@ impl<'a> Loop<'a> {
     /// Instructions per trip, if these families get leaders.
     fn cost(&self, chosen: &[&Family]) -> f64 {
         let Evolution { flow, forms, sources, header, .. } = &self.evolution;
+        let has = |extension| self.evolution.function.target.has(extension);
         let register = REGISTER_COST[usize::from(self.has_calls)];
         let (mut cost, mut served) = (0.0, vec![false; self.roots.len()]);
         for family in chosen {
@@ -277,6 +281,12 @@ impl<'a> Loop<'a> {
                 Calc::Add | Calc::Sub if is_step => 0.0,
                 Calc::Add if is_constant(&args[1]) && folds.contains(&value) => 0.0,
                 Calc::SExt if self.evolution.width(args[0]) == Some(32) => 0.0,
+                // Zba adds a scaled or zero-extended index in one instruction.
+                Calc::Shl if has(Extension::Zba) && matches!(self.evolution.constant(args[1], false), Some(1..=3)) => {
+                    0.0
+                }
+                Calc::ZExt if has(Extension::Zba) && self.evolution.width(args[0]) == Some(32) => 0.0,
+                Calc::Mul if !has(Extension::M) => MULTIPLY_BY_CALL,
                 Calc::Mul | Calc::ZExt | Calc::SExt => 2.0,
                 _ => 1.0,
             };
@@ -298,7 +308,7 @@ impl<'a> Loop<'a> {
         let (flow, header, preheader) = (evolution.flow, evolution.header, evolution.preheader);
         let start = evolution.forms[&self.roots[family.groups[0][0]].value].base.clone();
         let (first, stride) = (evolution.materialize(&start), evolution.materialize(&family.stride));
-        let leader = evolution.function.values.push(Type::I64);
+        let leader = evolution.function.values.push(evolution.function.target.word());
         evolution.function.blocks[header].params.push(leader);
         for &(source, edge) in flow.cfg.incoming(header) {
             let arg = if source == preheader {
@@ -334,7 +344,9 @@ impl<'a> Loop<'a> {
         for (value, distance, offset, unsigned) in parts {
             let sum = builder.calc(Calc::Add, &[leader, distance]);
             let mut new = builder.offset(sum, offset);
-            if let Type::Int(bits @ ..64) = *builder.ty(value) {
+            if let Type::Int(bits) = *builder.ty(value)
+                && *builder.ty(value) != builder.word_type()
+            {
                 let width = builder.word(bits.into());
                 let fits = builder.calc(if unsigned { Calc::AssumeZExt } else { Calc::AssumeSExt }, &[new, width]);
                 new = builder.resize(fits, bits, false);

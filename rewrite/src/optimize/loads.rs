@@ -5,6 +5,7 @@ use eggress_ir::analysis::{Cfg, Loops};
 use eggress_ir::typed::{Calc, Function, Inst, Op};
 use eggress_ir::{Block, Value};
 
+use crate::facts::{mask, sign_extend};
 use crate::flow::{Aliases, Definitions};
 
 /// How many places are remembered. More would mostly lengthen live ranges.
@@ -67,6 +68,10 @@ pub fn forward_loads(function: &mut Function) -> bool {
 }
 
 impl Memory<'_> {
+    fn xlen(&self) -> u32 {
+        self.function.target.xlen().bits()
+    }
+
     /// The area and the value of a plain load or store.
     fn access(&self, inst: &Inst) -> Option<(Area, Value)> {
         let value = match inst.op {
@@ -78,7 +83,7 @@ impl Memory<'_> {
         if let Some((Calc::Add | Calc::AddNsw, &[inner, constant])) = self.definitions.calc(base)
             && let Some(constant) = self.definitions.constant(constant)
         {
-            (base, offset) = (self.aliases.resolve(inner), constant as i64);
+            (base, offset) = (self.aliases.resolve(inner), sign_extend(constant, self.xlen()));
         }
         Some((Area { base, offset, bytes: self.function.values[value].store_size() }, value))
     }
@@ -88,6 +93,8 @@ impl Memory<'_> {
     fn forget(&self, inst: &Inst, known: &mut Vec<(Area, Value)>) {
         match (&inst.op, self.access(inst)) {
             (Op::Store(_), Some((written, _))) => known.retain(|&(area, _)| self.disjoint(area, written)),
+            // A slot whose lifetime has ended or begun holds nothing in particular, so its old contents will do.
+            (op, None) if op.is_lifetime_marker() => {}
             (op, None) if !op.is_pure() && !matches!(op, Op::Jump | Op::Branch | Op::Switch(_)) => known.clear(),
             _ => {}
         }
@@ -100,8 +107,9 @@ impl Memory<'_> {
         };
         match (object(a), object(b)) {
             _ if a.base == b.base => {
-                let distance = b.offset.wrapping_sub(a.offset) as u64;
-                distance >= a.bytes && distance.wrapping_neg() >= b.bytes
+                // Addresses wrap, so each must lie beyond the other.
+                let distance = |from: Area, to: Area| to.offset.wrapping_sub(from.offset) as u64 & mask(self.xlen());
+                distance(a, b) >= a.bytes && distance(b, a) >= b.bytes
             }
             (Some(&Op::SlotAddress(x)), Some(&Op::SlotAddress(y))) => x != y && inside(a, x) && inside(b, y),
             (Some(&Op::SlotAddress(x)), Some(Op::Address(_))) => inside(a, x),

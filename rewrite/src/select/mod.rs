@@ -11,7 +11,7 @@ mod peephole;
 mod writer;
 
 use egg::Id;
-use eggress_ir::target::{Class, CostModel, Opcode, Transfers};
+use eggress_ir::target::{Class, CostModel, Extension, Opcode, Transfers};
 use eggress_ir::typed::{Calc, Inst, Op};
 use eggress_ir::{Objective, Type, machine};
 
@@ -56,6 +56,8 @@ pub fn is_built_in(calc: Calc) -> bool {
 fn cost(costs: CostModel, graph: &Graph, node: &Node) -> Option<f32> {
     let Transfers { load, store, .. } = costs.target.transfers(Class::Int);
     Some(match &node.kind {
+        // It branches, and with Zicond no select of integers may.
+        Kind::Machine(Opcode::Select) if costs.target.has(Extension::Zicond) => return None,
         Kind::Machine(Opcode::Select | Opcode::Fselect) => {
             // A constant arm is copied, or built in place, even if it is zero or has left the loop.
             let constant_arms = node.args[1..].iter().all(|&arm| graph.constant(arm).is_some());

@@ -1,8 +1,8 @@
 //! The choices that depend on how often a machine value is used, which is known only once it is written.
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::machine::{Constraint, Function, Imm, Inst, Operand, Role};
-use eggress_ir::target::{Class, Effect, Opcode, Reg};
+use eggress_ir::machine::{Function, Imm, Inst, Operand};
+use eggress_ir::target::{Class, Effect, Opcode};
 use eggress_ir::{Block, Value};
 use hashbrown::HashMap;
 
@@ -10,14 +10,8 @@ type Counts = SecondaryMap<Value, u32>;
 
 pub fn run(function: &mut Function) {
     let counts = remove_dead_code(function);
-    let mut zeros = SecondaryMap::<Value, bool>::new();
-    for inst in function.insts().filter(|inst| inst.opcode == Opcode::Li && inst.imm == Imm::Int(0)) {
-        inst.defs().for_each(|value| zeros[value] = true);
-    }
-    let carried = carried_values(function);
     for block in function.blocks.keys() {
         fold_symbols(function, block, &counts);
-        orient_selects(&mut function.blocks[block].insts, &counts, &zeros, &carried);
     }
     remove_dead_code(function);
 }
@@ -69,50 +63,5 @@ fn fold_symbols(function: &mut Function, block: Block, counts: &Counts) {
         if inst.opcode == Opcode::Lla {
             addresses.extend(inst.defs().map(|value| (value, inst.imm.clone())));
         }
-    }
-}
-
-/// For each value that an edge passes, one parameter that it becomes.
-fn carried_values(function: &Function) -> SecondaryMap<Value, Option<Value>> {
-    let mut carried = SecondaryMap::new();
-    for edge in function.blocks.values().flat_map(|block| &block.edges) {
-        edge.args
-            .iter()
-            .zip(&function.blocks[edge.target].params)
-            .for_each(|(&arg, &param)| carried[arg] = Some(param));
-    }
-    carried
-}
-
-/// Ties each select to the arm that is likelier to end there, since an arm that lives on must be copied first.
-fn orient_selects(
-    insts: &mut [Inst],
-    counts: &Counts,
-    zeros: &SecondaryMap<Value, bool>,
-    carried: &SecondaryMap<Value, Option<Value>>,
-) {
-    // The uses still to come of the values that this block defines.
-    let mut remaining: HashMap<Value, u32> = HashMap::new();
-    for inst in insts {
-        for value in inst.uses() {
-            remaining.entry(value).and_modify(|uses| *uses -= 1);
-        }
-        if let (Opcode::Select | Opcode::Fselect, &Imm::Cond(cond)) = (inst.opcode, &inst.imm) {
-            let [result, then, otherwise] =
-                [0, 3, 4].map(|index| inst.operands[index].value.expect("it has no bare arm yet"));
-            let merit = |arm: Value| {
-                let own_uses = inst.uses().filter(|&used| used == arm).count() as u32;
-                (carried[result] == Some(arm), !zeros[arm], remaining.get(&arm) == Some(&0), counts[arm] == own_uses)
-            };
-            let (tied, moved) = if merit(then) > merit(otherwise) {
-                inst.imm = Imm::Cond(cond.inverse());
-                (then, otherwise)
-            } else {
-                (otherwise, then)
-            };
-            inst.operands[3] = if zeros[moved] { Operand::bare(Reg::ZERO, Role::Use) } else { Operand::using(moved) };
-            inst.operands[4] = Operand::new(tied, Role::Use, Constraint::Tied(0));
-        }
-        remaining.extend(inst.defs().map(|value| (value, counts[value])));
     }
 }
