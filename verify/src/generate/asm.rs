@@ -8,16 +8,16 @@ use crate::Dice;
 /// So that the fewest registers of a class still suffice.
 const MAX_OPERANDS: u64 = 3;
 
-pub fn random(dice: &mut Dice, spare: RegSet) -> InlineAsm {
+pub fn random(dice: &mut Dice, spare: RegSet, has_floats: bool) -> InlineAsm {
     let mut unnamed = spare;
     let mut fixed = |dice: &mut Dice, class| {
         let free: Vec<Reg> = (unnamed & RegSet::of_class(class)).iter().collect();
-        dice.percent(30).then(|| dice.choose(&free)).inspect(|&reg| unnamed.remove(reg))
+        (dice.percent(30) && !free.is_empty()).then(|| dice.choose(&free)).inspect(|&reg| unnamed.remove(reg))
     };
     let mut asm = InlineAsm::default();
     let mut tied = Vec::new();
     for _ in 0..=dice.below(MAX_OPERANDS) {
-        let class = dice.choose(&[Class::Int, Class::Int, Class::Float]);
+        let class = if dice.percent(33) && has_floats { Class::Float } else { Class::Int };
         let reg = fixed(dice, class);
         if dice.percent(40) {
             asm.inputs.push(reg.map_or(AsmInput::Any(class), AsmInput::Fixed));

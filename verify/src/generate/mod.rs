@@ -10,7 +10,7 @@ mod reduce;
 mod scope;
 mod typed;
 
-use eggress_ir::target::{Class, Reg, RegSet};
+use eggress_ir::target::{Class, Reg, RegSet, Target};
 use eggress_ir::{Body, Constant, Global, Module, Placement, Symbol, SymbolInfo, Type};
 use quickcheck::{Arbitrary, Gen};
 
@@ -18,7 +18,7 @@ pub use machine::{MachineProgram, TinyProgram};
 pub use reduce::reduce;
 pub use typed::TypedProgram;
 
-use crate::Dice;
+use crate::{Dice, Targets};
 
 /// The function of a generated module that is to be run.
 pub const ENTRY_NAME: &str = "test";
@@ -68,9 +68,13 @@ impl Arbitrary for AnyProgram {
 
 impl AnyProgram {
     pub fn build(&self) -> Case {
+        self.build_for(Targets::default())
+    }
+
+    pub fn build_for(&self, targets: Targets) -> Case {
         match self {
-            Self::Typed(program) => program.build(),
-            Self::Machine(program) => program.build(),
+            Self::Typed(program) => program.build_for(targets),
+            Self::Machine(program) => program.build_for(targets),
         }
     }
 }
@@ -97,21 +101,21 @@ const LEAST_FLOAT_REGISTERS: usize = 3;
 
 impl RegisterFile {
     /// `integers` integer registers and the fewest float ones, and `extra` more of each.
-    fn new(dice: &mut Dice, integers: usize, extra: usize) -> Self {
+    fn new(dice: &mut Dice, target: Target, integers: usize, extra: usize) -> Self {
         let frame_pointers = RegSet::of(Reg::FP) | RegSet::of(Reg::S1);
         let (mut core, mut all) = (RegSet::EMPTY, RegSet::EMPTY);
         for (class, least) in [(Class::Int, integers), (Class::Float, LEAST_FLOAT_REGISTERS)] {
-            let mut regs: Vec<Reg> = (RegSet::ALLOCATABLE & RegSet::of_class(class)).iter().collect();
+            let mut regs: Vec<Reg> = (target.allocatable() & RegSet::of_class(class)).iter().collect();
             regs.sort_by_cached_key(|_| dice.word());
             core = core | regs.iter().copied().filter(|&reg| !frame_pointers.contains(reg)).take(least).collect();
             all = all | regs.into_iter().filter(|&reg| !core.contains(reg)).take(extra).collect();
         }
-        Self { all: all | core, spare: RegSet::ALLOCATABLE - core - frame_pointers }
+        Self { all: all | core, spare: target.allocatable() - core - frame_pointers }
     }
 
-    fn random(dice: &mut Dice) -> Self {
+    fn random(dice: &mut Dice, target: Target) -> Self {
         let extra = dice.choose(&[0, 0, 0, 0, 1, 2, 5, 32]);
-        Self::new(dice, LEAST_INTEGER_REGISTERS, extra)
+        Self::new(dice, target, LEAST_INTEGER_REGISTERS, extra)
     }
 }
 

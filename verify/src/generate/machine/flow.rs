@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eggress_ir::machine::{Imm, Inst, Operand};
-use eggress_ir::target::{Class, Cond, Opcode, RegSet};
+use eggress_ir::target::{Class, Cond, Opcode};
 use eggress_ir::{Block, Edge, Landing, Value};
 
 use super::simple::call_site;
@@ -66,7 +66,7 @@ impl Maker {
         let arms = if invokes {
             let args = self.arguments(statement.amount);
             let site = call_site(Some(Arc::new(Landing { clauses: Vec::new(), cleanup: true })));
-            self.fork(Inst::new(Opcode::Invoke, args, site).with_clobbers(RegSet::CALLER_SAVED), 2)
+            self.fork(Inst::new(Opcode::Invoke, args, site).with_clobbers(self.function.target.caller_saved()), 2)
         } else if statement.bodies.len() == 2 {
             self.branch()
         } else {

@@ -4,7 +4,7 @@ mod flow;
 mod simple;
 
 use eggress_ir::machine::{Function, Imm, Inst, Operand, Role, SlotData, SlotKind};
-use eggress_ir::target::{Class, Opcode, Reg};
+use eggress_ir::target::{Class, Opcode, Reg, Target, Transfers};
 use eggress_ir::{Block, BlockData, Body, Constant, ENTRY, Float, Header, Module, Pass, Slot, Symbol, Type};
 use eggress_ir::{Unwinding, Value};
 use quickcheck::{Arbitrary, Gen};
@@ -12,7 +12,8 @@ use quickcheck::{Arbitrary, Gen};
 use super::recipe::Statement;
 use super::scope::Scope;
 use super::{Case, ENTRY_NAME, RegisterFile, local_symbol, variable};
-use crate::Dice;
+use crate::meaning::sign_extend;
+use crate::{Dice, Targets};
 
 /// A machine function that ends, and whose behaviour depends on no address.
 #[derive(Clone, Debug)]
@@ -30,16 +31,25 @@ impl Arbitrary for MachineProgram {
 
 impl MachineProgram {
     pub fn build(&self) -> Case {
-        self.build_as(false)
+        self.build_for(Targets::default())
     }
 
-    fn build_as(&self, tiny: bool) -> Case {
+    pub fn build_for(&self, targets: Targets) -> Case {
+        self.build_as(false, targets)
+    }
+
+    fn build_as(&self, tiny: bool, targets: Targets) -> Case {
         let mut dice = self.0.dice();
-        let registers =
-            if tiny { RegisterFile::new(&mut dice, TINY_REGISTERS, 0) } else { RegisterFile::random(&mut dice) };
-        let results = dice.choose(&[&[Class::Int][..], &[Class::Float], &[Class::Int, Class::Int], &[]]);
+        let target = targets.draw(&mut dice);
+        let registers = if tiny {
+            RegisterFile::new(&mut dice, target, TINY_REGISTERS, 0)
+        } else {
+            RegisterFile::random(&mut dice, target)
+        };
+        let other = if has_floats(target) { &[Class::Float] } else { &[Class::Int] };
+        let results = dice.choose(&[&[Class::Int][..], other, &[Class::Int, Class::Int], &[]]);
         let mut maker = Maker {
-            function: Function::default(),
+            function: Function { target, ..Function::default() },
             block: ENTRY,
             dice,
             registers,
@@ -61,6 +71,7 @@ impl MachineProgram {
             header.unwinding = Some(Unwinding { personality: Symbol::external("personality"), types: Vec::new() });
         }
         let module = Module {
+            target,
             globals: vec![variable(maker.output, Type::array(Type::I64, maker.shown + 1), Constant::Zero)],
             functions: vec![eggress_ir::Function { header, body: Body::Machine(maker.function) }],
             ..Module::default()
@@ -95,7 +106,11 @@ impl Arbitrary for TinyProgram {
 
 impl TinyProgram {
     pub fn build(&self) -> Case {
-        self.0.build_as(true)
+        self.build_for(Targets::default())
+    }
+
+    pub fn build_for(&self, targets: Targets) -> Case {
+        self.0.build_as(true, targets)
     }
 }
 
@@ -133,8 +148,9 @@ fn argument_registers(classes: impl IntoIterator<Item = Class>) -> impl Iterator
     })
 }
 
-fn load_and_store(class: Class) -> (Opcode, Opcode) {
-    if class == Class::Int { (Opcode::Ld, Opcode::Sd) } else { (Opcode::Fld, Opcode::Fsd) }
+/// Whether the ABI passes whole floating-point registers. Otherwise a program keeps to integers.
+fn has_floats(target: Target) -> bool {
+    target.abi.float().is_some_and(|float| u64::from(float.bits()) == 8 * target.register_bytes(Class::Float))
 }
 
 impl Maker {
@@ -163,7 +179,11 @@ impl Maker {
     }
 
     fn class(&mut self) -> Class {
-        self.dice.choose(&[Class::Int, Class::Int, Class::Float])
+        if self.dice.percent(33) && has_floats(self.function.target) { Class::Float } else { Class::Int }
+    }
+
+    fn transfers(&self, class: Class) -> Transfers {
+        self.function.target.transfers(class)
     }
 
     fn classes(&mut self, count: u8) -> Vec<Class> {
@@ -178,11 +198,14 @@ impl Maker {
     fn constant(&mut self, value: Value) {
         let bits = self.dice.word();
         if self.function.values[value] == Class::Int {
-            return self.emit(Opcode::Li, [Operand::def(value)], Imm::Int(Dice::new(bits).integer(64) as i64));
+            let width = self.function.target.xlen().bits();
+            let constant = sign_extend(Dice::new(bits).integer(width), width);
+            return self.emit(Opcode::Li, [Operand::def(value)], Imm::Int(constant as i64));
         }
-        let scratch = self.fresh(Class::Int);
-        let pool = Imm::Pool(Dice::new(bits).float(Float::Double) as u64);
-        self.emit(Opcode::Fld, [Operand::def(value), Operand::early_def(scratch)], pool);
+        let (scratch, load) = (self.fresh(Class::Int), self.transfers(Class::Float).load);
+        let format = if load == Opcode::Fld { Float::Double } else { Float::Single };
+        let pool = Imm::Pool(Dice::new(bits).float(format) as u64);
+        self.emit(load, [Operand::def(value), Operand::early_def(scratch)], pool);
     }
 
     fn pick(&mut self, class: Class) -> Value {
@@ -238,7 +261,7 @@ impl Maker {
     fn show(&mut self, value: Value) {
         let (scratch, place) = (self.fresh(Class::Int), Imm::Symbol(self.output.clone(), self.shown as i64 * 8));
         self.shown += 1;
-        let store = load_and_store(self.function.values[value]).1;
+        let store = self.transfers(self.function.values[value]).store;
         self.emit(store, [Operand::using(value), Operand::early_def(scratch)], place);
     }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use eggress_ir::machine::{CallSite, Constraint, Imm, Inst, Operand, Role, SlotData, SlotKind};
-use eggress_ir::target::{Class, Cond, Opcode, Reg, RegSet};
+use eggress_ir::target::{Class, Cond, Extension, Opcode, Reg, RegSet};
 use eggress_ir::typed::Ordering;
 use eggress_ir::{AsmInput, Landing, Symbol, Value};
 
-use super::{Cell, Maker, SP, ZERO, argument_registers, load_and_store};
+use super::{Cell, Maker, SP, ZERO, argument_registers, has_floats};
 use crate::generate::asm;
 
 pub(super) fn call_site(landing: Option<Arc<Landing>>) -> Imm {
@@ -34,16 +34,21 @@ impl Maker {
             31..34 => self.new_cell(),
             34..37 => self.access_cell(),
             37 => self.stack_parameter(),
-            38 => self.compare_exchange(),
+            38 if self.function.target.has(Extension::A) => self.compare_exchange(),
             _ => self.dynamic_stack(),
         }
     }
 
     fn arithmetic(&mut self) {
         use Opcode::*;
-        let opcode = self
-            .dice
-            .choose(&[Add, Add, Sub, Sub, Xor, Mul, Addw, Sltu, Mv, FaddD, FsubD, FmaddD, FnegD, FmvXD, FcvtDL, FltD]);
+        let target = self.function.target;
+        let floats = match target.register_bytes(Class::Float) {
+            _ if !has_floats(target) => &[][..],
+            4 => &[FaddS, FsubS, FmaddS, FnegS, FmvXW, FcvtSW, FltS],
+            _ => &[FaddD, FsubD, FmaddD, FnegD, FmvXD, FcvtDW, FltD],
+        };
+        let all = [Add, Add, Sub, Sub, Xor, Mul, Addw, Sltu, Mv].iter().chain(floats);
+        let opcode = self.dice.choose(&all.copied().filter(|&opcode| target.has_opcode(opcode)).collect::<Vec<_>>());
         let uses = self.pick_all(opcode.info().uses);
         let result = Operand::def(self.offered(opcode.info().defs[0]));
         self.emit(opcode, [result].into_iter().chain(uses.into_iter().map(Operand::using)), Imm::None);
@@ -59,7 +64,7 @@ impl Maker {
     }
 
     fn assembly(&mut self) {
-        let asm = asm::random(&mut self.dice, self.registers.spare);
+        let asm = asm::random(&mut self.dice, self.registers.spare, has_floats(self.function.target));
         let input = |&input| {
             let operand = Operand::using(self.pick(asm::input_class(&asm, input)));
             match input {
@@ -84,7 +89,7 @@ impl Maker {
     pub(super) fn arguments(&mut self, amount: u8) -> Vec<Operand> {
         if self.dice.percent(20) && amount > 3 && !self.tiny {
             let (value, slot) = (self.pick(Class::Int), self.argument_slot(SlotKind::Outgoing));
-            self.emit(Opcode::Sd, [Operand::using(value), SP], Imm::Slot(slot, 16));
+            self.emit(self.transfers(Class::Int).store, [Operand::using(value), SP], Imm::Slot(slot, 16));
         }
         let classes = self.classes(amount);
         let args = self.pick_all(&classes);
@@ -104,11 +109,12 @@ impl Maker {
         }
         let result_regs: Vec<Reg> = argument_registers(self.classes(results as u8)).collect();
         // A callee in the same module may be known to spare some registers.
-        let spared: RegSet = RegSet::CALLER_SAVED.iter().filter(|_| sparing && self.dice.percent(50)).collect();
+        let caller_saved = self.function.target.caller_saved();
+        let spared: RegSet = caller_saved.iter().filter(|_| sparing && self.dice.percent(50)).collect();
         let written: RegSet = result_regs.iter().copied().chain([Reg::RA, Reg::T1]).collect();
         let defs: Vec<_> = result_regs.iter().map(|&reg| Operand::def(self.offered(reg.class())).fixed(reg)).collect();
         let call = Inst::new(Opcode::Call, defs.into_iter().chain(uses), site);
-        self.push(call.with_clobbers((RegSet::CALLER_SAVED - spared) | written));
+        self.push(call.with_clobbers((caller_saved - spared) | written));
     }
 
     /// The base operand and the offset of a cell.
@@ -119,16 +125,23 @@ impl Maker {
         }
     }
 
-    fn store(&mut self, cell: Cell) {
-        let (class, (base, offset)) = (self.class(), Self::place(cell));
+    /// Writes as much of a new cell as any load reads.
+    fn initialise(&mut self, cell: Cell) {
+        let target = self.function.target;
+        let is_float_wider = has_floats(target) && target.register_bytes(Class::Float) > target.xlen().bytes();
+        self.store(cell, if is_float_wider { Class::Float } else { Class::Int });
+    }
+
+    fn store(&mut self, cell: Cell, class: Class) {
+        let (base, offset) = Self::place(cell);
         let value = Operand::using(self.pick(class));
-        self.emit(load_and_store(class).1, [value, base], offset);
+        self.emit(self.transfers(class).store, [value, base], offset);
     }
 
     fn load(&mut self, cell: Cell) {
         let (class, (base, offset)) = (self.class(), Self::place(cell));
         let value = Operand::def(self.offered(class));
-        self.emit(load_and_store(class).0, [value, base], offset);
+        self.emit(self.transfers(class).load, [value, base], offset);
     }
 
     fn new_cell(&mut self) {
@@ -141,14 +154,17 @@ impl Maker {
             self.emit(Opcode::Addi, [Operand::def(pointer), base], offset);
             cell = Cell::Behind(pointer);
         }
-        self.store(cell);
+        self.initialise(cell);
         self.cells.add(&mut self.dice, cell);
     }
 
     fn access_cell(&mut self) {
         match self.cells.pick(&mut self.dice, |_| true) {
             Some(cell) if self.dice.percent(75) => self.load(cell),
-            Some(cell) => self.store(cell),
+            Some(cell) => {
+                let class = self.class();
+                self.store(cell, class);
+            }
             None => self.new_cell(),
         }
     }
@@ -164,7 +180,9 @@ impl Maker {
         let [expected, new] = [(); 2].map(|()| self.pick(Class::Int));
         let defs = [self.offered(Class::Int), scratch].map(Operand::early_def);
         let operands = defs.into_iter().chain([address, expected, new].map(Operand::using));
-        self.emit(Opcode::CmpxchgD, operands, Imm::Ordering(Ordering::SeqCst));
+        let opcode =
+            if self.function.target.has_opcode(Opcode::CmpxchgD) { Opcode::CmpxchgD } else { Opcode::CmpxchgW };
+        self.emit(opcode, operands, Imm::Ordering(Ordering::SeqCst));
     }
 
     fn dynamic_stack(&mut self) {
@@ -175,7 +193,7 @@ impl Maker {
         }
         self.emit(Opcode::Li, [Operand::def(size)], Imm::Int(32));
         self.emit(Opcode::Alloca, [Operand::def(pointer), Operand::using(size)], Imm::Int(align));
-        self.store(Cell::Behind(pointer));
+        self.initialise(Cell::Behind(pointer));
         if scoped {
             self.load(Cell::Behind(pointer));
             self.emit(Opcode::StackRestore, [Operand::using(mark)], Imm::None);

@@ -31,7 +31,7 @@ impl Maker<'_> {
 
     fn operation(&mut self, a: Value) -> Value {
         let ty = self.ty(a);
-        match (self.dice.below(10), ty.lane()) {
+        match (self.dice.below(12), ty.lane()) {
             (0, _) => {
                 let (condition, other) = (self.condition(), self.operand(&ty));
                 let arms = self.dice.choose(&[[a, other], [other, a]]);
@@ -40,13 +40,17 @@ impl Maker<'_> {
             (_, Type::DataMember(_) | Type::Method(_)) => self.member_operation(a),
             (1 | 2, _) if ty.is_aggregate() => self.aggregate_operation(a),
             (_, lane) if lane.is_aggregate() => self.aggregate_operation(a),
+            (10, _) => self.intrinsic(a),
+            (11, Type::Int(_)) => self.masking(a),
             (3 | 4, _) => self.conversion(a),
             (5, _) => self.use_of_test(a),
             (_, Type::Float(_)) => {
                 let calc = self.dice.choose(&with_shape(Shape::Float));
                 let common = self.dice.choose(&[Calc::FAdd, Calc::FSub, Calc::FMul, Calc::FNeg, Calc::Fma]);
                 let calc = self.dice.choose(&[calc, common]);
-                self.plain(calc, a)
+                let result = self.plain(calc, a);
+                self.maybe_strict();
+                result
             }
             _ => self.integer_operation(a),
         }
@@ -87,6 +91,20 @@ impl Maker<'_> {
             }
             _ => test,
         }
+    }
+
+    /// A select of the kinds that need no branch: with a constant arm, or of a step that may not be taken.
+    fn masking(&mut self, a: Value) -> Value {
+        use Calc::*;
+        let (ty, test) = (self.ty(a), self.test(a));
+        let (constant, step) = (self.dice.choose(&[0, 0, -1, -1, 1, 255]), self.dice.choose(&[Add, Sub, Or, Xor]));
+        let mut arms = match self.dice.below(3) {
+            0 => [self.splat(&ty, constant), self.operand(&ty)],
+            1 => [self.random_constant(&ty), self.random_constant(&ty)],
+            _ => [self.plain(step, a), a],
+        };
+        arms.rotate_left(self.dice.below(2) as usize);
+        self.calc(Select, &[test, arms[0], arms[1]])
     }
 
     fn use_of_test(&mut self, a: Value) -> Value {
@@ -215,7 +233,8 @@ impl Maker<'_> {
         let fits = self.calc(Calc::FLt, &[magnitude, limit]);
         let converted = if !signed {
             self.build().convert(Calc::FToU, magnitude, to.clone())
-        } else if from.is_legal() && width == 64 {
+        } else if self.function.target.holds(&from) && to == self.word() && float.bits() <= width {
+            // Near the limit such a float is whole, so no rounding takes it past that.
             let calc = self.dice.choose(&[
                 Calc::FToS,
                 Calc::FToS,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use eggress_ir::target::Class;
-use eggress_ir::typed::{Access, Call, Effects, Extension, Op, Param, Signature, Tail};
+use eggress_ir::target::{self, Class};
+use eggress_ir::typed::{Access, Calc, Call, Effects, Extension, Op, Param, Signature, Tail};
 use eggress_ir::{Symbol, Type, Value};
 
 use super::memory::Place;
@@ -20,7 +20,9 @@ impl Unit {
             ty => ty,
         };
         let extension = match ty {
-            Type::Int(32) => dice.choose(&[Extension::Sign, Extension::Sign, Extension::None]),
+            Type::Int(32) if self.module.target.word() != ty => {
+                dice.choose(&[Extension::Sign, Extension::Sign, Extension::None])
+            }
             Type::Int(..32) => dice.choose(&[Extension::Sign, Extension::Zero, Extension::None]),
             _ => Extension::None,
         };
@@ -48,7 +50,7 @@ impl Maker<'_> {
         let mut args = vec![self.address(callee)];
         args.extend(self.operands(&types(&signature.params)));
         if let Some(place) = self.places.pick(&mut self.dice, |place| escapes && place.ty.size() > 0) {
-            signature.params.push(Type::I64.into());
+            signature.params.push(self.word().into());
             args.push(place.address);
         }
         signature.named = variadic.then(|| self.dice.below(signature.params.len() as u64 + 1) as u32);
@@ -85,25 +87,30 @@ impl Maker<'_> {
         let mut signature = self.unit.signature(&mut self.dice, statement.amount, variadic);
         let mut args = [vec![self.address(symbol.clone())], self.operands(&types(&signature.params))].concat();
         let shared = self.places.pick(&mut self.dice, |_| by_address);
+        let word = self.word();
         let count = if variadic { self.dice.below(9) } else { 0 };
-        let unnamed: Vec<Type> = (0..count).map(|_| self.dice.choose(&[Type::I64, Type::F64])).collect();
+        let unnamed: Vec<Type> = (0..count).map(|_| self.dice.choose(&[word.clone(), Type::I64, Type::F64])).collect();
 
         let mut callee = Maker::new(self.unit, signature.clone(), own_dice);
         if let Some(place) = shared {
             args.push(place.address);
-            signature.params.push(Type::I64.into());
-            let address = callee.function.values.push(Type::I64);
+            signature.params.push(word.clone().into());
+            let address = callee.function.values.push(word.clone());
             callee.function.blocks[callee.block].params.push(address);
             callee.places.add(&mut callee.dice, Place { address, local: false, ..place });
         }
         signature.named = variadic.then_some(signature.params.len() as u32);
         callee.function.signature = signature.clone();
-        for (cell, ty) in unnamed.iter().enumerate() {
-            let mut builder = callee.build();
-            let first = builder.value(Op::VarArgs, &[], Type::I64);
-            let address = builder.offset(first, cell as i64 * 8);
-            let value = builder.load(ty.clone(), address, Access::aligned(8));
+        let mut cell = variadic.then(|| callee.word_from(Op::VarArgs, &[]));
+        for ty in &unnamed {
+            let mut address = cell.expect("only a variadic function has unnamed arguments");
+            if ty.size() > word.size() {
+                let padded = callee.with(Calc::Add, address, ty.size() as i64 - 1);
+                address = callee.with(Calc::And, padded, -(ty.size() as i64));
+            }
+            let value = callee.build().load(ty.clone(), address, Access::aligned(ty.size()));
             callee.offer(value);
+            cell = Some(callee.build().offset(address, ty.size() as i64));
         }
         callee.finish(symbol, &statement.bodies[0]);
 
@@ -113,8 +120,10 @@ impl Maker<'_> {
     }
 
     pub(super) fn assembly(&mut self) {
-        let asm = asm::random(&mut self.dice, self.unit.registers.spare);
-        let ty = |class| if class == Class::Int { Type::I64 } else { Type::F64 };
+        let target = self.function.target;
+        let asm = asm::random(&mut self.dice, self.unit.registers.spare, target.has(target::Extension::F));
+        let float = if target.holds(&Type::F64) { Type::F64 } else { Type::F32 };
+        let ty = |class| if class == Class::Int { target.word() } else { float.clone() };
         let inputs: Vec<Type> = asm.inputs.iter().map(|&input| ty(asm::input_class(&asm, input))).collect();
         let outputs: Vec<Type> = asm.outputs.iter().map(|output| ty(output.class)).collect();
         let args = self.operands(&inputs);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use eggress_ir::typed::{Calc, Op};
-use eggress_ir::{Block, Edge, Landing, Type, Value};
+use eggress_ir::{Block, Edge, Landing, Linkage, Symbol, SymbolInfo, Type, Value};
 
 use super::Maker;
 use crate::generate::recipe::{Shape, Statement};
@@ -42,14 +42,33 @@ impl Maker<'_> {
         (Op::Switch(cases.into_iter().collect()), vec![key])
     }
 
+    /// A jump to one of as many new labels.
+    fn computed_jump(&mut self, arms: usize) -> (Op, Vec<Value>) {
+        let label = |_| {
+            let name = self.unit.name("label").into();
+            Symbol::new(SymbolInfo { name, linkage: Linkage::Private, dso_local: true, ..SymbolInfo::default() })
+        };
+        let labels: Vec<Symbol> = (0..arms).map(label).collect();
+        let mut chosen = self.address(labels[0].clone());
+        for label in &labels[1..] {
+            let (condition, other) = (self.condition(), self.address(label.clone()));
+            chosen = self.calc(Calc::Select, &[condition, other, chosen]);
+        }
+        self.labels.extend_from_slice(&labels);
+        (Op::JumpIndirect(labels.into()), vec![chosen])
+    }
+
     fn choice(&mut self, statement: &Statement) {
         let (invokes, shortcuts) = (self.dice.percent(15) && statement.bodies.len() == 2, self.dice.percent(70));
         let types = self.any_types(statement.amount.min(3));
         let mut params = vec![Vec::new(); statement.bodies.len()];
         let (op, args) = if invokes {
             let (call, args) = self.outside_call(statement.amount);
-            params = vec![call.signature.results.iter().map(|result| result.ty.clone()).collect(), vec![Type::I64; 2]];
+            params =
+                vec![call.signature.results.iter().map(|result| result.ty.clone()).collect(), vec![self.word(); 2]];
             (Op::Invoke(Arc::new(call), Arc::new(Landing { clauses: Vec::new(), cleanup: true })), args)
+        } else if self.dice.percent(8) {
+            self.computed_jump(statement.bodies.len())
         } else if statement.bodies.len() == 2 {
             (Op::Branch, vec![self.condition()])
         } else {

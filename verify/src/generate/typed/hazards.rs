@@ -52,7 +52,8 @@ impl Maker<'_> {
     /// A loop that ends by its counter's test or when its fuel runs out. The fuel is shifted, so it is no counter.
     pub(super) fn wrapping_loop(&mut self, statement: &Statement) {
         use Calc::*;
-        let ty = self.dice.choose(&[Type::I64, Type::I64, Type::I32, Type::I32, Type::I16]);
+        let xlen = self.xlen().bits();
+        let ty = self.dice.choose(&[self.word(), self.word(), Type::Int(xlen / 2), Type::Int(xlen / 2), Type::I16]);
         let Course { start, stride, bound, factor } = self.course(&ty);
         let fuel = self.splat(&Type::I32, 1 << FUEL);
         let header = self.add_block(&[ty.clone(), Type::I32]);
@@ -67,7 +68,7 @@ impl Maker<'_> {
 
         self.block = inside;
         let (marks, outer_loops) = (self.marks(), std::mem::take(&mut self.loops));
-        let widened = self.build().resize(counter, 64, true);
+        let widened = self.build().resize(counter, xlen, true);
         let scaled = self.with(Mul, widened, factor);
         if bound.is_some() {
             self.show(scaled);
@@ -100,7 +101,7 @@ impl Maker<'_> {
         for _ in 0..=self.dice.below(2) {
             let calc = self.dice.choose(&[AddNsw, SubNsw, MulNsw, ShlNsw, Shl, LShr, AShr, AssumeSExt, AssumeZExt]);
             value = match calc {
-                AssumeSExt | AssumeZExt if ty != Type::I64 => value,
+                AssumeSExt | AssumeZExt if ty != self.word() => value,
                 AssumeSExt | AssumeZExt => {
                     let bits = self.dice.choose(&[1, 8, 16, 32]);
                     self.with(calc, value, bits)
@@ -120,10 +121,11 @@ impl Maker<'_> {
     fn check_frozen(&mut self, value: Value) {
         let (frozen, signed) = (self.calc(Calc::Freeze, &[value]), self.dice.percent(70));
         let bits = self.ty(frozen).bits().expect("it is an integer");
-        let extended = self.build().resize(frozen, 64, signed);
+        let wide = bits.max(self.xlen().bits());
+        let extended = self.build().resize(frozen, wide, signed);
         let hidden = self.hide(extended);
         let narrowed = self.build().resize(hidden, bits, false);
-        let restored = self.build().resize(narrowed, 64, signed);
+        let restored = self.build().resize(narrowed, wide, signed);
         for pair in [[restored, hidden], [narrowed, frozen]] {
             let holds = self.calc(Calc::Eq, &pair);
             self.show(holds);

@@ -19,7 +19,7 @@ pub struct Index {
 
 /// Where `continue` and `break` go, and what they pass.
 #[derive(Clone)]
-pub struct Targets {
+pub struct Jumps {
     pub blocks: [Block; 2],
     pub types: Vec<Type>,
 }
@@ -93,8 +93,8 @@ impl Maker<'_> {
             self.places
                 .add(&mut self.dice, Place { address: params[1], access: access.at(ty.size()), ty, local: true });
         }
-        let stack = scopes_stack.then(|| self.build().value(Op::StackSave, &[], Type::I64));
-        self.loops.push(Targets { blocks: [latch, after], types: types.clone() });
+        let stack = scopes_stack.then(|| self.word_from(Op::StackSave, &[]));
+        self.loops.push(Jumps { blocks: [latch, after], types: types.clone() });
         let carried = self.body(&statement.bodies[0], marks, &types);
         self.loops.pop();
         self.indices.truncate(outer_indices);

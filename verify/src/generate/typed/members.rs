@@ -22,15 +22,21 @@ impl Maker<'_> {
                 let offset = self.build().word(offset);
                 self.calc(cast, &[a, offset])
             }
-            _ if ty == Type::Method(eggress_ir::target::Xlen::Rv64) => self.call_method(),
+            _ if matches!(ty, Type::Method(_)) => self.call_method(),
             _ => self.load_member(),
         }
     }
 
-    /// `first`, or `second` cast to a class that has its base eight bytes in: known, or chosen at run time.
+    /// The size of so many words.
+    fn words(&mut self, count: u64) -> Value {
+        let bytes = count * self.xlen().bytes();
+        self.build().word(bytes as i64)
+    }
+
+    /// `first`, or `second` cast to a class that has its base one word in: known, or chosen at run time.
     fn either(&mut self, first: Value, second: Value) -> Value {
-        let eight = self.build().word(8);
-        let second = self.calc(Calc::ToDerived, &[second, eight]);
+        let offset = self.words(1);
+        let second = self.calc(Calc::ToDerived, &[second, offset]);
         let chosen = if self.dice.percent(50) {
             let condition = self.condition();
             self.calc(Calc::Select, &[condition, first, second])
@@ -41,18 +47,19 @@ impl Maker<'_> {
     }
 
     fn load_member(&mut self) -> Value {
-        let [first, second] = [0, 16].map(|offset| {
-            let offset = self.build().word(offset);
+        let [first, second] = [0, 2].map(|position| {
+            let offset = self.words(position);
             self.calc(Calc::DataMember, &[offset])
         });
-        let (member, object) = (self.either(first, second), self.new_global(Type::array(Type::I64, 4)));
+        let (member, object) = (self.either(first, second), self.new_global(Type::array(self.word(), 4)));
         let address = self.calc(Calc::MemberAddress, &[member, object.address]);
-        self.build().load(Type::I64, address, Access::aligned(8))
+        let word = self.word();
+        self.build().load(word.clone(), address, Access::aligned(word.align()))
     }
 
     /// Calls a method of an object with two bases, each of which has a vtable of two entries.
     fn call_method(&mut self) -> Value {
-        let pair = Type::array(Type::Ptr(eggress_ir::target::Xlen::Rv64), 2);
+        let pair = Type::array(Type::Ptr(self.xlen()), 2);
         let methods = [(); 3].map(|()| Symbol::external(self.unit.name("method")));
         let pointer = |symbol: &Symbol| Constant::Address { symbol: symbol.clone(), offset: 0 };
         let tables = [0, 1].map(|first| {
@@ -63,14 +70,14 @@ impl Maker<'_> {
             )
         });
         let object = self.unit.global(pair, Constant::Aggregate(tables.iter().map(pointer).collect()), true);
-        let (direct, entry) = (self.address(methods[0].clone()), self.build().word(8));
+        let (direct, entry) = (self.address(methods[0].clone()), self.words(1));
         let [direct, virtual_] = [self.calc(Calc::DirectMethod, &[direct]), self.calc(Calc::VirtualMethod, &[entry])];
         let [first, second] = self.dice.choose(&[[direct, virtual_], [virtual_, direct]]);
         let (method, ty) = (self.either(first, second), self.any_type());
         let ty = if matches!(ty, Type::Vector(_)) { Type::I64 } else { ty };
         let args = [method, self.address(object), self.operand(&ty)];
         let signature =
-            Signature { convention: self.unit.convention, ..Signature::new([Type::I64, ty], Some(Type::I64)) };
+            Signature { convention: self.unit.convention, ..Signature::new([self.word(), ty], Some(Type::I64)) };
         self.build().value(Op::CallMethod(Arc::new(Call::from(signature))), &args, Type::I64)
     }
 }

@@ -37,7 +37,8 @@ impl Maker<'_> {
         let offset = self.dice.below(3) as i64;
         let add = if index.signed { Calc::AddNsw } else { Calc::Add };
         let position = if offset == 0 { index.value } else { self.with(add, index.value, offset) };
-        let position = self.build().resize(position, 64, index.signed);
+        let bits = self.xlen().bits();
+        let position = self.build().resize(position, bits, index.signed);
         let element = self.element(&array, position);
         self.access(&element);
     }
@@ -87,7 +88,7 @@ impl Maker<'_> {
                 return place;
             }
             Type::Array(_) if self.dice.percent(30) => {
-                let position = self.below(&Type::I64, count);
+                let position = self.below(&self.word(), count);
                 self.element(&place, position)
             }
             ty => {
@@ -101,9 +102,9 @@ impl Maker<'_> {
     fn access(&mut self, place: &Place) {
         let Place { address, ref ty, .. } = *place;
         let access = Access { volatile: self.dice.percent(4), ..place.access };
-        let is_atomic = matches!(ty, Type::Int(8 | 16 | 32 | 64)) && u64::from(access.align) >= ty.size();
+        let is_atomic = matches!(*ty, Type::Int(8 | 16 | 32 | 64) | Type::F32 | Type::F64);
         match self.dice.below(20) {
-            0 if is_atomic => self.atomic(place),
+            0 | 5 if is_atomic => self.atomic(place),
             1 | 2 => {
                 let source = self.place_of(ty);
                 self.copy(place, &source);
@@ -124,15 +125,16 @@ impl Maker<'_> {
     fn atomic(&mut self, place: &Place) {
         let (bits, ordering) = (place.ty.size() as u32 * 8, self.dice.choose(Ordering::ALL));
         let mut args = vec![place.address, self.operand(&place.ty)];
-        let op = match self.dice.choose(Rmw::ALL) {
-            Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax => {
-                if self.dice.percent(50) {
-                    args[1] = self.build().load(place.ty.clone(), place.address, place.access);
-                }
-                args.push(self.operand(&place.ty));
-                Op::CompareExchange { bits, ordering, misaligned: false }
+        let misaligned = u64::from(place.access.align) < place.ty.size();
+        let updates: Vec<Rmw> = Rmw::ALL.iter().copied().filter(|op| op.is_float() == place.ty.is_float()).collect();
+        let op = if place.ty.is_int() && self.dice.percent(25) {
+            if self.dice.percent(50) {
+                args[1] = self.build().load(place.ty.clone(), place.address, place.access);
             }
-            op => Op::AtomicRmw { op, bits, ordering, misaligned: false },
+            args.push(self.operand(&place.ty));
+            Op::CompareExchange { bits, ordering, misaligned }
+        } else {
+            Op::AtomicRmw { op: self.dice.choose(&updates), bits, ordering, misaligned }
         };
         let old = self.build().value(op, &args, place.ty.clone());
         self.offer(old);
@@ -147,7 +149,13 @@ impl Maker<'_> {
             return self.build().store(to.address, bits, to.access);
         }
         // A punned place may overlap another of its type.
-        let op = Op::MemCopy { destination: to.access, source: from.access, overlap: is_dense(&to.ty) };
+        let (destination, source, overlap) = (to.access, from.access, is_dense(&to.ty));
+        let is_inline = !overlap && self.dice.percent(25);
+        let op = if is_inline {
+            Op::InlineCopy { destination, source }
+        } else {
+            Op::MemCopy { destination, source, overlap }
+        };
         let length = self.build().word(size as i64);
         self.build().effect(op, &[to.address, from.address, length]);
     }
@@ -155,12 +163,13 @@ impl Maker<'_> {
     /// A length up to `most`, known or not.
     fn length(&mut self, most: u64) -> Value {
         let known = if self.dice.percent(60) { most } else { self.dice.below(most + 1) };
-        if self.dice.percent(15) { self.below(&Type::I64, most + 1) } else { self.build().word(known as i64) }
+        if self.dice.percent(15) { self.below(&self.word(), most + 1) } else { self.build().word(known as i64) }
     }
 
     fn fill(&mut self, place: &Place) {
         let args = [place.address, self.operand(&Type::I8), self.length(place.ty.size())];
-        self.build().effect(Op::MemSet(place.access), &args);
+        let op = if self.dice.percent(20) { Op::InlineFill(place.access) } else { Op::MemSet(place.access) };
+        self.build().effect(op, &args);
     }
 
     /// Copies within one place.
@@ -184,12 +193,16 @@ impl Maker<'_> {
     fn reserve(&mut self, ty: Type) -> Place {
         let align = if self.dice.percent(4) { 64 } else { ty.align() };
         let address = if self.dice.percent(4) {
-            let extra = self.below(&Type::I64, 32);
+            let extra = self.below(&self.word(), 32);
             let size = self.with(Calc::Add, extra, ty.size() as i64);
-            self.build().value(Op::Alloca(align), &[size], Type::I64)
+            self.word_from(Op::Alloca(align), &[size])
         } else {
             let slot = self.function.slots.push(SlotData::new(ty.size(), align));
-            self.build().value(Op::SlotAddress(slot), &[], Type::I64)
+            if self.dice.percent(50) {
+                self.build().effect(Op::LifetimeStart(slot), &[]);
+                self.lifetimes.push(slot);
+            }
+            self.word_from(Op::SlotAddress(slot), &[])
         };
         Place { address, access: Access::aligned(ty.align()), ty, local: true }
     }

@@ -4,21 +4,23 @@ mod arithmetic;
 mod calls;
 mod flow;
 mod hazards;
+mod intrinsics;
 mod loops;
 mod members;
 mod memory;
 mod types;
 
+use eggress_ir::target::Xlen;
 use eggress_ir::typed::{Access, Builder, Calc, Convention, Function, Op, Signature};
-use eggress_ir::{Block, Body, Constant, ENTRY, Header, Module, Symbol, Type, Unwinding, Value};
+use eggress_ir::{Block, Body, Constant, ENTRY, Header, Module, Slot, Symbol, Type, Unwinding, Value};
 use quickcheck::{Arbitrary, Gen};
 
 use super::recipe::Statement;
 use super::scope::Scope;
 use super::{Case, ENTRY_NAME, RegisterFile, local_symbol, variable};
-use crate::Dice;
 use crate::meaning::Datum;
-use loops::{Index, Targets};
+use crate::{Dice, Targets};
+use loops::{Index, Jumps};
 use memory::Place;
 
 /// A typed module that ends, and whose behaviour depends on no address and no padding.
@@ -37,11 +39,17 @@ impl Arbitrary for TypedProgram {
 
 impl TypedProgram {
     pub fn build(&self) -> Case {
+        self.build_for(Targets::default())
+    }
+
+    pub fn build_for(&self, targets: Targets) -> Case {
         let mut dice = self.0.dice();
-        let registers = RegisterFile::random(&mut dice);
+        let target = targets.draw(&mut dice);
+        let registers = RegisterFile::random(&mut dice, target);
         let convention = dice.choose(Convention::ALL);
-        let palette = types::palette(&mut dice, convention);
-        let mut unit = Unit { module: Module::default(), palette, convention, registers, names: 0 };
+        let palette = types::palette(&mut dice, convention, target.xlen());
+        let mut unit =
+            Unit { module: Module { target, ..Module::default() }, palette, convention, registers, names: 0 };
         let signature = unit.signature(&mut dice, self.0.amount, true);
         let maker = Maker::new(&mut unit, signature, dice);
         maker.finish(local_symbol(ENTRY_NAME), &self.0.bodies[0]);
@@ -83,22 +91,17 @@ struct Maker<'u> {
     places: Scope<Place>,
     /// The counters of the loops around the current statement, and where those loops go on.
     indices: Vec<Index>,
-    loops: Vec<Targets>,
+    loops: Vec<Jumps>,
+    /// The slots whose lifetimes end with the bodies around the current statement.
+    lifetimes: Vec<Slot>,
+    labels: Vec<Symbol>,
 }
 
 impl<'u> Maker<'u> {
     fn new(unit: &'u mut Unit, signature: Signature, dice: Dice) -> Self {
-        let (values, places, indices, loops) = Default::default();
-        let mut maker = Self {
-            unit,
-            function: Function::new(Default::default(), signature),
-            block: ENTRY,
-            dice,
-            values,
-            places,
-            indices,
-            loops,
-        };
+        let (values, places, indices, loops, lifetimes, labels) = Default::default();
+        let function = Function::new(unit.module.target, signature);
+        let mut maker = Self { unit, function, block: ENTRY, dice, values, places, indices, loops, lifetimes, labels };
         maker.enter(ENTRY, 0);
         maker
     }
@@ -107,7 +110,7 @@ impl<'u> Maker<'u> {
         let results = self.body(statements, (0, 0), &self.result_types());
         self.build().effect(Op::Return, &results);
         self.function.compact();
-        let mut header = Header::new(symbol);
+        let mut header = Header { labels: self.labels, ..Header::new(symbol) };
         if self.function.insts().any(|inst| matches!(inst.op, Op::Invoke(..))) {
             header.unwinding = Some(Unwinding { personality: Symbol::external("personality"), types: Vec::new() });
         }
@@ -116,6 +119,21 @@ impl<'u> Maker<'u> {
 
     fn build(&mut self) -> Builder<'_> {
         Builder::new(&mut self.function, self.block)
+    }
+
+    /// The type of an address.
+    fn word(&self) -> Type {
+        self.function.target.word()
+    }
+
+    fn xlen(&self) -> Xlen {
+        self.function.target.xlen()
+    }
+
+    /// An operation that gives an address.
+    fn word_from(&mut self, op: Op, args: &[Value]) -> Value {
+        let word = self.word();
+        self.build().value(op, args, word)
     }
 
     fn ty(&self, value: Value) -> Type {
@@ -137,7 +155,7 @@ impl<'u> Maker<'u> {
     }
 
     fn address(&mut self, symbol: Symbol) -> Value {
-        self.build().value(Op::Address(symbol), &[], Type::I64)
+        self.word_from(Op::Address(symbol), &[])
     }
 
     /// Lets later statements use a value.
@@ -167,18 +185,16 @@ impl<'u> Maker<'u> {
 
     fn constant(&mut self, ty: &Type, datum: &Datum) -> Value {
         let limbs = |maker: &mut Self, count: u32| -> Vec<Value> {
-            (0..count as usize).map(|index| maker.build().word(datum.limb(index).unwrap_or(0) as i64)).collect()
+            (0..count as usize)
+                .map(|index| maker.build().int(Type::I64, datum.limb(index).unwrap_or(0) as i64))
+                .collect()
         };
         let (op, args) = match (ty, datum) {
             (Type::DataMember(_) | Type::Method(_), _) if datum.limb(0).is_some_and(|low| low % 4 == 0) => {
                 (Op::Zero, vec![])
             }
             (Type::DataMember(_) | Type::Method(_), _) => {
-                let calc = if *ty == Type::Method(eggress_ir::target::Xlen::Rv64) {
-                    Calc::VirtualMethod
-                } else {
-                    Calc::DataMember
-                };
+                let calc = if matches!(ty, Type::Method(_)) { Calc::VirtualMethod } else { Calc::DataMember };
                 (Op::Calc(calc), vec![self.build().word(datum.limb(0).unwrap_or(0) as i64 & 0xff8)])
             }
             (_, Datum::Narrow(bits)) => (Op::Const(*bits), Vec::new()),
@@ -239,13 +255,16 @@ impl<'u> Maker<'u> {
 
     /// Builds statements, picks values of `types` to go on with, and shows what else was made since `marks`.
     fn body(&mut self, statements: &[Statement], marks: (usize, usize), types: &[Type]) -> Vec<Value> {
-        let dice = self.dice.clone();
+        let (dice, outer_lifetimes) = (self.dice.clone(), self.lifetimes.len());
         statements.iter().for_each(|statement| self.statement(statement));
         self.dice = dice;
         let chosen =
             types.iter().map(|ty| if self.dice.percent(85) { self.pick(ty) } else { self.operand(ty) }).collect();
         self.values.close(marks.0).into_iter().for_each(|value| self.show(value));
         self.places.close(marks.1).into_iter().for_each(|place| self.show_place(&place));
+        for slot in self.lifetimes.split_off(outer_lifetimes) {
+            self.build().effect(Op::LifetimeEnd(slot), &[]);
+        }
         chosen
     }
 

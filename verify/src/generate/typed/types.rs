@@ -1,5 +1,6 @@
 //! Random types and initialisers.
 
+use eggress_ir::target::Xlen;
 use eggress_ir::typed::Convention;
 use eggress_ir::{Constant, Field, Float, Language, RecordSpec, Type};
 
@@ -7,8 +8,8 @@ use crate::Dice;
 use crate::meaning::Datum;
 
 /// The types of one program: `i32`, `i64`, and one or two families more. A type occurs as often as it should be chosen.
-pub fn palette(dice: &mut Dice, convention: Convention) -> Vec<Type> {
-    let mut types = vec![Type::I32, Type::I32, Type::I64, Type::I64];
+pub fn palette(dice: &mut Dice, convention: Convention, xlen: Xlen) -> Vec<Type> {
+    let mut types = vec![Type::I32, Type::I32, Type::I64, xlen.word()];
     for _ in 0..=dice.below(2) {
         let family = match dice.below(20) {
             0..2 => vec![],
@@ -25,38 +26,30 @@ pub fn palette(dice: &mut Dice, convention: Convention) -> Vec<Type> {
                 vec![Type::vector(lane, dice.choose(&[1, 2, 2, 3, 4])); 2]
             }
             14..16 if convention == Convention::Source => {
-                vec![Type::DataMember(eggress_ir::target::Xlen::Rv64), Type::Method(eggress_ir::target::Xlen::Rv64)]
+                vec![Type::DataMember(xlen), Type::Method(xlen)]
             }
-            _ => vec![aggregate(dice, convention, 0); 3],
+            _ => vec![aggregate(dice, convention, xlen, 0); 3],
         };
         types.extend(family);
     }
     types
 }
 
-fn field(dice: &mut Dice, convention: Convention, depth: u32) -> Type {
+fn field(dice: &mut Dice, convention: Convention, xlen: Xlen, depth: u32) -> Type {
     match dice.below(20) {
-        0..3 if depth < 2 => aggregate(dice, convention, depth + 1),
-        3 if convention == Convention::Source => dice
-            .choose(&[Type::DataMember(eggress_ir::target::Xlen::Rv64), Type::Method(eggress_ir::target::Xlen::Rv64)]),
-        4 => dice.choose(&[
-            Type::I128,
-            Type::F128,
-            Type::F16,
-            Type::I1,
-            Type::Ptr(eggress_ir::target::Xlen::Rv64),
-            Type::Ptr(eggress_ir::target::Xlen::Rv64),
-        ]),
+        0..3 if depth < 2 => aggregate(dice, convention, xlen, depth + 1),
+        3 if convention == Convention::Source => dice.choose(&[Type::DataMember(xlen), Type::Method(xlen)]),
+        4 => dice.choose(&[Type::I128, Type::F128, Type::F16, Type::I1, Type::Ptr(xlen), Type::Ptr(xlen)]),
         _ => dice.choose(&[Type::I8, Type::I16, Type::I32, Type::I32, Type::I64, Type::F32, Type::F32, Type::F64]),
     }
 }
 
 /// Under LLVM's convention there are only arrays and plain or packed structs.
-fn aggregate(dice: &mut Dice, convention: Convention, depth: u32) -> Type {
+fn aggregate(dice: &mut Dice, convention: Convention, xlen: Xlen, depth: u32) -> Type {
     let is_source = convention == Convention::Source;
     let count = dice.choose(&[0, 1, 1, 2, 2, 2, 2, 3, 3, 4]) >> (depth / 2);
     match dice.below(10) {
-        0 => return Type::array(field(dice, convention, depth), count),
+        0 => return Type::array(field(dice, convention, xlen, depth), count),
         1 if is_source => return Type::Complex(dice.choose(&[Float::Single, Float::Double, Float::Quad])),
         2 if is_source => {
             let fields = (0..count).map(|_| dice.choose(&[Type::I8, Type::I32, Type::F32, Type::F64]).into()).collect();
@@ -66,7 +59,7 @@ fn aggregate(dice: &mut Dice, convention: Convention, depth: u32) -> Type {
     }
     let member = |_| {
         if !(is_source && dice.percent(15)) {
-            return field(dice, convention, depth).into();
+            return field(dice, convention, xlen, depth).into();
         }
         let bits = dice.choose(&[8, 16, 32, 32, 64]);
         Field {
