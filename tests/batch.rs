@@ -106,7 +106,7 @@ fn without_an_expected_output_the_baseline_decides() {
 #[test]
 fn the_flags_choose_the_target() {
     let manifest = "flags = ['-O2', '--target=riscv32-unknown-elf', '-march=rv32imac']\n\
-        [[config]]\nname = 'llc'\ncompiler = 'llc'\n[[config]]\nname = 'gcc'\ncompiler = 'gcc'";
+        [[config]]\nname = 'llc'\ncompiler = 'llc'\n[[config]]\nname = 'gcc'\ncompiler = 'gcc'\n[[config]]\nname = 'ilp'";
     let source = "#include <stdio.h>\nint main(void) { int n; scanf(\"%d\", &n); printf(\"%zu\", n * sizeof(long)); }";
     let suite =
         Folder::with(&[("suite.toml", manifest), ("size.c", source), ("size.input", "10"), ("size.expected", "40")]);

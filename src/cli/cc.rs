@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 use clap::{Args, Parser};
@@ -132,8 +133,14 @@ fn run_jobs(driver: &Driver, plan: &Plan, options: &Options) -> Status {
 
 /// Reports an error, unless it is that of a clang which has said all there is to say.
 fn failure(error: &Error, is_clang: bool) -> Status {
+    /// Its reader, such as `head`, had all that it wanted.
+    const SIGPIPE: i32 = 13;
     match error {
-        Error::Tool(ToolError::Failed { status, .. }) if is_clang && status.code().is_some() => Status::Refused,
+        Error::Tool(ToolError::Failed { status, .. })
+            if is_clang && matches!(status.signal(), None | Some(SIGPIPE)) =>
+        {
+            Status::Refused
+        }
         _ => complain(error),
     }
 }

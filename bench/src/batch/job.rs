@@ -237,7 +237,8 @@ impl Runner<'_> {
             (Compiler::Llc, _) => {
                 command = Tool::Llc.command()?;
                 // llc takes each option only once.
-                let is_static = relocation == Relocation::Static;
+                // The model that eggress takes for IR that names none.
+                let is_static = !inputs.platform.is_hosted() && relocation == Relocation::Static;
                 let model = if is_static { "-relocation-model=static" } else { "-relocation-model=pic" };
                 let defaults = [("O", "-O2"), ("relocation-model", model)].into_iter();
                 let given = |name| config.options.iter().any(|option| option.trim_start_matches('-').starts_with(name));
