@@ -112,6 +112,21 @@ fn spill_slots_are_shared_unless_a_call_returns_twice() {
 }
 
 #[test]
+fn a_spill_slot_finds_a_free_place_among_many() {
+    const LIVE: usize = 200;
+    let each = |slots: std::ops::Range<usize>, line: &dyn Fn(usize) -> String| slots.map(line).collect::<String>();
+    let declarations = each(0..2 * LIVE, &|slot| format!("${slot} = slot spill\n"));
+    let round = |first| {
+        each(first..first + LIVE, &|slot| format!("%{slot}:a0 = ld zero, 0\nmoves ${slot} <- a0\n"))
+            + &each(first..first + LIVE, &|slot| format!("moves a0 <- ${slot}\nsd %{slot}:a0, zero, 0\n"))
+    };
+    let mut places = offsets(&framed(&format!("values({})\n{declarations}{}{}ret", 2 * LIVE, round(0), round(LIVE))));
+    places.sort_unstable();
+    places.dedup();
+    assert_eq!(places.len(), LIVE);
+}
+
+#[test]
 fn a_small_slot_stays_near_in_a_frame_past_32_bits() {
     let function = framed(&format!(
         "values(0)

@@ -15,8 +15,8 @@ use super::lifetimes;
 /// The liveness walks visit at most this many blocks per instruction; the slots left over then share nothing.
 const VISITS_PER_INSTRUCTION: usize = 64;
 
-/// How many areas a slot tries before it gets its own: as many as `c.ldsp` reaches.
-const AREAS_TRIED: usize = 64;
+/// As many areas are tried per instruction. After that, a slot tries only this many of the newest.
+const LAST_AREAS_TRIED: usize = 64;
 
 /// Slots that start at one address.
 pub struct Area {
@@ -80,6 +80,7 @@ pub fn share_slots(function: &Function, cfg: &Cfg, price: impl Fn(Block) -> f64)
     spills.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
 
     let budget = if function.calls_returns_twice() { 0 } else { VISITS_PER_INSTRUCTION * position as usize };
+    let mut tries = budget;
     let mut walk = Walk { cfg, extents, budget, stored: SecondaryMap::new(), left: SecondaryMap::new() };
     let mut occupied = SecondaryMap::new();
     let mut shared: Vec<(Vec<Slot>, RangeSet<u32>)> = Vec::new();
@@ -91,14 +92,15 @@ pub fn share_slots(function: &Function, cfg: &Cfg, price: impl Fn(Block) -> f64)
             continue;
         }
         let ranges = walk.live_ranges(slot, &accesses[slot], &mut occupied);
-        let mut candidates = shared.iter_mut().rev().take(AREAS_TRIED).rev();
-        match candidates.find(|(_, taken)| !ranges.iter().any(|range| taken.overlaps(range))) {
-            Some((group, taken)) => {
-                group.push(slot);
-                taken.extend(ranges);
-            }
-            None => shared.push((vec![slot], ranges)),
+        let first = if tries > 0 { 0 } else { shared.len().saturating_sub(LAST_AREAS_TRIED) };
+        let is_free = |&index: &usize| !ranges.iter().any(|range| shared[index].1.overlaps(range));
+        let index = (first..shared.len()).find(is_free).unwrap_or(shared.len());
+        tries = tries.saturating_sub(index - first);
+        if index == shared.len() {
+            shared.push(Default::default());
         }
+        shared[index].0.push(slot);
+        shared[index].1.extend(ranges);
     }
     groups.extend(shared.into_iter().map(|(group, _)| group));
     Sharing { areas: groups.into_iter().map(|slots| Area::new(function, &weights, slots)).collect(), occupied }
