@@ -84,3 +84,18 @@ fn equivalence_runs_the_functions_of_a_file() {
     assert_says(&folder, "check equivalence f.eir", 0, "4 cases, no counterexample");
     assert_says(&folder, "check equivalence f.eir --entry second", 0, "0 0.0% discarded");
 }
+
+#[test]
+fn the_options_choose_the_machine() {
+    let folder = folder();
+    assert_says(&folder, "run f.eir --march rv32i --entry gcd 1071 462", 0, "result 21 instructions");
+    assert_says(&folder, "run f.eir --march rv32i --entry half -3", 0, "result -1.5");
+    assert_says(
+        &folder,
+        "check equivalence f.eir --entry gcd --march rv32ic",
+        0,
+        "1 100.0% for ilp32 1 100.0% without a",
+    );
+    assert_says(&folder, "check equivalence --cases 4 --effort fast --mabi lp64f", 0, "4 100.0% for lp64f");
+    assert_says(&folder, "check abi --march rv32imac --mabi ilp32d", 2, "needs the extension `d`");
+}

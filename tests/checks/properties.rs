@@ -1,6 +1,7 @@
 //! Equivalence and optimality hold, and the cases are not vacuous.
 
 use eggress::check::{equivalence, optimality, search};
+use eggress::ir::target::Abi;
 use eggress::verify::{AnyProgram, Case, MachineProgram, TinyProgram};
 use eggress::{Options, run_pass};
 
@@ -22,6 +23,9 @@ fn every_stage_keeps_the_meaning_of_random_programs() {
         ("promoted slots", 0.1),
     ] {
         assert!(tally.share(feature) >= share, "too few cases {feature}: {tally}");
+    }
+    for abi in Abi::ALL {
+        assert!(tally.targets[&format!("for {abi}")] >= 100, "too few cases for {abi}: {tally}");
     }
 }
 

@@ -11,17 +11,18 @@ use crate::check::equivalence::{INPUTS, PROGRAM_SIZE, check, stages, varied};
 use crate::check::{Tally, Verdict};
 use crate::cli::options::CompileOptions;
 use crate::cli::run::find_function;
-use crate::input::Source;
+use crate::cli::target::TargetOptions;
 use crate::{Error, Options, Result, run_pass};
 
 #[derive(Args)]
 #[command(
     args_override_self = true,
     after_help = "\
-The check chooses the allocators and solvers, and generated programs choose their own registers.
+The check chooses the allocators and solvers, and generated programs choose their own machine and registers.
 
 Examples:
   eggress check equivalence --cases 10000 --seed 7
+  eggress check equivalence --march rv32imac
   eggress check equivalence --rules mine.rules
   eggress check equivalence kernel.ll --entry dot_product"
 )]
@@ -46,6 +47,9 @@ pub(crate) struct EquivalenceArgs {
     out: Option<PathBuf>,
 
     #[command(flatten)]
+    target: TargetOptions,
+
+    #[command(flatten)]
     options: CompileOptions,
 }
 
@@ -55,8 +59,10 @@ impl EquivalenceArgs {
         if let Some(path) = &self.file {
             return self.check_file(path, &options);
         }
+        let targets = self.target.allowed()?;
+        let build = |program: &AnyProgram| program.build_for(targets);
         let test = |case: &Case| check(case, &varied(&options, case.seed).0, &run_pass);
-        let found = match search(self.cases.unwrap_or(1000), self.seed, PROGRAM_SIZE, AnyProgram::build, test) {
+        let found = match search(self.cases.unwrap_or(1000), self.seed, PROGRAM_SIZE, build, test) {
             Ok(tally) => return publish(&tally),
             Err(found) => found,
         };
@@ -67,8 +73,7 @@ impl EquivalenceArgs {
     }
 
     fn check_file(&self, path: &Path, options: &Options) -> Result<()> {
-        let source = Source::open_any(path, &[])?;
-        let module = source.parse()?;
+        let (source, module, _) = self.target.read(path, &[])?;
         let chosen: Vec<usize> = match &self.entry {
             Some(name) => vec![find_function(&module, name)?],
             None => (0..module.functions.len()).collect(),

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use eggress_ir::{Effort, Module, Objective, Pass};
+use eggress_ir::{Effort, Objective, Pass};
 use eggress_verify::TinyProgram;
 
 use super::outcome::{publish, save, search};
 use crate::check::Tally;
 use crate::check::optimality::{PROGRAM_SIZE, check, check_function};
 use crate::cli::options::CompileOptions;
-use crate::{Error, Options, Result, input, run_passes};
+use crate::cli::target::TargetOptions;
+use crate::{Error, Options, Result, run_passes};
 
 #[derive(Args)]
 pub(crate) struct OptimalityArgs {
@@ -30,6 +31,9 @@ pub(crate) struct OptimalityArgs {
     out: Option<PathBuf>,
 
     #[command(flatten)]
+    target: TargetOptions,
+
+    #[command(flatten)]
     options: CompileOptions,
 }
 
@@ -42,9 +46,11 @@ impl OptimalityArgs {
             ));
         }
         if let Some(path) = &self.file {
-            return check_file(path, &options);
+            return check_file(path, self.target, &options);
         }
-        match search(self.cases, self.seed, PROGRAM_SIZE, TinyProgram::build, |case| check(case, &options)) {
+        let targets = self.target.allowed()?;
+        let build = |program: &TinyProgram| program.build_for(targets);
+        match search(self.cases, self.seed, PROGRAM_SIZE, build, |case| check(case, &options)) {
             Ok(tally) => publish(&tally),
             Err(found) => {
                 Err(save(&found, &self.out.unwrap_or_else(|| format!("optimality-{}.eir", self.seed).into()), &[]))
@@ -53,9 +59,8 @@ impl OptimalityArgs {
     }
 }
 
-fn check_file(path: &Path, options: &Options) -> Result<()> {
-    let source = input::Source::open_any(path, &[])?;
-    let mut module: Module = source.parse()?;
+fn check_file(path: &Path, target: TargetOptions, options: &Options) -> Result<()> {
+    let (source, mut module, _) = target.read(path, &[])?;
     run_passes(&mut module, &Pass::ALL[..Pass::Alloc as usize], options).map_err(|error| source.locate(error))?;
     let mut tally = Tally::default();
     for function in &module.functions {
