@@ -15,7 +15,8 @@ use crate::{machine_code, passed, verdict};
 
 const CASES: u64 = 5000;
 const SIZE: usize = 8;
-const SMALL: usize = 20;
+/// Shrinking can stop at a nest of loops that makes the fault show, each of whose edges takes a jump.
+const SMALL: usize = 30;
 
 fn assert_caught(outcome: Result<Tally, Box<Counterexample>>) -> Counterexample {
     let found = *outcome.expect_err("the fault was not caught");
@@ -214,7 +215,9 @@ fn assert_equivalence_blames(pass: Pass, before: bool, options: &Options, damage
         if current == pass && before {
             damage(&mut function.body);
         }
-        run_pass(current, function, options, report)?;
+        // Other passes use the rules too, and must not meet an unsound one.
+        let usual = Options::default();
+        run_pass(current, function, if current == pass { options } else { &usual }, report)?;
         if current == pass && !before {
             damage(&mut function.body);
         }
