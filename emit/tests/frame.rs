@@ -164,6 +164,25 @@ fn dynamic_and_over_aligned_frames_reserve_their_pointers() {
 }
 
 #[test]
+fn the_checker_sees_a_spill_below_the_fixed_part_of_a_dynamic_frame() {
+    let mut function = framed(
+        "values(2)
+         $0 = slot spill
+         %0:a0 fixed(a0) = receive
+         %1:a1 = alloca %0:a0, 16
+         moves $0 <- a0
+         moves a0 <- $0
+         ret %0:a0 fixed(a0)",
+    );
+    let insts = function.blocks.values_mut().flat_map(|block| &mut block.insts);
+    insts
+        .filter(|inst| matches!(inst.origin, Origin::Spill | Origin::Reload))
+        .for_each(|inst| inst.imm = Imm::Int(-64));
+    let violation = eggress_verify::check_allocation(None, &function).unwrap_err();
+    assert!(violation.to_string().contains("the dynamic stack"), "{violation}");
+}
+
+#[test]
 fn assembly_that_clobbers_the_frame_pointer_is_refused() {
     let source = r#"machine @f after(alloc) {
         values(1)

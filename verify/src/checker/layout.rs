@@ -1,12 +1,14 @@
 //! Where the slots and cells lie, as the code's own accesses show it.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::PrimaryMap;
 use eggress_ir::machine::{Function, SlotData, SlotKind};
 use eggress_ir::target::Xlen;
 use eggress_ir::{Rank, Slot};
 use hashbrown::HashMap;
 
-use super::address::{Address, Base};
+use super::address::{Address, Base, STACK_ALIGN};
 use super::{Fault, Site, Violation};
 
 struct Area {
@@ -32,11 +34,19 @@ pub struct Layout<'f> {
     slots: &'f PrimaryMap<Slot, SlotData>,
     starts: HashMap<Slot, Address>,
     areas: Vec<Area>,
+    /// The stack pointers with which the program's own instructions run.
+    stack_pointers: BTreeSet<Address>,
 }
 
 impl<'f> Layout<'f> {
     pub fn new(function: &'f Function) -> Self {
-        Self { xlen: function.target.xlen(), slots: &function.slots, starts: HashMap::new(), areas: Vec::new() }
+        Self {
+            xlen: function.target.xlen(),
+            slots: &function.slots,
+            starts: HashMap::new(),
+            areas: Vec::new(),
+            stack_pointers: BTreeSet::new(),
+        }
     }
 
     /// Records an access which implies that `slot` starts at `start`.
@@ -72,6 +82,27 @@ impl<'f> Layout<'f> {
         self.areas.push(Area { start, bytes, slot: None, site });
     }
 
+    /// Records the stack pointer at an instruction of the program, other than its entry and exits.
+    pub fn runs_with(&mut self, sp: Option<Address>) {
+        self.stack_pointers.extend(sp);
+    }
+
+    /// A dynamic stack pointer is taken to be below every area. That holds if those from which it can start are, with
+    /// the stack arguments above them.
+    fn check_dynamic_stack(&self) -> Result<(), Violation> {
+        if !self.stack_pointers.iter().any(|sp| sp.is_dynamic()) {
+            return Ok(());
+        }
+        let outgoing = self.slots.values().filter(|slot| slot.kind == SlotKind::Outgoing).map(|slot| slot.size).max();
+        let room = outgoing.unwrap_or(0).next_multiple_of(STACK_ALIGN as u64) as i64;
+        for area in self.areas.iter().filter(|area| self.kind(area) != Some(SlotKind::Outgoing)) {
+            if !self.stack_pointers.iter().all(|sp| sp.plus(room).at_most(area.start)) {
+                return Err(area.site.violation(Fault::Overlap(area.name(), "the dynamic stack".into())));
+            }
+        }
+        Ok(())
+    }
+
     /// Checks that the areas lie one above the other, and end at the stack pointer at entry or below. Locals may overlap:
     /// it returns each pile of those.
     pub fn finish(mut self) -> Result<Vec<Vec<Slot>>, Violation> {
@@ -97,6 +128,7 @@ impl<'f> Layout<'f> {
             }
             highest = Some(area);
         }
+        self.check_dynamic_stack()?;
         self.check_ranks(&piles)?;
         piles.retain(|pile| pile.len() > 1 && self.kind(pile[0]) == Some(SlotKind::Local));
         Ok(piles.iter().map(|pile| pile.iter().filter_map(|area| area.slot).collect()).collect())

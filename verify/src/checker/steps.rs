@@ -174,6 +174,9 @@ impl Reader<'_> {
                 self.push(Step::Use(reg, value));
             }
         }
+        if !matches!(inst.opcode, Opcode::Receive | Opcode::Ret | Opcode::Tail) {
+            self.layout.runs_with(registers.sp());
+        }
         let mut clobbers = inst.clobbers;
         match inst.opcode {
             Opcode::Ret | Opcode::Tail if registers.sp() != Some(Address::ENTRY) => {
