@@ -28,6 +28,7 @@ const SHAPES: &[&str] = &[
     "%r = call T @llvm.umax.S(T %x, T #1)",
     "%r = call T @llvm.usub.sat.S(T %x, T #5)",
     "%r = call T @llvm.uadd.sat.S(T %x, T %y)",
+    "%s = xor T #-1, #-1; %r = select B %c, T #-1, T %s",
     "%r = call T @llvm.abs.S(T %x, i1 false)",
     "%r = call T @llvm.cttz.S(T %x, i1 true)",
 ];
@@ -69,7 +70,8 @@ no:
 }
 ";
 
-const OPTIONS: [&str; 5] = ["", "--effort fast", "--effort max", "--objective size", "--disable algebra"];
+const OPTIONS: [&str; 6] =
+    ["--march rv64gcb_zicond", "", "--effort fast", "--effort max", "--objective size", "--disable algebra"];
 
 /// A function with this body.
 fn function(name: &str, ty: &str, shape: &str) -> String {
@@ -94,13 +96,13 @@ fn function(name: &str, ty: &str, shape: &str) -> String {
 }
 
 /// The source, and what each of its functions is.
-fn matrix() -> (String, Vec<String>) {
+fn matrix(types: &[&str]) -> (String, Vec<String>) {
     let stepped = STEPS
         .iter()
         .flat_map(|step| ["T %s, T %x", "T %x, T %s"].map(|arms| format!("%s = {step}; %r = select B %c, {arms}")));
     let shapes: Vec<String> = SHAPES.iter().map(|shape| shape.to_string()).chain(stepped).collect();
     let (mut source, mut cases) = (String::new(), Vec::new());
-    for (ty, shape) in TYPES.iter().flat_map(|ty| shapes.iter().map(move |shape| (ty, shape))) {
+    for (ty, shape) in types.iter().flat_map(|ty| shapes.iter().map(move |shape| (ty, shape))) {
         source += &function(&format!("case{}", cases.len()), ty, shape);
         cases.push(format!("{ty}: {shape}"));
     }
@@ -117,7 +119,7 @@ fn branches(folder: &Folder, options: &str) -> Vec<usize> {
 
 #[test]
 fn masking_code_has_no_branch() {
-    let (source, cases) = matrix();
+    let (source, cases) = matrix(&TYPES);
     let folder = Folder::with(&[("in.ll", &source)]);
     for options in OPTIONS {
         let counts = branches(&folder, options);
@@ -129,14 +131,17 @@ fn masking_code_has_no_branch() {
 
 #[test]
 fn masking_code_gives_the_right_values() {
-    let folder = Folder::with(&[("in.ll", &matrix().0)]);
-    stdout(&mut folder.eggress("check equivalence in.ll --cases 4 --effort fast"));
+    for ty in TYPES {
+        let folder = Folder::with(&[("in.ll", &matrix(&[ty]).0)]);
+        stdout(&mut folder.eggress("check equivalence in.ll --cases 4 --effort fast"));
+    }
 }
 
 #[test]
 fn a_condition_is_split_only_where_llvm_splits_it() {
     let folder = Folder::with(&[("in.ll", ONE_BRANCH)]);
     for options in OPTIONS {
-        assert_eq!(branches(&folder, options), [1, 1], "with `{options}`");
+        let choosing = usize::from(!options.contains("zicond"));
+        assert_eq!(branches(&folder, options), [choosing, 1], "with `{options}`");
     }
 }
