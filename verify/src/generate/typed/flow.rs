@@ -16,7 +16,7 @@ impl Maker<'_> {
         match statement.shape {
             Shape::Simple => self.simple(statement.amount),
             Shape::Choice => self.choice(statement),
-            Shape::Loop if self.dice.percent(25) => self.wrapping_loop(statement),
+            Shape::Loop if self.dice.percent(30) => self.wrapping_loop(statement),
             Shape::Loop => self.counted_loop(statement),
             Shape::Tangle => self.tangle(statement),
             Shape::Exit => self.exit(statement.amount),

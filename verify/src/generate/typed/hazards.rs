@@ -21,7 +21,7 @@ struct Course {
 impl Maker<'_> {
     /// A value of which the compiler knows that it is small, though not which it is.
     fn nearly(&mut self, ty: &Type, constant: i64) -> Value {
-        if self.dice.percent(50) {
+        if self.dice.percent(75) {
             return self.splat(ty, constant);
         }
         let noise = self.below(ty, 2);
@@ -32,15 +32,15 @@ impl Maker<'_> {
     fn course(&mut self, ty: &Type) -> Course {
         let width = ty.bits().expect("a counter is an integer");
         let (lost_bits, sign) = (1 + self.dice.below(3) as u32, self.dice.choose(&[1, 1, -1]));
-        let factor = self.dice.choose(&[1i64, 1, 1, 3, -1]) << lost_bits;
-        let (first, trips) = (self.dice.below(3) as i64, self.dice.choose(&[2, 4, 4]));
+        let factor = self.dice.choose(&[1i64, 1, 1, 1, 3, -1]) << lost_bits;
+        let (first, trips) = (self.dice.below(3) as i64, self.dice.choose(&[2, 4, 4, 4]));
         // The least difference that scaling loses.
         let period = 1i64 << (width - lost_bits);
         let greatest = i64::MAX >> (64 - width);
-        let (start, stride, bound) = match self.dice.below(6) {
-            0 | 1 => (first, sign * (period / trips + 1), Some(first + sign * trips)),
-            2 => (first, sign, Some((first + sign * trips).wrapping_add(period))),
-            3 => {
+        let (start, stride, bound) = match self.dice.below(8) {
+            0..4 => (first, sign * (period / trips + 1), Some(first + sign * trips)),
+            4 => (first, sign, Some((first + sign * trips).wrapping_add(period))),
+            5 => {
                 let [start, stride, bound] = [(); 3].map(|()| self.dice.integer(width) as i64);
                 (start, self.dice.choose(&[0, sign, sign, stride]), Some(bound))
             }
@@ -53,7 +53,14 @@ impl Maker<'_> {
     pub(super) fn wrapping_loop(&mut self, statement: &Statement) {
         use Calc::*;
         let xlen = self.xlen().bits();
-        let ty = self.dice.choose(&[self.word(), self.word(), Type::Int(xlen / 2), Type::Int(xlen / 2), Type::I16]);
+        let ty = self.dice.choose(&[
+            self.word(),
+            self.word(),
+            self.word(),
+            Type::Int(xlen / 2),
+            Type::Int(xlen / 2),
+            Type::I16,
+        ]);
         let Course { start, stride, bound, factor } = self.course(&ty);
         let fuel = self.splat(&Type::I32, 1 << FUEL);
         let header = self.add_block(&[ty.clone(), Type::I32]);
@@ -80,8 +87,9 @@ impl Maker<'_> {
 
         let next = self.with(if bound.is_some() { Add } else { AddNsw }, counter, stride);
         if let Some(bound) = bound {
-            let test = self.dice.choose(&[Ne, Ne, Ne, Ne, Eq, Eq, Slt, Sle, Ult, Ule]);
-            let mut operands = [self.dice.choose(&[counter, next]), bound];
+            let test = self.dice.choose(&[Eq, Ne, Slt, Sle, Ult, Ule]);
+            let test = if self.dice.percent(60) { self.dice.choose(&[Eq, Ne]) } else { test };
+            let mut operands = [self.dice.choose(&[counter, counter, next]), bound];
             operands.rotate_left(usize::from(self.dice.percent(30)));
             let mut edges = [Edge::new(header, vec![next, fuel]), Edge::new(after, vec![])];
             edges.rotate_left(usize::from((test == Eq) != self.dice.percent(15)));
