@@ -24,8 +24,8 @@ func @half(%x: f64) -> f64 {
   return %half
 }
 
-func @second(%list: i64) -> i32 {
-  %next: i64 = load %list
+func @second(%list: ptr) -> i32 {
+  %next: ptr = load %list
   %item: i32 = load %next
   return %item
 }
@@ -98,4 +98,12 @@ fn the_options_choose_the_machine() {
     );
     assert_says(&folder, "check equivalence --cases 4 --effort fast --mabi lp64f", 0, "4 100.0% for lp64f");
     assert_says(&folder, "check abi --march rv32imac --mabi ilp32d", 2, "needs the extension `d`");
+}
+
+#[test]
+fn a_wide_division_of_zero_compiles() {
+    let folder = folder();
+    let body = "%zero: i192 = zero\n %rest = srem %zero, 3\n %low: i64 = trunc %rest\n return %low";
+    fs::write(folder.path().join("wide.eir"), format!("func @main() -> i64 {{\n {body}\n}}")).unwrap();
+    assert_says(&folder, "run wide.eir --disable algebra", 0, "result 0");
 }

@@ -153,7 +153,7 @@ impl<'r> Search<'_, 'r> {
                 self.solve(goals);
             }
             // A constant's other nodes lie all over the function, and nothing better can be made of them.
-            Form::Node(kind, terms) if constant.is_none() => {
+            Form::Node(kind, terms) if constant.is_none() && !is_wide_constant(graph, id) => {
                 for node in graph.nodes(id).iter().take(MAX_NODES_MATCHED).filter(|node| node.kind == *kind) {
                     self.operands(terms, node, goals);
                 }
@@ -162,6 +162,13 @@ impl<'r> Search<'_, 'r> {
         }
         goals.push((term, id));
     }
+}
+
+/// Whether legalisation has split a class into constant words. Such a class can hold `sub` of itself, and a lowering
+/// that matched that would define its result by that same result.
+fn is_wide_constant(graph: &Graph, id: Id) -> bool {
+    let definition = graph.definition(id);
+    definition.kind == Kind::Parts && definition.args.iter().all(|&part| graph.constant(part).is_some())
 }
 
 fn eval(graph: &Graph, expr: &Expr, bindings: &Bindings) -> Option<i128> {
