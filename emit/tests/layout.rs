@@ -84,3 +84,27 @@ fn selects_share_a_branch_until_one_changes_the_test() {
         ret";
     assert_eq!(mnemonics(body, Objective::Speed), "bge mv mv bge mv ret");
 }
+
+#[test]
+fn each_computed_goto_keeps_its_own_jump() {
+    let interpreter = "values(2)
+        ^0: j ^1
+        ^1: %0:a0 = ld zero, 0
+            jump_indirect %0:a0, labels(@first, @second, @last), ^2, ^3, ^4
+        ^2: sd zero, zero, 0
+            j ^1
+        ^3: sd zero, zero, 8
+            j ^1
+        ^4: ret";
+    let jumps = |objective| {
+        let function = common::allocated("rv64gc", "labels(@first, @second, @last, @gone)", interpreter);
+        let (header, function) = common::checked_frame(function, objective);
+        let text = function_assembly(&header, &function, 0, None, &Options { objective, ..Options::default() }).text;
+        let text = String::from_utf8(text).unwrap();
+        for label in ["first:\n\tsd\tzero, 0", "second:\n\tsd\tzero, 8", "last:\n\tret", "gone:\n"] {
+            assert_eq!(text.matches(label).count(), 1, "{label} in\n{text}");
+        }
+        text.matches("\tjr\t").count()
+    };
+    assert_eq!([jumps(Objective::Speed), jumps(Objective::Size)], [3, 1]);
+}

@@ -21,6 +21,12 @@ pub fn tool(tool: Tool) -> Command {
     tool.command().unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// Another of LLVM's tools, from the folder that `llc` is really in.
+pub fn llvm_tool(name: &str) -> Command {
+    let llc = Tool::Llc.path().unwrap_or_else(|error| panic!("{error}"));
+    Command::new(llc.canonicalize().unwrap().with_file_name(name))
+}
+
 /// The standard output of a command that must succeed.
 pub fn stdout(command: &mut Command) -> String {
     let output = capture(command).unwrap_or_else(|error| panic!("{command:?}\n{error}"));

@@ -81,6 +81,7 @@ pub fn kind_by_name(name: &[u8]) -> Option<Kind> {
     let families = [
         (&[".text"][..], Kind::Code),
         (&[".data", ".sdata", ".bss", ".sbss", ".gnu.linkonce.b", ".gnu.linkonce.sb"], Kind::Data),
+        (&[".init_array", ".fini_array", ".preinit_array"], Kind::Data),
         (&[".tdata", ".tbss", ".gnu.linkonce.td", ".gnu.linkonce.tb"], Kind::ThreadData),
         (&["__llvm_covmap", "__llvm_covfun", "__llvm_covdata", "__llvm_covnames"], Kind::Unloaded),
         (&[".llvmbc", ".llvmcmd"], Kind::Unloaded),

@@ -11,12 +11,6 @@ use super::node::{Node, NodeId};
 use super::parser::Parser;
 use crate::Result;
 
-/// What a compile unit may ask for beyond what eggress writes: the field, and the request.
-const REFUSED_FIELDS: [(&str, &str); 2] = [
-    ("splitDebugFilename", "split DWARF (`-gsplit-dwarf`)"),
-    ("macros", "debug information for macros (`-fdebug-macro`)"),
-];
-
 /// What a file that has no name is called.
 const NAMELESS: &[u8] = b"<unknown>";
 
@@ -38,9 +32,8 @@ impl Parser<'_> {
             if matches!(node.word("emissionKind"), "NoDebug" | "") {
                 continue;
             }
-            let is_set = |field: &str| node.node(field).is_some() || node.text(field).is_some();
-            if let Some((_, request)) = REFUSED_FIELDS.iter().find(|(field, _)| is_set(field)) {
-                return Err(node.span.unsupported(request));
+            if node.node("macros").is_some() {
+                return Err(node.span.unsupported("debug information for macros (`-fdebug-macro`)"));
             }
             if self.debug.is_none() {
                 self.debug = Some(Debug::new(self, &node)?);

@@ -76,11 +76,12 @@ impl Features {
         } else if !self.names_csr {
             names.extend(["zicsr", "zifencei"]);
         }
-        let is_lost = |isa: Isa| self.removed.iter().any(|&removed| isa.has(removed));
-        if is_lost(base.with(names.iter().copied())) {
-            // An extension goes with one that it needs.
-            names.retain(|&name| !is_lost(base.with([name])));
+        // An extension goes with one that it needs, but an abbreviation leaves its other parts.
+        let is_lost = |name: &&str| self.removed.iter().any(|&removed| base.with([*name]).has(removed));
+        let isa = base.with(names);
+        if self.removed.iter().any(|&removed| isa.has(removed)) {
+            return base.with(isa.names().into_iter().filter(|name| !is_lost(name)));
         }
-        base.with(names)
+        isa
     }
 }

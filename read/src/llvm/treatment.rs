@@ -19,7 +19,7 @@ eggress_ir::named_enum! {
         Key = "string attribute",
         Feature = "target feature",
         Flag = "module flag",
-        Named = "named metadata",
+        Named = "named metadata node",
         Attachment = "metadata attachment",
     }
 }
@@ -45,7 +45,8 @@ const KEYWORDS: &[Row] = &[
     ("ssp, sspstrong, sspreq, nossp", Honoured, "a stack canary, or none"),
     ("naked", Honoured, "no prologue"),
     ("uwtable", Honoured, "an unwinding table, even if nothing throws"),
-    ("noredzone, noimplicitfloat, null_pointer_is_valid", Honoured, "restraint that eggress always shows"),
+    ("noimplicitfloat", Honoured, "no floating-point registers for work on integers"),
+    ("noredzone, null_pointer_is_valid", Honoured, "restraint that eggress always shows"),
     ("noundef, nonnull, noalias, nocapture, captures, dereferenceable, dereferenceable_or_null, writeonly, writable, \
       initializes, dead_on_unwind, dead_on_return, returned, immarg, range, nofpclass, allocalign, allocptr",
         Hint, "a promise about a value"),
@@ -77,7 +78,7 @@ const KEYS: &[Row] = &[
     ("dontcall-error, dontcall-warn", Honoured, "a message about each call that is left"),
     ("trap-func-name", Honoured, "a call in place of a trap"),
     ("no-jump-tables, disable-tail-calls, no-builtin*", Honoured, "doing without one optimisation"),
-    ("target-cpu, tune-cpu, min-legal-vector-width, prefer-vector-width", Hint, "tuning"),
+    ("target-cpu, tune-cpu, min-legal-vector-width, prefer-vector-width", Hint, "tuning (`-mtune`)"),
     ("no-infs-fp-math, no-nans-fp-math, no-signed-zeros-fp-math, no-trapping-math, unsafe-fp-math, \
       approx-func-fp-math, less-precise-fpmad, reciprocal-estimates, denormal-fp-math*",
         Hint, "leave to compute less exactly"),
@@ -103,7 +104,7 @@ const FEATURES: &[Row] = &[
     ("unaligned-scalar-mem, fast-unaligned-access", Honoured, "misaligned accesses that stay whole"),
     ("relax", Honoured, "linker relaxation, or with `-` none"),
     ("reserve-x2, reserve-x3, reserve-x4", Honoured, "leaving alone sp, gp or tp, which never hold a value"),
-    ("save-restore", Hint, "smaller prologues, by calls of the run-time library"),
+    ("save-restore", Hint, "smaller prologues, by calls of the run-time library (`-msave-restore`)"),
     ("no-trailing-seq-cst-fence", Hint, "leave to drop the fence after a store"),
     ("e", Refused, "the base with 16 registers"),
     ("reserve-x*", Refused, "leaving a register alone (`-ffixed-x`)"),
@@ -129,9 +130,9 @@ const FLAGS: &[Row] = &[
         Hint, "advice to the optimiser or the linker"),
     ("RtLibUseGOT, Large Data Threshold, MaxTLSAlign, kcfi-arity, CodeView",
         Hint, "something that LLVM does only on other targets"),
+    ("DWARF64", Hint, "room for more than 4 GiB of debug information"),
     ("cf-protection-branch, cf-protection-return", Refused, "landing pads or a shadow stack (`-fcf-protection`)"),
     ("kcfi-offset", Refused, "room to patch the entry (`-fpatchable-function-entry`)"),
-    ("DWARF64", Refused, "64-bit DWARF (`-gdwarf64`)"),
     ("Objective-C Image Info Section", Refused, "a section that describes Objective-C code"),
 ];
 
@@ -226,4 +227,49 @@ impl Place {
 struct Index {
     whole: HashMap<&'static str, &'static Row>,
     starts: Vec<(&'static str, &'static Row)>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::read_llvm;
+
+    #[test]
+    fn the_manual_shows_the_table() {
+        let mut tables = String::new();
+        for place in Place::ALL {
+            tables += &format!("\n## Each {place}\n\n| Names | Treatment | They ask for |\n|---|---|---|\n");
+            for (names, treatment, request) in place.rows() {
+                tables += &format!("| `{}` | {treatment} | {request} |\n", names.replace(", ", "`, `"));
+            }
+        }
+        assert!(include_str!("../../../docs/attributes.md").ends_with(&tables), "the page must end with:\n{tables}");
+    }
+
+    /// A module that uses a name in its place.
+    fn module_with(place: Place, name: &str) -> String {
+        match place {
+            Place::Keyword => format!("define void @f() {name} {{ ret void }}"),
+            Place::Key => format!("define void @f() \"{name}\"=\"1\" {{ ret void }}"),
+            Place::Feature => format!("define void @f() \"target-features\"=\"+{name}\" {{ ret void }}"),
+            Place::Flag => format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"{name}\", i32 1}}"),
+            Place::Named => format!("!{name} = !{{}}"),
+            Place::Attachment => format!("define void @f() {{ ret void, !{name} !{{}} }}"),
+        }
+    }
+
+    #[test]
+    fn the_reader_refuses_by_name_and_takes_hints() {
+        for &place in Place::ALL {
+            for &(names, treatment, _) in place.rows() {
+                for name in names.split(", ").map(|name| name.trim_end_matches('*')) {
+                    match (treatment, read_llvm(module_with(place, name).as_bytes())) {
+                        (Refused, Err(error)) => assert!(error.message.contains(name), "{name}: {error}"),
+                        (Hint, Ok(_)) | (Honoured, _) => {}
+                        (_, outcome) => panic!("the {place} `{name}` should be {treatment}, but gives {outcome:?}"),
+                    }
+                }
+            }
+        }
+    }
 }
