@@ -144,7 +144,7 @@ const REACHING: &str = "extern int absent __attribute__((weak));
     int *const pointer = &small;
     static __thread int own = 4;
     volatile double scale = 1;
-    __attribute__((constructor)) static void start(void) { zeroed = 3; }
+    __attribute__((constructor)) static void start(void) { zeroed = scale * 3; }
     __attribute__((noinline)) int pick(int n) {
       switch (n) { case 0: return small; case 1: return zeroed; case 2: return large[0]; case 3: return own++;
                    case 4: return scale * 5.3; case 5: return &absent != 0; }

@@ -182,7 +182,8 @@ pub fn open(text: &mut Text, name: &[u8], kind: Kind, placement: &Placement, uni
     if let Some(group) = comdat {
         text.raw(",").raw(quote(group)).raw(if placement.keep_duplicates { "" } else { ",comdat" });
     }
-    match unique {
+    // Neither assembler takes a number after a group that is no comdat. Its name sets the section apart.
+    match unique.filter(|_| !placement.keep_duplicates) {
         Some(number) => put!(text, ",unique,{}", number + 1),
         None => text.end(),
     }
