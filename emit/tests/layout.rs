@@ -3,7 +3,7 @@
 mod common;
 
 use eggress_emit::{Options, function_assembly};
-use eggress_ir::Objective;
+use eggress_ir::{Body, Objective, text};
 
 /// The mnemonics of the function's assembly.
 fn mnemonics(body: &str, objective: Objective) -> String {
@@ -87,7 +87,9 @@ fn selects_share_a_branch_until_one_changes_the_test() {
 
 #[test]
 fn each_computed_goto_keeps_its_own_jump() {
-    let interpreter = "values(2)
+    let interpreter = "declare private @first\ndeclare private @second\ndeclare private @last\ndeclare private @gone
+        machine @f labels(@first, @second, @last, @gone) after(alloc) {
+        values(1)
         ^0: j ^1
         ^1: %0:a0 = ld zero, 0
             jump_indirect %0:a0, labels(@first, @second, @last), ^2, ^3, ^4
@@ -95,10 +97,11 @@ fn each_computed_goto_keeps_its_own_jump() {
             j ^1
         ^3: sd zero, zero, 8
             j ^1
-        ^4: ret";
+        ^4: ret }";
     let jumps = |objective| {
-        let function = common::allocated("rv64gc", "labels(@first, @second, @last, @gone)", interpreter);
-        let (header, function) = common::checked_frame(function, objective);
+        let parsed = text::parse(interpreter.as_bytes()).unwrap().functions.remove(0);
+        let Body::Machine(function) = parsed.body else { unreachable!() };
+        let (header, function) = common::checked_frame((parsed.header, function), objective);
         let text = function_assembly(&header, &function, 0, None, &Options { objective, ..Options::default() }).text;
         let text = String::from_utf8(text).unwrap();
         for label in ["first:\n\tsd\tzero, 0", "second:\n\tsd\tzero, 8", "last:\n\tret", "gone:\n"] {

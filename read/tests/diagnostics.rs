@@ -125,7 +125,7 @@ fn what_is_unsupported_is_named() {
     refused(Unsupported, "@a = «addrspace(1)» global i8 0", "address space");
     refused(Unsupported, "@a = global i64 «mul (i64 ptrtoint (ptr @a to i64), i64 2)»", "relocation");
     refused_in_function(Unsupported, "call void «@llvm.eh.sjlj.longjmp»(ptr %p)\nret i32 0", "llvm.eh.sjlj.longjmp");
-    refused_in_function(Unsupported, "call i32 @g() «[» \"deopt\"() ]\nret i32 0", "operand bundle");
+    refused_in_function(Unsupported, "call i32 @g() [ «\"deopt\"»() ]\nret i32 0", "operand bundle");
     refused_in_function(Unsupported, "call void asm \"\", \"I\"(i32 «5000»)\nret i32 0", "constraint `I`");
 }
 

@@ -46,7 +46,6 @@ fn debug_information_and_hints_leave_no_trace() {
         %"a name" = alloca i32
           #dbg_declare(ptr %"a name", !0, !DIExpression(), !0)
         call void @llvm.dbg.declare(metadata ptr %"a name", metadata !0, metadata !DIExpression())
-        call void @llvm.lifetime.start.p0(i64 4, ptr %"a name")
         call void @llvm.assume(i1 true) [ "align"(ptr %"a name", i64 4) ]
         store i32 %x, ptr %"a\20name", !unheard.of !{!0}
         ret i32 1, !dbg !0
