@@ -167,9 +167,11 @@ impl Shape {
                 let packed = self.any(&|part| matches!(part, Shape::Record(Record { packed: true, .. })));
                 let beside_single = scalars.contains(&Scalar::Float(Float::Single));
                 let overruns = |ty: &Integer, width| packed || (beside_single && ty.bits > 32 && width <= 32);
-                scalars.len() == 2
-                    && self
-                        .any(&|part| matches!(part, Shape::BitField(ty, width) if *width == 0 || overruns(ty, *width)))
+                let has_odd_bit_field =
+                    self.any(&|part| matches!(part, Shape::BitField(ty, width) if *width == 0 || overruns(ty, *width)));
+                // In a packed struct it also miscounts the padding before a misaligned second member.
+                let filled: u64 = scalars.iter().map(|&scalar| Shape::Scalar(scalar).ty(case).size()).sum();
+                scalars.len() == 2 && (has_odd_bit_field || (packed && self.ty(case).size() > filled))
             }
         }
     }
