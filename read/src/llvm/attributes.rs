@@ -95,7 +95,6 @@ impl Attributes {
     }
 
     /// To the stack protector, an array of at least this many bytes is large.
-
     pub fn buffer_size(&self) -> u64 {
         self.buffer_size.unwrap_or(BUFFER_SIZE)
     }

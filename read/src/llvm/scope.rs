@@ -15,7 +15,6 @@ use crate::Result;
 use crate::span::Span;
 
 /// A block whose address is taken.
-
 pub struct Label<'s> {
     pub name: Name<'s>,
     pub symbol: Symbol,
@@ -138,7 +137,6 @@ impl<'m, 's> Scope<'m, 's> {
     }
 
     /// Where the canary's secret is.
-
     pub fn guard(&self) -> Guard {
         if self.flags.guard_in_thread {
             Guard::Thread(self.flags.guard_offset)
