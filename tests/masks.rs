@@ -29,6 +29,7 @@ const SHAPES: &[&str] = &[
     "%r = call T @llvm.usub.sat.S(T %x, T #5)",
     "%r = call T @llvm.uadd.sat.S(T %x, T %y)",
     "%s = xor T #-1, #-1; %r = select B %c, T #-1, T %s",
+    "%s = select B %c, T %x, T #6; %r = and T %s, #9",
     "%r = call T @llvm.abs.S(T %x, i1 false)",
     "%r = call T @llvm.cttz.S(T %x, i1 true)",
 ];

@@ -5,6 +5,7 @@ use eggress_ir::Type;
 use eggress_ir::target::Extension;
 use eggress_ir::typed::Calc::{self, *};
 
+use super::wide;
 use crate::graph::{Graph, Lowered, Node};
 
 pub fn expand(graph: &mut Graph, calc: Calc, node: &Node) -> Lowered {
@@ -38,11 +39,11 @@ fn extremum(graph: &mut Graph, calc: Calc, a: Id, b: Id) -> Id {
         graph.calc(Xor, &[bits, flipped])
     });
     let a_wins = graph.calc(Slt, &if calc == FMin { [a_key, b_key] } else { [b_key, a_key] });
-    let winner = graph.calc(Select, &[a_wins, a, b]);
-    let a_is_number = graph.calc(Select, &[b_is_nan, a, winner]);
+    let winner = wide::blend(graph, a_wins, a, b);
+    let a_is_number = wide::blend(graph, b_is_nan, a, winner);
     let nan = graph.int(int, format.quiet_nan() as i128);
-    let a_is_missing = graph.calc(Select, &[b_is_nan, nan, b]);
-    let result = graph.calc(Select, &[a_is_nan, a_is_missing, a_is_number]);
+    let a_is_missing = wide::blend(graph, b_is_nan, nan, b);
+    let result = wide::blend(graph, a_is_nan, a_is_missing, a_is_number);
     graph.bitcast(result, ty)
 }
 

@@ -53,14 +53,14 @@ pub fn is_masked(graph: &Graph, limbs: &[Id]) -> bool {
     limbs.len() as u32 * graph.xlen() > 64
 }
 
-/// A select between registers, in a form that never becomes a branch.
+/// A select between integers, in a form that never becomes a branch.
 pub fn blend(graph: &mut Graph, condition: Id, then: Id, otherwise: Id) -> Id {
     if [then, otherwise].iter().any(|&arm| matches!(graph.constant(arm), Some(0 | -1))) {
-        return graph.word_op(Select, &[condition, then, otherwise]);
+        return graph.calc(Select, &[condition, then, otherwise]);
     }
-    let zero = graph.word(0);
-    let halves = [[condition, then, zero], [condition, zero, otherwise]].map(|args| graph.word_op(Select, &args));
-    graph.word_op(Or, &halves)
+    let zero = graph.int(graph.ty(then).clone(), 0);
+    let halves = [[condition, then, zero], [condition, zero, otherwise]].map(|args| graph.calc(Select, &args));
+    graph.calc(Or, &halves)
 }
 
 /// A binary operation on limbs. For a signed one, the top limbs are sign-extended.
