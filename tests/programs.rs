@@ -4,7 +4,8 @@
 //! exists. GCC compiles any `NAME.gcc.*` beside it. Comments at the start of a line may add to the commands:
 //!
 //! - `// flags: ...` for clang and GCC,
-//! - `// options: ...` for eggress.
+//! - `// options: ...` for eggress,
+//! - `// needs: ...` for `targets.rs`, which runs the programs on other targets.
 //!
 //! C and C++ go through clang at `-O0` and at `-O2`. Each module is compiled with both allocators, and each result
 //! is assembled by GNU as and by clang.
@@ -12,9 +13,9 @@
 mod common;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use common::{directive, eggress, emulate, name, stdout, tool};
+use common::{companions, directive, eggress, emulate, name, stdout, tool};
 use eggress::input::is_c_family;
 use eggress::ir::Pass;
 use eggress::toolchain::Tool;
@@ -81,10 +82,4 @@ fn stepwise(input: &Path, options: &[String], step: &Path) -> String {
         stdout(eggress().arg("compile").arg(step).args(options).args(["--stop-after", pass.name(), "-o"]).arg(step));
     }
     stdout(eggress().arg("compile").arg(step).args(options))
-}
-
-fn companions(source: &Path) -> Vec<PathBuf> {
-    let prefix = format!("{}.gcc.", source.file_stem().unwrap().display());
-    let beside = fs::read_dir(source.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
-    beside.filter(|path| name(path).starts_with(&prefix)).collect()
 }

@@ -76,6 +76,13 @@ pub fn files(folder: &str) -> Vec<PathBuf> {
     files
 }
 
+/// The files `NAME.gcc.*` beside a test program, which another compiler compiles.
+pub fn companions(source: &Path) -> Vec<PathBuf> {
+    let prefix = format!("{}.gcc.", source.file_stem().unwrap().display());
+    let beside = fs::read_dir(source.parent().unwrap()).unwrap().map(|entry| entry.unwrap().path());
+    beside.filter(|path| name(path).starts_with(&prefix)).collect()
+}
+
 pub fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).expect("test files have plain names")
 }
