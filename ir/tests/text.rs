@@ -49,7 +49,7 @@ fn a_fault_is_named_at_its_place() {
         (typed("branch %c, ^x, ^y\n^x:\n%b = abs %a\njump ^y\n^y:\nreturn %b"), "return %b", "of %b does not dominate"),
         (typed("%b = call @f(1)\nreturn %b"), "@f(1)", "has 2 parameters"),
         (typed("frobnicate"), "frobnicate", "no instruction"),
-        ("func @f(%a: i32) after(callconv) { return }".into(), "@f(%a: i32) after(callconv)", "only i64, f32 and f64"),
+        ("func @f(%a: i32) after(callconv) { return }".into(), "@f(%a: i32) after(callconv)", "a register holds"),
         ("func @f() {\nreturn".into(), "{", "never closed"),
         ("global @g: [2 x i8] = {1}".into(), "@g: [2 x i8] = {1}", "expected 2 members, found 1"),
         ("global @g: i8 = \"\\q\"".into(), "\\q", "unknown escape"),
