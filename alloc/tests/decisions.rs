@@ -160,7 +160,7 @@ fn scheduling_spares_the_copy_of_a_loop_variable() {
         ));
         let copies = |function: &Function| common::checked(function, &Options::default()).unwrap().1.counts.copies;
         assert!(copies(&function) > 0, "{function}");
-        eggress_schedule::schedule(&mut function, Default::default());
+        eggress_schedule::prepare(&mut function, Default::default());
         assert_eq!(copies(&function), 0, "{function}");
     }
 }
@@ -173,7 +173,7 @@ fn scheduling_keeps_fewer_values_across_a_call() {
         let mut function = parse(&format!("%a fixed(a0), %b fixed(a1) = receive\n {body}\n ret"));
         let cost = |function: &Function| common::checked(function, &Options::default()).unwrap().1.placement.objective;
         assert_eq!(cost(&function), 8.0);
-        eggress_schedule::schedule(&mut function, Default::default());
+        eggress_schedule::prepare(&mut function, Default::default());
         assert_eq!(cost(&function), 4.0);
     }
 }

@@ -13,6 +13,7 @@ crate::named_enum! {
         Schedule = "schedule",
         Alloc = "alloc",
         Frame = "frame",
+Reorder = "reorder",
     }
 }
 
@@ -26,6 +27,7 @@ impl Pass {
             Pass::Select => Some(Pass::Legalize),
             Pass::Schedule | Pass::Alloc => Some(Pass::Select),
             Pass::Frame => Some(Pass::Alloc),
+            Pass::Reorder => Some(Pass::Frame),
         }
     }
 }

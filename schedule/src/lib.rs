@@ -1,21 +1,58 @@
-//! The `schedule` pass: the order of machine instructions before allocation.
+//! The order of machine instructions.
 //!
-//! It spares copies and spills that no allocation could avoid, by making fewer values overlap those whose registers
-//! they should take. An allocator does not depend on it, and is checked against the code that it leaves.
+//! Before allocation, [`prepare`] spares copies and spills that no allocation could avoid, and [`schedule`] spends the
+//! registers that are left on hiding latencies. After `frame`, [`reorder`] places the reloads, constants and saves too.
+//! An allocator depends on none of them.
 
+mod list;
 mod order;
 mod steps;
 mod survey;
 mod ties;
 
-use eggress_ir::Objective;
-use eggress_ir::machine::{Constraint, Function, Inst, Operand, Role};
-use eggress_ir::target::{Effect, Reg};
+use std::sync::Arc;
+
+use eggress_ir::analysis::{Cfg, Loops, frequencies};
+use eggress_ir::machine::{Constraint, Function, Inst, Operand, Order, Role};
+use eggress_ir::target::{Core, Effect, Reg, RegSet};
+use eggress_ir::{Effort, Objective};
 
 use crate::survey::Survey;
 
-/// Rearranges a valid function that has been through `select`.
-pub fn schedule(function: &mut Function, objective: Objective) {
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub effort: Effort,
+    /// Whether to order code for a pipeline at all.
+    pub for_pipeline: bool,
+    /// The core to do that for, in place of each function's own.
+    pub core: Option<Arc<Core>>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { effort: Effort::default(), for_pipeline: true, core: None }
+    }
+}
+
+impl Options {
+    fn core<'a>(&'a self, function: &Function) -> &'a Core {
+        self.core.as_deref().unwrap_or(function.target.tune.core())
+    }
+}
+
+/// An order for the pipeline, of a function that has been through [`prepare`], and will be allocated to `registers`.
+pub fn schedule(function: &Function, registers: RegSet, options: &Options) -> Order {
+    list::order_values(function, &Survey::new(function, Objective::Speed), registers, options)
+}
+
+/// An order for the pipeline, of a function that has been through `frame`.
+pub fn reorder(function: &Function, options: &Options) -> Order {
+    let cfg = Cfg::new(&function.blocks);
+    list::order_registers(function, &cfg, &frequencies(&function.blocks, &cfg, &Loops::new(&cfg)), options)
+}
+
+/// Rearranges a valid function that has been through `select`, so that fewer values overlap.
+pub fn prepare(function: &mut Function, objective: Objective) {
     eggress_ir::remove_unreachable_blocks(&mut function.blocks);
     let mut survey = Survey::new(function, objective);
     if steps::separate(function, &survey) {

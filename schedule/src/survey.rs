@@ -41,6 +41,25 @@ impl Survey {
         Self { layout, birth, uses, family: families(function), live }
     }
 
+    /// The values that outlive each block.
+    pub fn live_out(&self, function: &Function) -> SecondaryMap<Block, Vec<Value>> {
+        let mut live_out = SecondaryMap::<Block, Vec<Value>>::new();
+        for (block, data) in &function.blocks {
+            live_out[block].extend(data.edges.iter().flat_map(|edge| &edge.args));
+        }
+        for (value, ranges) in self.live.iter() {
+            for points in ranges.iter().filter(|points| !points.is_empty()) {
+                let block = self.layout.block_at(points.start);
+                live_out[block].extend((points.end == self.layout.points[block].end).then_some(value));
+            }
+        }
+        for values in live_out.values_mut() {
+            values.sort_unstable();
+            values.dedup();
+        }
+        live_out
+    }
+
     fn is_live(&self, value: Value, point: Point) -> bool {
         let ranges = &self.live[value];
         ranges.get(ranges.partition_point(|points| points.end <= point)).is_some_and(|points| points.contains(&point))

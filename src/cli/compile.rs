@@ -118,13 +118,13 @@ impl CompileArgs {
         let emit = self.emit.unwrap_or(if self.stop_after.is_some() { Emit::Eir } else { Emit::Asm });
         let usage = |message: &str| Err(Error::Usage(message.into()));
         let last = match (emit, self.stop_after) {
-            (Emit::Dot, Some(Pass::Schedule | Pass::Alloc | Pass::Frame)) => return usage("that pass has no e-graph"),
+            (Emit::Dot, Some(pass)) if pass > Pass::Select => return usage("that pass has no e-graph"),
             (Emit::Dot | Emit::Eir, Some(pass)) => pass,
             (_, Some(_)) => return usage("`--stop-after` goes only with `--emit eir` or `--emit dot`"),
             (Emit::Lp, None) if self.files.output == Path::new("-") => return usage("`--emit lp` needs `-o FOLDER`"),
             (Emit::Dot, None) => Pass::Optimize,
             (Emit::Html, None) => Pass::Alloc,
-            (_, None) => Pass::Frame,
+            (_, None) => Pass::Reorder,
         };
         self.files.process(emit, &Pass::ALL[..=last as usize], &self.options)
     }

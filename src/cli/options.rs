@@ -1,17 +1,19 @@
 //! The flags that choose how to compile. Every command that compiles shares them.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use eggress_alloc::{Allocator, Model, Solver, Weights};
-use eggress_ir::target::RegSet;
+use eggress_ir::target::{Core, RegSet, Tune};
 use eggress_ir::{Effort, Objective};
 
 use super::check::rules::{check_rules, read_rules};
 use super::registers;
 use crate::check::rules::{DEFAULT_CASES, Unsound};
+use crate::input::Source;
 use crate::{Error, Options, Result};
 
 /// A parser that takes the name of one of these choices, and shows them all in the help.
@@ -33,6 +35,10 @@ pub(crate) struct CompileOptions {
     /// How hard to try: `fast` does only the mandatory rewrites, and allocates greedily
     #[arg(long, default_value_t, value_parser = one_of(Effort::ALL, Effort::name))]
     effort: Effort,
+
+    /// The core to schedule for, by name or as a file, in place of the one that the input names
+    #[arg(long, value_name = "CORE")]
+    tune: Option<PathBuf>,
 
     /// The register allocator
     #[arg(long, default_value_t, value_parser = one_of(Allocator::ALL, Allocator::name))]
@@ -81,14 +87,16 @@ enum Optimisation {
     Promote,
     /// The optional algebraic rewrites
     Algebra,
+    /// Ordering instructions for the core's pipeline
+    Schedule,
     /// Keeping values across a call in the registers that a local callee spares
     Clobbers,
 }
 
 impl CompileOptions {
     /// The files that these options read.
-    pub fn files(&self) -> &[PathBuf] {
-        &self.rules
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.rules.iter().chain(self.tune.iter().filter(|name| built_in(name).is_none()))
     }
 
     pub fn resolve(&self) -> Result<Options> {
@@ -105,6 +113,8 @@ impl CompileOptions {
         options.alloc.weights = self.weights.unwrap_or_default();
         options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
+        options.schedule.for_pipeline &= !self.disable.contains(&Optimisation::Schedule);
+        options.schedule.core = self.tune.as_deref().map(core).transpose()?.map(Arc::new);
         options.callee_clobbers = !self.disable.contains(&Optimisation::Clobbers);
         options.emit.function_sections = self.function_sections;
         options.emit.data_sections = self.data_sections;
@@ -116,6 +126,26 @@ impl CompileOptions {
         }
         Ok(options)
     }
+}
+
+fn built_in(name: &Path) -> Option<Tune> {
+    name.to_str().and_then(Tune::from_name)
+}
+
+fn core(name: &Path) -> Result<Core> {
+    if let Some(tune) = built_in(name) {
+        return Ok(tune.core().clone());
+    }
+    if !name.exists() {
+        let names: Vec<_> = Tune::all().map(|tune| tune.to_string()).collect();
+        return Err(Error::Usage(format!(
+            "`{}` is neither a file nor one of the cores {}",
+            name.display(),
+            names.join(", ")
+        )));
+    }
+    let source = Source::open(name)?;
+    Core::parse(&String::from_utf8_lossy(&source.text)).map_err(|diagnostic| source.refusal(diagnostic))
 }
 
 fn weights(text: &str) -> Result<Weights, String> {

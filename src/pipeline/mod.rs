@@ -9,7 +9,8 @@ use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use eggress_ir::{Body, Effort, Function, Module, Pass, machine, validate};
+use eggress_ir::target::RegSet;
+use eggress_ir::{Body, Effort, Function, Header, Module, Pass, machine, validate};
 use rayon::prelude::*;
 
 pub(crate) use callees::callees_first;
@@ -102,12 +103,17 @@ pub fn run_pass(pass: Pass, function: &mut Function, options: &Options, report: 
 fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mut FunctionReport) -> Result<(), Cause> {
     match (pass, &mut function.body) {
         (Pass::Schedule, Body::Machine(_)) if options.alloc.effort == Effort::Fast => {}
-        (Pass::Schedule, Body::Machine(body)) => eggress_schedule::schedule(body, options.alloc.objective),
+        (Pass::Schedule, Body::Machine(body)) => {
+            eggress_schedule::prepare(body, options.alloc.objective);
+            if options.schedule.for_pipeline {
+                let registers = allocatable(body, &function.header, options);
+                apply_order(&eggress_schedule::schedule(body, registers, &options.schedule), body)?;
+            }
+        }
         (Pass::Alloc, Body::Machine(body)) => {
             report.instructions = body.insts().count();
             report.selected = Some(body.clone());
-            let registers =
-                options.alloc.registers - eggress_emit::reserved_registers(body, &function.header.attributes);
+            let registers = allocatable(body, &function.header, options);
             let alloc = eggress_alloc::Options { registers, ..options.alloc.clone() };
             report.allocation = Some((options.allocate)(body, &alloc)?);
         }
@@ -122,8 +128,20 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
                 eggress_verify::check_probes(body, interval).map_err(rejection)?;
             }
         }
+        (Pass::Reorder, Body::Machine(_)) if !options.schedule.for_pipeline => {}
+        (Pass::Reorder, Body::Machine(body)) => apply_order(&eggress_schedule::reorder(body, &options.schedule), body)?,
         _ => eggress_rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
     }
+    Ok(())
+}
+
+fn allocatable(body: &machine::Function, header: &Header, options: &Options) -> RegSet {
+    options.alloc.registers - eggress_emit::reserved_registers(body, &header.attributes)
+}
+
+fn apply_order(order: &machine::Order, body: &mut machine::Function) -> Result<(), Cause> {
+    eggress_verify::check_order(body, order).map_err(|violation| Cause::rejection(true, violation))?;
+    order.apply(body);
     Ok(())
 }
 

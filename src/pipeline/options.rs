@@ -12,6 +12,7 @@ pub type Allocate = dyn Fn(&mut machine::Function, &eggress_alloc::Options) -> R
 #[derive(Clone)]
 pub struct Options {
     pub rewrite: eggress_rewrite::Options,
+    pub schedule: eggress_schedule::Options,
     pub alloc: eggress_alloc::Options,
     pub emit: eggress_emit::Options,
     /// [`eggress_alloc::allocate`], unless you plug in your own.
@@ -27,6 +28,11 @@ impl Options {
     pub fn new(objective: Objective, effort: Effort) -> Self {
         Self {
             rewrite: eggress_rewrite::Options { objective, effort, ..Default::default() },
+            schedule: eggress_schedule::Options {
+                effort,
+                for_pipeline: objective == Objective::Speed && effort != Effort::Fast,
+                core: None,
+            },
             alloc: eggress_alloc::Options { objective, effort, ..Default::default() },
             emit: eggress_emit::Options { objective, ..Default::default() },
             allocate: Arc::new(eggress_alloc::allocate),

@@ -1,6 +1,6 @@
 //! The machines that random cases are for.
 
-use eggress_ir::target::{Abi, CodeModel, Extension, Isa, Relocation, Target, Xlen};
+use eggress_ir::target::{Abi, CodeModel, Extension, Isa, Relocation, Target, Tune, Xlen};
 
 use crate::Dice;
 
@@ -32,6 +32,7 @@ impl Targets {
             relocation: dice.choose(Relocation::ALL),
             code_model: dice.choose(CodeModel::ALL),
             fast_unaligned: dice.percent(15),
+            tune: dice.choose(&Tune::all().collect::<Vec<_>>()),
             ..Target::linux(isa)
         }
     }

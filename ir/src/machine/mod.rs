@@ -15,12 +15,14 @@
 
 mod inst;
 mod moves;
+mod order;
 pub mod points;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 pub use inst::{CallSite, Constraint, Imm, Inst, Operand, Origin, Role};
 pub use moves::{Location, Move, Source};
+pub use order::Order;
 
 use crate::target::{Class, Target};
 use crate::{Blocks, Rank, Slot, Value};

@@ -7,11 +7,12 @@ impl Unit {
     /// Roughly the cycles on a simple in-order core.
     pub const fn cost(self) -> u32 {
         match self {
-            Unit::Alu | Unit::Branch | Unit::Float | Unit::FloatSimple | Unit::FloatConvert => 1,
+            Unit::Alu | Unit::Bits | Unit::Branch => 1,
+            Unit::Float | Unit::Double | Unit::FloatSimple | Unit::FloatConvert => 1,
             Unit::Load | Unit::Store => 2,
-            Unit::Multiply => 3,
+            Unit::Multiply | Unit::MultiplyWord => 3,
             Unit::Atomic => 4,
-            Unit::Divide | Unit::FloatDivide => 20,
+            Unit::Divide | Unit::FloatDivide | Unit::DoubleDivide => 20,
         }
     }
 }

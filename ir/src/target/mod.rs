@@ -5,6 +5,7 @@
 
 mod abi;
 mod constant;
+mod core;
 mod cost;
 mod isa;
 mod opcode;
@@ -12,6 +13,7 @@ mod reg;
 mod row;
 mod size;
 
+pub use self::core::{Core, Timing, Tune};
 pub use abi::Abi;
 pub use constant::{Step, constant_steps};
 pub use cost::CostModel;
@@ -22,7 +24,7 @@ pub use row::{Compressed, Cond, Effect, Immediate, Info, Rounding, Syntax, Unit}
 
 use crate::{Float, Type};
 
-/// A module has one. Each function has its own copy, which may differ in `isa` and `fast_unaligned` alone.
+/// A module has one. Each function has its own copy, which may differ in `isa`, `fast_unaligned` and `tune` alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub isa: Isa,
@@ -34,6 +36,8 @@ pub struct Target {
     pub small_data: u32,
     /// Misaligned loads and stores run at full speed, so they need not be split.
     pub fast_unaligned: bool,
+    /// The core to schedule for.
+    pub tune: Tune,
 }
 
 crate::named_enum! {
@@ -83,6 +87,7 @@ impl Target {
             code_model: CodeModel::Medlow,
             small_data: 0,
             fast_unaligned: false,
+            tune: Tune::default(),
         }
     }
 

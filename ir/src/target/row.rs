@@ -99,19 +99,25 @@ crate::named_enum! {
     /// Instructions that a core treats alike.
     pub enum Unit {
         Alu = "alu",
+/// Shifted sums, rotations, minima, maxima and counts of bits.
+Bits = "bits",
         Branch = "branch",
         Multiply = "multiply",
+MultiplyWord = "multiply_word",
         Divide = "divide",
         Load = "load",
         Store = "store",
         Atomic = "atomic",
-        /// Sums, products and fused products of floats.
-        Float = "float",
+        /// Sums, products and fused products of singles.
+Float = "float",
+/// The same of doubles.
+Double = "double",
         /// Signs, minima, maxima and comparisons of floats.
         FloatSimple = "float_simple",
         /// Conversions, and moves between the register files.
         FloatConvert = "float_convert",
         FloatDivide = "float_divide",
+DoubleDivide = "double_divide",
     }
 }
 

@@ -15,6 +15,7 @@ use super::treatment::Place;
 use super::types::simple_type;
 use crate::Result;
 use crate::span::Span;
+use eggress_ir::target::Tune;
 
 /// Those that bear on the code. Which of them mean anything depends on where they stand.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +35,8 @@ pub struct Attributes {
     pub trap_function: Option<Rc<str>>,
     pub forbidden: Option<Rc<Forbidden>>,
     pub features: Option<Rc<Features>>,
+    /// From `tune-cpu`, or else from `target-cpu`.
+    pub tune: Option<Tune>,
     pub no_tail_calls: bool,
     /// Calls of the C library stay as they are.
     pub keeps_calls: bool,
@@ -79,6 +82,7 @@ impl Attributes {
         self.no_unwind |= other.no_unwind;
         self.trap_function = self.trap_function.take().or_else(|| other.trap_function.clone());
         self.forbidden = self.forbidden.take().or_else(|| other.forbidden.clone());
+        self.tune = self.tune.or(other.tune);
         self.features = self.features.take().or_else(|| other.features.clone());
         self.no_tail_calls |= other.no_tail_calls;
         self.keeps_calls |= other.keeps_calls;
@@ -225,6 +229,8 @@ impl Parser<'_> {
         let forbidden = |severity| Some(Rc::new(Forbidden { severity, message: value.to_vec() }));
         match (&*String::from_utf8_lossy(&key), &*text) {
             ("target-features", list) => attributes.features = Some(Rc::new(Features::parse(list, span)?)),
+            ("tune-cpu", name) => attributes.tune = Some(Tune::from_name(name).unwrap_or_default()),
+            ("target-cpu", name) => attributes.tune = attributes.tune.or(Tune::from_name(name)),
             ("frame-pointer", which) => attributes.frame_pointer = frame_pointer(which, span)?,
             ("probe-stack", _) => attributes.probes = true,
             ("stack-probe-size", _) => attributes.probe_size = Some(number()?),

@@ -146,9 +146,9 @@ impl<'m, 's> Scope<'m, 's> {
     }
 
     pub fn function_target(&self, prototype: &Prototype) -> Result<Target> {
-        let Some(features) = &prototype.attributes.features else { return Ok(self.target) };
-        let target =
-            Target { isa: features.isa(self.target.isa), fast_unaligned: features.fast_unaligned, ..self.target };
+        let tuned = Target { tune: prototype.attributes.tune.unwrap_or_default(), ..self.target };
+        let Some(features) = &prototype.attributes.features else { return Ok(tuned) };
+        let target = Target { isa: features.isa(self.target.isa), fast_unaligned: features.fast_unaligned, ..tuned };
         target.check().map_err(|cause| Diagnostic::unsupported(features.span.range(), cause))?;
         Ok(target)
     }

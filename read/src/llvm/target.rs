@@ -122,6 +122,7 @@ impl Machine {
             code_model: defaults.code_model.unwrap_or(flags.code_model),
             small_data: flags.small_data,
             fast_unaligned: false,
+            tune: Default::default(),
         };
         let span = flags.abi_span.unwrap_or(self.span);
         target.check().map_err(|cause| Diagnostic::unsupported(span.range(), cause))?;

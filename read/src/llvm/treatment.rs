@@ -78,7 +78,8 @@ const KEYS: &[Row] = &[
     ("dontcall-error, dontcall-warn", Honoured, "a message about each call that is left"),
     ("trap-func-name", Honoured, "a call in place of a trap"),
     ("no-jump-tables, disable-tail-calls, no-builtin*", Honoured, "doing without one optimisation"),
-    ("target-cpu, tune-cpu, min-legal-vector-width, prefer-vector-width", Hint, "tuning (`-mtune`)"),
+    ("target-cpu, tune-cpu", Honoured, "the core to schedule for (`-mtune`)"),
+    ("min-legal-vector-width, prefer-vector-width", Hint, "tuning"),
     ("no-infs-fp-math, no-nans-fp-math, no-signed-zeros-fp-math, no-trapping-math, unsafe-fp-math, \
       approx-func-fp-math, less-precise-fpmad, reciprocal-estimates, denormal-fp-math*",
         Hint, "leave to compute less exactly"),

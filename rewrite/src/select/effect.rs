@@ -100,7 +100,8 @@ impl Writer<'_> {
             (ordering, _) => (ordering.is_some_and(Ordering::releases).then_some(Ordering::Release), None),
         };
         let fence = |ordering| Inst::new(Opcode::Fence, [], Imm::Ordering(ordering));
-        let inst = Inst::new(opcode, [loaded.unwrap_or_else(|| self.read(effect.args[1])), base], imm);
+        let operands = [loaded.unwrap_or_else(|| self.read(effect.args[1])), base];
+        let inst = Inst { is_plain: access.is_plain(), ..Inst::new(opcode, operands, imm) };
         before.map(fence).into_iter().chain([inst]).chain(after.map(fence)).for_each(|inst| self.push(inst));
     }
 

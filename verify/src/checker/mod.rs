@@ -20,6 +20,7 @@ mod flow;
 mod layout;
 mod lifetimes;
 mod location;
+mod order;
 mod probes;
 mod program;
 mod steps;
@@ -30,6 +31,7 @@ use eggress_ir::{Block, Slot, Value};
 
 pub use calls::{HiddenClobber, check_calls};
 use dominance::Graph;
+pub use order::check_order;
 pub use probes::check_probes;
 
 /// A fault, and the instruction of the checked function at which it shows.
@@ -55,6 +57,8 @@ pub enum Fault {
     NotInIsa { opcode: Opcode, isa: Isa },
     #[error("the program changed: {0}")]
     Changed(&'static str),
+    #[error("it may not pass instruction {other}: {reason}")]
+    Passes { other: usize, reason: &'static str },
     #[error("this is not the definition of {0}")]
     Rematerialisation(Value),
     #[error("the stack pointer {0}")]

@@ -110,7 +110,10 @@ impl<'f> Program<'f> {
 fn same(old: &Inst, new: &Inst, registers: &Registers) -> Option<Option<SlotAccess>> {
     let alike = |count: usize| {
         let pairs = || old.operands.iter().zip(&new.operands).take(count);
-        pairs().count() == count && pairs().all(|(old, new)| same_operand(old, new)) && old.clobbers == new.clobbers
+        pairs().count() == count
+            && pairs().all(|(old, new)| same_operand(old, new))
+            && old.clobbers == new.clobbers
+            && (old.is_plain || !new.is_plain)
     };
     let Imm::Slot(slot, offset) = old.imm else {
         let equal = (old.opcode, &old.imm) == (new.opcode, &new.imm);

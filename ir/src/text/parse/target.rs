@@ -3,7 +3,7 @@
 use super::lexer::Kind;
 use super::{Parser, Result};
 use crate::Diagnostic;
-use crate::target::{Abi, CodeModel, Isa, Relocation, System, Target};
+use crate::target::{Abi, CodeModel, Isa, Relocation, System, Target, Tune};
 
 impl Parser<'_> {
     /// What follows the keyword.
@@ -31,6 +31,9 @@ impl Parser<'_> {
 
     pub(super) fn target_attribute(&mut self, target: &mut Target) -> Result {
         target.fast_unaligned |= self.flag("fast_unaligned");
+        if let Some(tune) = self.attribute("tune", |p| p.one_of("a built-in core", Tune::from_name))? {
+            target.tune = tune;
+        }
         let start = self.span();
         if let Some(isa) = self.attribute("isa", Self::isa)? {
             target.isa = isa;

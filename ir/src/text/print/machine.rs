@@ -114,6 +114,7 @@ fn inst(inst: &Inst, targets: &[Edge], function: &Function) -> String {
     }
     items.extend(edges(targets, super::table_cases(table)));
     statement(&list(defs.iter().map(|def| operand(def, true, function))), inst.opcode, &list(items))
+        + &flag(inst.is_plain, "plain")
         + &clobbers(inst.clobbers, function.target)
         + &flag(inst.origin != Origin::Program, format_args!("origin({})", inst.origin))
         + &loc(inst.loc)

@@ -112,8 +112,10 @@ fn constructor(constructor: &Constructor) -> String {
 }
 
 fn function(Function { header, body }: &Function, module: Target, types: &Types) -> String {
-    let Target { isa, fast_unaligned, .. } = body.target();
-    let target = attribute("isa", (isa != module.isa).then_some(isa)) + &flag(fast_unaligned, "fast_unaligned");
+    let Target { isa, fast_unaligned, tune, .. } = body.target();
+    let target = attribute("isa", (isa != module.isa).then_some(isa))
+        + &flag(fast_unaligned, "fast_unaligned")
+        + &attribute("tune", (tune != Default::default()).then_some(tune));
     let (name, attributes) = (binding(&header.symbol), target + &header_attributes(header));
     match body {
         Body::Typed(function) => {

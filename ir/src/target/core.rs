@@ -1,0 +1,203 @@
+//! Cores: how long each kind of instruction takes, and which can start together. `docs/scheduling.md` has the text form.
+
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+use std::sync::LazyLock;
+
+use super::Unit;
+use crate::Diagnostic;
+
+const TEXTS: [&str; 5] = [
+    include_str!("../../cores/generic.core"),
+    include_str!("../../cores/sifive-7.core"),
+    include_str!("../../cores/spacemit-x60.core"),
+    include_str!("../../cores/sifive-p550.core"),
+    include_str!("../../cores/sifive-p670.core"),
+];
+
+static BUILT_IN: LazyLock<[Core; TEXTS.len()]> =
+    LazyLock::new(|| TEXTS.map(|text| Core::parse(text).expect("the built-in cores are well formed")));
+
+/// One of the built-in cores. The default is the generic one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Tune(u8);
+
+impl Tune {
+    pub fn all() -> impl Iterator<Item = Tune> {
+        (0..TEXTS.len() as u8).map(Tune)
+    }
+
+    pub fn from_name(name: &str) -> Option<Tune> {
+        Self::all().find(|tune| tune.core().names.iter().any(|own| own == name))
+    }
+
+    pub fn core(self) -> &'static Core {
+        &BUILT_IN[usize::from(self.0)]
+    }
+}
+
+impl fmt::Display for Tune {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.core().names[0])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Core {
+    /// Its own, and then those of the processors that it describes.
+    pub names: Vec<String>,
+    /// How many instructions can start in one cycle.
+    pub width: u32,
+    /// Instructions also finish in order, so a short one waits for a long one ahead of it.
+    pub in_order: bool,
+    timings: [Timing; Unit::ALL.len()],
+}
+
+/// How a core runs the instructions of one [`Unit`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// The cycles from its start until any instruction can use its result.
+    pub latency: u32,
+    /// How much sooner one that reads late can.
+    pub bypass: u32,
+    /// It reads its inputs late, apart from an address.
+    pub reads_late: bool,
+    /// A bit for each port on which it can start.
+    pub ports: u8,
+    /// The cycles for which it keeps that port.
+    pub hold: u32,
+}
+
+/// A word of the text, and where it is.
+type Word<'t> = (&'t str, Range<usize>);
+
+impl Core {
+    pub const PORTS: usize = u8::BITS as usize;
+
+    pub fn timing(&self, unit: Unit) -> Timing {
+        self.timings[unit as usize]
+    }
+
+    pub fn parse(text: &str) -> Result<Core, Diagnostic> {
+        let (mut names, mut issue, mut ports) = (None, None, Vec::new());
+        let mut timings = [None; Unit::ALL.len()];
+        for line in text.strip_prefix('\u{feff}').unwrap_or(text).lines() {
+            let words = line.split('#').next().unwrap_or_default().split_whitespace();
+            let words: Vec<Word> = words.map(|word| (word, place(text, word))).collect();
+            let Some(((key, span), rest)) = words.split_first() else { continue };
+            let is_repeated = match (*key, rest) {
+                ("core", [_, ..]) => names.replace(rest.iter().map(|word| word.0.to_owned()).collect()).is_some(),
+                ("core", []) => return Err(Diagnostic::invalid(span.clone(), "`core` takes a name")),
+                ("issue", [width, (order @ ("in_order" | "out_of_order"), _)]) => {
+                    issue.replace((number(width.0, &width.1, 1..=16)?, *order == "in_order")).is_some()
+                }
+                ("issue", _) => {
+                    let message = "`issue` takes a width, and `in_order` or `out_of_order`";
+                    return Err(Diagnostic::invalid(span.clone(), message));
+                }
+                _ => {
+                    let unknown =
+                        || Diagnostic::invalid(span.clone(), format!("`{key}` is not `core`, `issue` or a unit"));
+                    let unit = Unit::from_name(key).ok_or_else(unknown)?;
+                    timings[unit as usize].replace(timing(span, rest, &mut ports)?).is_some()
+                }
+            };
+            if is_repeated {
+                return Err(Diagnostic::invalid(span.clone(), format!("`{key}` is given twice")));
+            }
+        }
+        let missing = |key: &str| Diagnostic::invalid(text.len()..text.len(), format!("there is no line for `{key}`"));
+        let (names, (width, in_order)) =
+            (names.ok_or_else(|| missing("core"))?, issue.ok_or_else(|| missing("issue"))?);
+        if let Some(unit) = Unit::ALL.iter().find(|&&unit| timings[unit as usize].is_none()) {
+            return Err(missing(unit.name()));
+        }
+        Ok(Core { names, width, in_order, timings: timings.map(Option::unwrap_or_default) })
+    }
+}
+
+/// Where a slice of the text lies in it.
+fn place(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+fn number(text: &str, span: &Range<usize>, range: RangeInclusive<u32>) -> Result<u32, Diagnostic> {
+    let message = || format!("`{text}` is not a number from {} to {}", range.start(), range.end());
+    text.parse()
+        .ok()
+        .filter(|number| range.contains(number))
+        .ok_or_else(|| Diagnostic::invalid(span.clone(), message()))
+}
+
+/// The rest of a unit's line. `ports` has the names of the ports so far.
+fn timing<'t>(unit: &Range<usize>, words: &[Word<'t>], ports: &mut Vec<&'t str>) -> Result<Timing, Diagnostic> {
+    let mut timing = Timing { hold: 1, ..Timing::default() };
+    for (word, span) in words {
+        match word.split_once('=') {
+            None if *word == "late" => timing.reads_late = true,
+            Some(("latency", cycles)) => timing.latency = number(cycles, span, 1..=1000)?,
+            Some(("bypass", cycles)) => timing.bypass = number(cycles, span, 0..=1000)?,
+            Some(("hold", cycles)) => timing.hold = number(cycles, span, 1..=1000)?,
+            Some(("ports", names)) => {
+                for name in names.split(',').filter(|name| !name.is_empty()) {
+                    let port = ports.iter().position(|&known| known == name).unwrap_or(ports.len());
+                    if port == Core::PORTS {
+                        return Err(Diagnostic::limit(span.clone(), format!("a core has at most {port} ports")));
+                    }
+                    ports.extend((port == ports.len()).then_some(name));
+                    timing.ports |= 1 << port;
+                }
+            }
+            _ => {
+                let message = format!("`{word}` is not `latency=`, `ports=`, `bypass=`, `hold=` or `late`");
+                return Err(Diagnostic::invalid(span.clone(), message));
+            }
+        }
+    }
+    if timing.latency == 0 || timing.ports == 0 {
+        return Err(Diagnostic::invalid(unit.clone(), "a unit needs `latency=` and `ports=`"));
+    }
+    if timing.bypass > timing.latency {
+        return Err(Diagnostic::invalid(unit.clone(), "the bypass is longer than the latency"));
+    }
+    Ok(timing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn processors_find_their_core() {
+        let core = Tune::from_name("sifive-e76").unwrap().core();
+        assert_eq!((core.names[0].as_str(), core.width, core.in_order), ("sifive-7", 2, true));
+        assert_eq!(core.timing(Unit::Alu), Timing { latency: 3, bypass: 2, reads_late: true, ports: 3, hold: 1 });
+        assert_eq!((Tune::from_name("generic"), Tune::from_name("pentium")), (Some(Tune::default()), None));
+    }
+
+    #[test]
+    fn a_file_may_come_from_any_editor() {
+        let saved = format!("\u{feff}{}", TEXTS[1].trim_end().replace('\n', "\r\n").replace("  ", "\t"));
+        assert_eq!(&Core::parse(&saved).unwrap(), Tune(1).core());
+    }
+
+    #[test]
+    fn a_fault_is_named_at_its_place() {
+        for (old, new, at, message) in [
+            ("issue 2", "issue 0", "0", "`0` is not a number from 1 to 16"),
+            ("latency=5", "delay=5", "delay=5", "`delay=5` is not `latency=`"),
+            ("\nbits", "\nalu", "alu", "`alu` is given twice"),
+            ("\nbits", "\n#", "", "there is no line for `bits`"),
+            ("\nbits", "\nvector", "vector", "`vector` is not `core`, `issue` or a unit"),
+            ("latency=5", "", "float", "a unit needs `latency=`"),
+            ("latency=5", "latency=5 bypass=6", "float", "the bypass is longer"),
+            ("latency=5", "ports=c,d,e,f,g,h,i", "ports=c,d,e,f,g,h,i", "a core has at most 8 ports"),
+        ] {
+            let text = TEXTS[0].replace(old, new);
+            let fault = Core::parse(&text).unwrap_err();
+            assert_eq!(&text[fault.span.clone()], at);
+            assert!(fault.message.starts_with(message), "{}", fault.message);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Orders each block for a core's pipeline.
+//!
+//! A block is timed between the end of its likeliest predecessor and the start of its likeliest successor, so that a
+//! loop's next round finds its addresses ready.
+
+mod graph;
+mod memory;
+mod pipeline;
+mod pressure;
+mod search;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
+use eggress_ir::machine::{Constraint, Function, Inst, Operand, Order};
+use eggress_ir::target::{Class, Core, Opcode, Reg, RegSet};
+use eggress_ir::{Block, Effort, Value};
+
+use self::graph::{Graph, Name};
+use self::pressure::{Counts, Demand};
+use crate::Options;
+use crate::survey::Survey;
+
+/// How many instructions of each neighbour are timed with a block.
+const CONTEXT: usize = 4;
+
+/// How many blocks that only jump are passed on the way to a neighbour.
+const MAX_HOPS: usize = 3;
+
+/// A block that runs this often in each call gains more from a register than saving it costs.
+const HOT: f64 = 4.0;
+
+/// Names below this are registers.
+const FIRST_VALUE: Name = 64;
+
+struct Scheduler<'f> {
+    function: &'f Function,
+    cfg: &'f Cfg,
+    frequency: &'f Frequencies,
+    core: &'f Core,
+    effort: Effort,
+}
+
+/// The order of code whose values have no registers yet.
+pub fn order_values(function: &Function, survey: &Survey, registers: RegSet, options: &Options) -> Order {
+    let (names, live_out) = (names(function, survey), survey.live_out(function));
+    let registers = registers & function.target.allocatable();
+    let count = |set: RegSet| std::array::from_fn(|class| (set & RegSet::of_class(Class::ALL[class])).len() as i32);
+    // One register is left over, for the allocator's own copies and constants.
+    let all: Counts = count(registers).map(|count| count - 1);
+    let unsaved: Counts = count((registers & function.target.caller_saved()) - RegSet::of(Reg::RA));
+    let (cfg, frequency) = (&survey.layout.cfg, &survey.layout.weight);
+    let scheduler = Scheduler { function, cfg, frequency, core: options.core(function), effort: options.effort };
+    let name = |operand: &Operand| operand.value.map(|value| names[value]).or_else(|| register_name(operand));
+    scheduler.order(name, |block, first| {
+        let limit = if frequency[block] >= HOT { all } else { unsaved };
+        Some(Demand::new(function, &function.blocks[block].insts, first, &live_out[block], limit))
+    })
+}
+
+/// The order of code that has its registers and its frame.
+pub fn order_registers(function: &Function, cfg: &Cfg, frequency: &Frequencies, options: &Options) -> Order {
+    let scheduler = Scheduler { function, cfg, frequency, core: options.core(function), effort: options.effort };
+    scheduler.order(register_name, |_, _| None)
+}
+
+fn register_name(operand: &Operand) -> Option<Name> {
+    operand.reg.filter(|&reg| reg != Reg::ZERO).map(|reg| reg.index() as Name)
+}
+
+/// Values that should share a register get one name, so that no new overlap between them costs a copy.
+fn names(function: &Function, survey: &Survey) -> SecondaryMap<Value, Name> {
+    let family = |value: Value| survey.family[value].unwrap_or(value);
+    let (mut fixed, mut members) = (SecondaryMap::<Value, Option<Reg>>::new(), SecondaryMap::<Value, u32>::new());
+    function.values.keys().for_each(|value| members[family(value)] += 1);
+    for operand in function.insts().flat_map(|inst| &inst.operands) {
+        if let (Some(value), Constraint::Fixed(reg)) = (operand.value, operand.constraint) {
+            fixed[value].get_or_insert(reg);
+        }
+    }
+    let mut names = SecondaryMap::new();
+    for value in function.values.keys() {
+        names[value] = match fixed[value] {
+            Some(reg) if members[family(value)] == 1 => reg.index() as Name,
+            _ => FIRST_VALUE + family(value).index() as Name,
+        };
+    }
+    names
+}
+
+impl Scheduler<'_> {
+    fn order(&self, name: impl Fn(&Operand) -> Option<Name>, demand: impl Fn(Block, usize) -> Option<Demand>) -> Order {
+        let mut order = Order::default();
+        for &block in self.cfg.rpo() {
+            let insts = &self.function.blocks[block].insts;
+            if insts.len() <= 2 {
+                continue;
+            }
+            let before = self.neighbour(block, Self::likeliest_predecessor);
+            let before = &before[before.len().saturating_sub(CONTEXT)..];
+            let mut graph = Graph::new(self.core);
+            before.iter().for_each(|inst| graph.push(inst, true, &name));
+            insts.iter().for_each(|inst| graph.push(inst, false, &name));
+            let after = self.neighbour(block, Self::likeliest_successor);
+            after.iter().take(CONTEXT).for_each(|inst| graph.push(inst, true, &name));
+            graph.measure();
+            let all = search::best_order(&graph, demand(block, before.len()).as_ref(), self.work(block));
+            let own = all[before.len()..][..insts.len()].iter().map(|&index| (index - before.len()) as u32);
+            order.set(block, own.collect());
+        }
+        order
+    }
+
+    /// How many more instructions may be placed in search of a better order.
+    fn work(&self, block: Block) -> usize {
+        let per_instruction = match self.effort {
+            Effort::Max => 2000,
+            _ if self.frequency[block] >= HOT => 100,
+            _ => 20,
+        };
+        per_instruction * self.function.blocks[block].insts.len()
+    }
+
+    /// The instructions of the first block that does more than jump, when `step` is followed from `block`.
+    fn neighbour(&self, block: Block, step: fn(&Self, Block) -> Option<Block>) -> &[Inst] {
+        let path = std::iter::successors(step(self, block), |&block| step(self, block)).take(MAX_HOPS);
+        let mut codes = path.map(|block| &self.function.blocks[block].insts[..]);
+        codes.find(|insts| insts[0].opcode != Opcode::J).unwrap_or_default()
+    }
+
+    fn likeliest_predecessor(&self, block: Block) -> Option<Block> {
+        self.cfg.predecessors(block).max_by(|&a, &b| self.frequency[a].total_cmp(&self.frequency[b]))
+    }
+
+    fn likeliest_successor(&self, block: Block) -> Option<Block> {
+        let edges = &self.function.blocks[block].edges;
+        Some(edges.iter().zip(edge_probabilities(edges)).max_by(|a, b| a.1.total_cmp(&b.1))?.0.target)
+    }
+}

@@ -1,0 +1,111 @@
+//! Ordering for a pipeline, and the checker of orders.
+
+mod common;
+
+use common::{Folder, failure, path, stdout};
+use eggress::ir::machine::{Function, Order};
+use eggress::ir::target::RegSet;
+use eggress::ir::{Body, ENTRY, Module};
+use eggress::schedule::{Options, schedule};
+use eggress::verify::{Fault, check_order};
+
+/// A function of the addresses `%p` and `%q` and the float `%x`.
+fn function(code: &str) -> Function {
+    let text = format!(
+        "machine @f after(select) {{\n$s = slot size(16) align(8)\n\
+         %p fixed(a0), %q fixed(a1), %x fixed(fa0) = receive\n{code}\nret\n}}"
+    );
+    let module: Module = text.parse().unwrap_or_else(|error| panic!("{text}\n{error}"));
+    let Body::Machine(body) = &module.functions[0].body else { unreachable!() };
+    body.clone()
+}
+
+/// Why the checker refuses to let two instructions change places, if it does.
+fn objection(code: &str) -> Option<&'static str> {
+    let mut order = Order::default();
+    order.set(ENTRY, vec![0, 2, 1, 3]);
+    check_order(&function(code), &order).err().map(|violation| match violation.fault {
+        Fault::Passes { reason, .. } => reason,
+        other => panic!("{other}"),
+    })
+}
+
+#[test]
+fn the_checker_knows_each_kind_of_dependence() {
+    let (register, memory) = (Some("one writes a register of the other"), Some("they may touch the same memory"));
+    let (observed, fixed) = (Some("one of them may be volatile or atomic"), Some("one of them keeps its place"));
+    for (code, expected) in [
+        ("%a = addi %p, 1\n%b = addi %q, 1", None),
+        ("%a = addi %p, 1\n%b = addi %a, 1", register),
+        ("%a = ld %p, 0 plain\n%b = ld %q, 0 plain", None),
+        ("%a = ld %p, 0\n%b = ld %q, 0", observed),
+        ("%a = ld %p, 0 plain\n%b = ld %p, 0", observed),
+        ("sd %q, %p, 0 plain\n%b = ld %p, 8 plain", None),
+        ("sd %q, %p, 0 plain\n%b = lb %p, 7 plain", memory),
+        ("sd %q, %p, 0 plain\n%b = ld %q, 8 plain", memory),
+        ("%b = ld %q, 8 plain\nsd %q, sp, $s plain", memory),
+        ("%b = ld @g plain\nsd %q, sp, $s plain", None),
+        ("fence acquire\n%b = ld %q, 8 plain", fixed),
+        ("%a = amoadd.d %q, %p, relaxed\n%b = ld %q, 8 plain", fixed),
+        ("%a = fdiv.d %x, %x\n%b fixed(a0) = call @fetestexcept clobbers(caller_saved)", fixed),
+    ] {
+        assert_eq!(objection(code), expected, "{code}");
+    }
+}
+
+#[test]
+fn the_checker_wants_each_instruction_once() {
+    for positions in [vec![0, 1, 1, 3], vec![0, 1, 3], vec![0, 1, 2, 4]] {
+        let mut order = Order::default();
+        order.set(ENTRY, positions);
+        let violation = check_order(&function("%a = addi %p, 1\n%b = addi %q, 1"), &order).unwrap_err();
+        assert!(matches!(violation.fault, Fault::Changed(_)), "{violation}");
+    }
+}
+
+/// The mnemonics in their new order, without the first and the last.
+fn scheduled(code: &str, registers: RegSet) -> String {
+    let mut function = function(code);
+    let order = schedule(&function, registers, &Options::default());
+    check_order(&function, &order).unwrap();
+    order.apply(&mut function);
+    let names: Vec<_> = function.insts().map(|inst| inst.opcode.name()).collect();
+    names[1..names.len() - 1].join(" ")
+}
+
+const TWO_CHAINS: &str = "%a = fmul.d %x, %x\n%b = fadd.d %a, %a\nfsd %b, %p, 0 plain\n\
+                          %c = fmul.d %x, %x\n%d = fadd.d %c, %x\nfsd %d, %p, 8 plain";
+
+#[test]
+fn independent_chains_are_interleaved_if_there_are_registers() {
+    assert_eq!(scheduled(TWO_CHAINS, RegSet::ALLOCATABLE), "fmul.d fmul.d fadd.d fadd.d fsd fsd");
+    let few = ["a0", "a1", "a2", "fa0", "fa1"].map(|name| eggress::ir::target::Reg::from_name(name).unwrap());
+    assert_eq!(scheduled(TWO_CHAINS, few.into_iter().collect()), "fmul.d fadd.d fsd fmul.d fadd.d fsd");
+}
+
+#[test]
+fn only_plain_loads_pass_each_other() {
+    let chase = "%a = ld %p, 0 plain\n%b = lw %a, 0 plain\n%c = ld %q, 0 plain\n%d = lh %c, 0 plain\n\
+                 %e = add %b, %d\nsb %e, %p, 0 plain";
+    assert_eq!(scheduled(chase, RegSet::ALLOCATABLE), "ld ld lw lh add sb");
+    assert_eq!(scheduled(&chase.replace(" plain", ""), RegSet::ALLOCATABLE), "ld lw ld lh add sb");
+}
+
+#[test]
+fn the_core_comes_from_the_input_from_a_name_or_from_a_file() {
+    let source = "void f(float *restrict p, long *q, float x) { p[0] = (x * x + 1) * x; q[0] += q[1] * q[2]; q[3]++; }";
+    let core = std::fs::read_to_string(path("ir/cores/spacemit-x60.core")).unwrap();
+    let folder = Folder::with(&[("a.c", source), ("my.core", &core), ("bad.core", "core mine\nissue two in_order")]);
+    let compile = |arguments: &str| stdout(&mut folder.eggress(&format!("compile a.c {arguments}")));
+    let tuned = compile("--tune spacemit-x60");
+    assert_eq!(compile("--tune my.core"), tuned);
+    assert_ne!(compile("--tune sifive-p670"), tuned);
+    assert_ne!(compile("--tune my.core --disable schedule"), tuned);
+    assert!(compile("--stop-after select -- -mtune=sifive-e76").contains("tune(sifive-7)"));
+    assert!(!compile("--stop-after select -- -mtune=rocket").contains("tune("));
+
+    let (status, message) = failure(&mut folder.eggress("compile a.c --tune bad.core"));
+    assert!(status == 1 && message.contains("bad.core:2:7") && message.contains("`two`"), "{message}");
+    let (status, message) = failure(&mut folder.eggress("compile a.c --tune pentium"));
+    assert!(status == 2 && message.contains("`pentium` is neither a file nor one of the cores generic"), "{message}");
+}

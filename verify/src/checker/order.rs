@@ -1,0 +1,91 @@
+//! Checks a new order of instructions: each two that change places must commute. It holds before and after allocation.
+
+use eggress_ir::Block;
+use eggress_ir::machine::{Function, Imm, Inst, Operand, Order, Origin};
+use eggress_ir::target::{Effect, Reg};
+
+use super::{Fault, Site, Violation};
+
+/// The index of a violation is that of an instruction before it moves.
+pub fn check_order(function: &Function, order: &Order) -> Result<(), Violation> {
+    order.blocks().try_for_each(|(block, positions)| check_block(function, block, positions))
+}
+
+fn check_block(function: &Function, block: Block, positions: &[u32]) -> Result<(), Violation> {
+    let fail = |index: u32, fault| Err(Site { block, index }.violation(fault));
+    let insts = function.blocks.get(block).map_or(&[][..], |data| &data.insts);
+    let mut sorted = positions.to_vec();
+    sorted.sort_unstable();
+    if !sorted.into_iter().eq(0..insts.len() as u32) {
+        return fail(0, Fault::Changed("the new order does not have each instruction once"));
+    }
+    // The instructions that have been passed, and have not yet run.
+    let (mut passed, mut unseen) = (Vec::new(), 0);
+    for &moved in positions {
+        passed.extend(unseen..moved);
+        unseen = unseen.max(moved + 1);
+        passed.retain(|&other| other != moved);
+        for &other in passed.iter().take_while(|&&other| other < moved) {
+            if let Some(reason) = conflict(&insts[other as usize..=moved as usize]) {
+                return fail(moved, Fault::Passes { other: other as usize, reason });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether two operands are one register, or one value that has none yet.
+fn is_same(a: &Operand, b: &Operand) -> bool {
+    match (a.reg, b.reg) {
+        (Some(a), Some(b)) => a == b && a != Reg::ZERO,
+        _ => a.value.is_some() && a.value == b.value,
+    }
+}
+
+/// Why the last of these instructions may not run before the first.
+fn conflict(stretch: &[Inst]) -> Option<&'static str> {
+    let [first, between @ .., last] = stretch else { return None };
+    let effect = |inst: &Inst| inst.opcode.info().effect;
+    let either = |test: &dyn Fn(&Inst) -> bool| test(first) || test(last);
+    // Calls, fences, atomic operations and assembly, which alone read or set the floating-point environment.
+    if either(&|inst| matches!(effect(inst), Effect::Ordered | Effect::Terminator) || !inst.clobbers.is_empty()) {
+        return Some("one of them keeps its place");
+    }
+    let moves_stack = |operand: &Operand| operand.is_def() && operand.reg == Some(Reg::SP);
+    if either(&|inst| inst.origin == Origin::Frame || inst.operands.iter().any(moves_stack)) {
+        return Some("one of them makes the frame");
+    }
+    let depends = |a: &Operand| last.operands.iter().any(|b| (a.is_def() || b.is_def()) && is_same(a, b));
+    if first.operands.iter().any(depends) {
+        return Some("one writes a register of the other");
+    }
+    if either(&|inst| effect(inst) == Effect::Pure || matches!(inst.imm, Imm::Pool(_))) {
+        return None;
+    }
+    let is_cell = |inst: &Inst| matches!(inst.origin, Origin::Spill | Origin::Reload | Origin::Save | Origin::Restore);
+    if !either(&is_cell) && either(&|inst| !inst.is_plain) {
+        return Some("one of them may be volatile or atomic");
+    }
+    if !either(&|inst| effect(inst) == Effect::Store) {
+        return None;
+    }
+    let extent = |inst: &Inst, offset: i64| {
+        i128::from(offset)..i128::from(offset) + i128::from(inst.opcode.access_bytes().unwrap_or(u8::MAX))
+    };
+    let are_apart =
+        |a, b| extent(first, a).end <= extent(last, b).start || extent(last, b).end <= extent(first, a).start;
+    let has_one_base = || {
+        let (a, b) = (&first.operands[1], &last.operands[1]);
+        let mut written = between.iter().flat_map(|inst| &inst.operands).filter(|operand| operand.is_def());
+        (is_same(a, b) || [a.reg, b.reg] == [Some(Reg::ZERO); 2]) && !written.any(|operand| is_same(operand, a))
+    };
+    let is_safe = match (&first.imm, &last.imm) {
+        (&Imm::Int(a), &Imm::Int(b)) if has_one_base() => are_apart(a, b),
+        (Imm::Slot(x, a), Imm::Slot(y, b)) if x == y => are_apart(*a, *b),
+        (Imm::Symbol(x, a), Imm::Symbol(y, b)) if x == y => are_apart(*a, *b),
+        (Imm::Slot(..), Imm::Symbol(..)) | (Imm::Symbol(..), Imm::Slot(..)) => true,
+        // The allocation checker has shown that no cell overlaps a slot of the program.
+        _ => is_cell(first) != is_cell(last),
+    };
+    (!is_safe).then_some("they may touch the same memory")
+}
