@@ -51,3 +51,11 @@ fn nested_loops_multiply_their_frequencies() {
     let frequency = frequencies(&blocks, &cfg, &Loops::new(&cfg));
     assert_eq!(blocks.keys().map(|block| frequency[block]).collect::<Vec<_>>(), [1.0, 8.0, 32.0, 8.0, 1.0]);
 }
+
+#[test]
+fn as_much_leaves_a_long_loop_as_enters_it() {
+    let blocks = graph(4, [(0, 1, 0), (1, 1, 1_000_000), (1, 2, 1), (2, 2, 1_000_000), (2, 3, 1)]);
+    let cfg = Cfg::new(&blocks);
+    let frequency = frequencies(&blocks, &cfg, &Loops::new(&cfg));
+    assert_eq!(blocks.keys().map(|block| frequency[block].round()).collect::<Vec<_>>(), [1.0, 256.0, 256.0, 1.0]);
+}
