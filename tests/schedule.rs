@@ -5,7 +5,7 @@ mod common;
 use common::{Folder, failure, path, stdout};
 use eggress::ir::machine::{Function, Order};
 use eggress::ir::target::RegSet;
-use eggress::ir::{Body, ENTRY, Module};
+use eggress::ir::{Body, ENTRY};
 use eggress::schedule::{Options, schedule};
 use eggress::verify::{Fault, check_order};
 
@@ -15,7 +15,7 @@ fn function(code: &str) -> Function {
         "machine @f after(select) {{\n$s = slot size(16) align(8)\n\
          %p fixed(a0), %q fixed(a1), %x fixed(fa0) = receive\n{code}\nret\n}}"
     );
-    let module: Module = text.parse().unwrap_or_else(|error| panic!("{text}\n{error}"));
+    let module = eggress::ir::text::parse(text.as_bytes()).unwrap_or_else(|error| panic!("{text}\n{error}"));
     let Body::Machine(body) = &module.functions[0].body else { unreachable!() };
     body.clone()
 }
