@@ -11,7 +11,7 @@ use std::path::Path;
 
 use common::{companions, directive, eggress, link_and_run, name, stdout};
 use eggress::input::is_c_family;
-use eggress::ir::target::{Abi, System, Target};
+use eggress::ir::target::{Abi, Extension, System, Target};
 use eggress::platform::Platform;
 use eggress::toolchain::Tool;
 use libtest_mimic::{Arguments, Trial};
@@ -54,7 +54,7 @@ fn has(target: Target, need: &str) -> bool {
     match need {
         "linux" => Platform(target).is_hosted(),
         "rv64" => target.xlen().bits() == 64,
-        extension => target.has(extension.parse().expect("a need is `linux`, `rv64` or an extension")),
+        extension => target.has(Extension::from_name(extension).expect("a need is `linux`, `rv64` or an extension")),
     }
 }
 

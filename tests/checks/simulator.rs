@@ -116,7 +116,8 @@ fn compare(xlen: Xlen, extensions: &[Extension]) {
     let mut qemu = match Platform(target).emulator() {
         Err(error) if extensions.iter().all(|&extension| !Isa::general(xlen).has(extension)) => {
             // The test harness would hide `eprintln!`.
-            return writeln!(io::stderr(), "skipped comparing {} with QEMU: {error}", target.isa).unwrap();
+            let note = format!("skipped comparing {} with QEMU: {error}\n", target.isa);
+            return io::stderr().write_all(note.as_bytes()).unwrap();
         }
         qemu => qemu.unwrap(),
     };

@@ -8,6 +8,7 @@ mod demanded;
 mod exit;
 mod induction;
 mod loads;
+mod unroll;
 
 use eggress_ir::Objective;
 use eggress_ir::typed::Function;
@@ -37,6 +38,9 @@ pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective
     }
     trips.promote_again(function)?;
     if objective == Objective::Speed && induction::reduce_strength(function) {
+        trips.simplify(function)?;
+    }
+    if objective == Objective::Speed && unroll::unroll(function) {
         trips.simplify(function)?;
     }
     conditions::split(function);
