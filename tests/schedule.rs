@@ -101,7 +101,7 @@ fn the_core_comes_from_the_input_from_a_name_or_from_a_file() {
     assert_eq!(compile("--tune my.core"), tuned);
     assert_ne!(compile("--tune sifive-p670"), tuned);
     assert_ne!(compile("--tune my.core --disable schedule"), tuned);
-    assert!(compile("--stop-after select -- -mtune=sifive-e76").contains("tune(sifive-7)"));
+    assert!(compile("--stop-after select -- -mtune=sifive-u74").contains("tune(\"sifive-7\")"));
     assert!(!compile("--stop-after select -- -mtune=rocket").contains("tune("));
 
     let (status, message) = failure(&mut folder.eggress("compile a.c --tune bad.core"));

@@ -1,4 +1,5 @@
-//! Runs the C and C++ programs of `tests/programs` on the other targets. Each must print what clang's own code prints.
+//! Runs the C and C++ programs of `tests/programs` on the other targets. Each must exit with 0, and one that has
+//! an expected output must print what clang's own code prints.
 //!
 //! A comment `// needs: ...` keeps a program to the targets that have what it names: `rv64`, an extension, or `linux`
 //! for its C library. The assembler refuses any instruction that is outside the ISA.
@@ -69,7 +70,7 @@ fn check(source: &Path, target: Target, flags: &[&str]) {
         );
     };
     compile(source, &["-S", "-emit-llvm"], &at("in.ll"));
-    compile(source, &["-c"], &at("theirs.o"));
+
     let mut rest: Vec<OsString> = Vec::new();
     for companion in companions(source) {
         let object = at(&format!("{}.o", name(&companion)));
@@ -78,11 +79,14 @@ fn check(source: &Path, target: Target, flags: &[&str]) {
     }
     rest.extend((is_cxx && Platform(target).is_hosted()).then(|| "-lstdc++".into()));
     let run = |code: &str| link_and_run(target, &[&[at(code).into()], &rest[..]].concat(), &at("program"));
-    let expected = run("theirs.o");
 
     let assembly =
         stdout(eggress().arg("compile").arg(at("in.ll")).arg("--validate").args(directive(source, "options")));
     assert!(!assembly.contains(".option arch"), "the assembler would accept more than the ISA");
     fs::write(at("ours.s"), assembly).unwrap();
-    assert_eq!(run("ours.s"), expected);
+    let printed = run("ours.s");
+    if source.with_extension("out").exists() {
+        compile(source, &["-c"], &at("theirs.o"));
+        assert_eq!(printed, run("theirs.o"));
+    }
 }

@@ -42,7 +42,7 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
 #[test]
 fn debug_information_and_hints_leave_no_trace() {
     let plain = "define i32 @f(i32 %0) { %2 = alloca i32\n store i32 %0, ptr %2\n ret i32 1 }";
-    let noisy = r#"define noundef i32 @f(i32 range(i32 0, 9) %x) optnone "tune-cpu"="sifive-u74" !dbg !0 {
+    let noisy = r#"define noundef i32 @f(i32 range(i32 0, 9) %x) optnone "prefer-vector-width"="128" !dbg !0 {
         %"a name" = alloca i32
           #dbg_declare(ptr %"a name", !0, !DIExpression(), !0)
         call void @llvm.dbg.declare(metadata ptr %"a name", metadata !0, metadata !DIExpression())

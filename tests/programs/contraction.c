@@ -1,5 +1,6 @@
 // With this flag clang leaves fusing to the back end. Only a fused operation sees the last bit of the square.
 // flags: -ffp-contract=fast
+// needs: d
 #include <assert.h>
 
 static volatile double near = 1 + 0x1p-30, rounded = 1 + 0x1p-29, negated = -1 - 0x1p-29;

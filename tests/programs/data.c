@@ -1,5 +1,6 @@
 // flags: -fcommon
 // Every kind of global definition: sections, thread-local and common data, aliases and constructors.
+// needs: rv64
 #include <stdio.h>
 
 struct packed { unsigned low : 3; signed middle : 11; unsigned long high : 45; } __attribute__((packed));

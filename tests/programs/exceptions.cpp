@@ -1,5 +1,6 @@
 // Unwinding through frames of every shape, and the thunks and comdats that C++ brings.
 // flags: -std=c++14 -Wno-deprecated
+// needs: linux
 #include <cassert>
 #include <cstdarg>
 #include <exception>

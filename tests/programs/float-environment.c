@@ -1,4 +1,5 @@
 // What `sqrt` and the classification macros do to `errno` and to the exception flags.
+// needs: linux
 #include <assert.h>
 #include <errno.h>
 #include <fenv.h>

@@ -1,5 +1,6 @@
 // long double, comparisons with NaN, and the math builtins that clang makes intrinsics of.
 // flags: -fno-math-errno
+// needs: d
 #include <assert.h>
 #include <math.h>
 

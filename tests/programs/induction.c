@@ -1,4 +1,5 @@
 // Loops whose counters and exit tests strength reduction rewrites, at the edges of when it may.
+// needs: rv64
 #include <limits.h>
 #define KEEP __attribute__((noinline))
 #define CHECK(condition) if (!(condition)) return __LINE__

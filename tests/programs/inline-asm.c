@@ -1,4 +1,5 @@
 // Each kind of constraint and modifier, and asm goto.
+// needs: rv64 d
 #include <assert.h>
 
 #define HIDE(x) ({ volatile __typeof__(x) hidden = (x); hidden; })

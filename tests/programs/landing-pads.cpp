@@ -1,5 +1,6 @@
 // flags: -std=c++14 -Wno-deprecated -Wno-exceptions
 // Catch clauses, cleanups and filters, with values in callee-saved registers across the throws.
+// needs: linux
 #include <cstdio>
 #include <exception>
 #define KEEP __attribute__((noinline))

@@ -1,5 +1,6 @@
 // Symbols of every binding, in code that is fit for a shared library.
 // flags: -fPIC -fcommon
+// needs: linux
 #include <assert.h>
 #include <pthread.h>
 

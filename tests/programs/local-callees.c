@@ -1,5 +1,6 @@
 // Values wait in the registers that a local callee spares: one that is a leaf, one that calls a leaf, one that jumps to
 // a leaf, and one whose large frame takes a scratch register. A weak function may be replaced, so it spares none.
+// needs: linux
 #define KEEP __attribute__((noinline))
 
 KEEP static long leaf(long a, long b) { return a * b + (a >> 3); }

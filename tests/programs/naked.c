@@ -1,3 +1,4 @@
+// needs: rv64
 /* A naked function gets no prologue, whatever the flags ask for and its assembly clobbers. */
 // flags: -fstack-protector-all -fno-omit-frame-pointer
 #define NAKED __attribute__((naked, noinline))

@@ -1,3 +1,4 @@
+// needs: linux
 /* Locals whose scopes never meet share stack, and those whose scopes do meet keep their contents. */
 #include <csetjmp>
 #include <cstdio>

@@ -1,4 +1,5 @@
 // Integers that are not one register wide, and the builtins on bits.
+// needs: rv64
 #include <assert.h>
 #include <limits.h>
 #include <stdint.h>

@@ -31,7 +31,7 @@ impl Parser<'_> {
 
     pub(super) fn target_attribute(&mut self, target: &mut Target) -> Result {
         target.fast_unaligned |= self.flag("fast_unaligned");
-        if let Some(tune) = self.attribute("tune", |p| p.one_of("a built-in core", Tune::from_name))? {
+        if let Some(tune) = self.attribute("tune", Self::tune)? {
             target.tune = tune;
         }
         let start = self.span();
@@ -40,6 +40,12 @@ impl Parser<'_> {
             target.check().map_err(|cause| Diagnostic::unsupported(self.since(&start), cause))?;
         }
         Ok(())
+    }
+
+    fn tune(&mut self) -> Result<Tune> {
+        let (span, name) = (self.span(), self.string()?);
+        Tune::from_name(&String::from_utf8_lossy(&name))
+            .ok_or_else(|| Diagnostic::unsupported(span, "this is not a built-in core"))
     }
 
     fn isa(&mut self) -> Result<Isa> {

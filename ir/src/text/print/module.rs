@@ -115,7 +115,7 @@ fn function(Function { header, body }: &Function, module: Target, types: &Types)
     let Target { isa, fast_unaligned, tune, .. } = body.target();
     let target = attribute("isa", (isa != module.isa).then_some(isa))
         + &flag(fast_unaligned, "fast_unaligned")
-        + &attribute("tune", (tune != Default::default()).then_some(tune));
+        + &attribute("tune", (tune != Default::default()).then(|| string(tune.core().names[0].as_bytes())));
     let (name, attributes) = (binding(&header.symbol), target + &header_attributes(header));
     match body {
         Body::Typed(function) => {

@@ -189,7 +189,17 @@ impl Case {
                 .iter()
                 .map(|shape| shape.ty(self))
                 .any(|ty| ty.size() == 0 && ty.align() > self.xlen().bytes());
-        !misread && !padded && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(self, peer))
+        // In C++, clang gives a register to a struct of no size that holds another, which GCC and the psABI ignore.
+        let holds_record = |member: &Shape| member.any(&|part| matches!(part, Shape::Record(_)));
+        let is_hollow = |shape: &Shape| {
+            matches!(shape, Shape::Record(record) if record.members.iter().any(holds_record))
+                && shape.ty(self).size() == 0
+        };
+        let counted = peer == Peer::Clang && self.cxx && self.params.iter().any(is_hollow);
+        !misread
+            && !padded
+            && !counted
+            && !named.iter().chain(&self.result).any(|shape| shape.is_misplaced_by(self, peer))
     }
 
     pub fn xlen(&self) -> Xlen {
