@@ -29,6 +29,9 @@ const MAX_HOPS: usize = 3;
 /// A block that runs this often in each call gains more from a register than saving it costs.
 const HOT: f64 = 4.0;
 
+/// In a longer block the search would end after the first few choices.
+const MAX_SEARCHED: usize = 200;
+
 /// Names below this are registers.
 const FIRST_VALUE: Name = 64;
 
@@ -112,12 +115,14 @@ impl Scheduler<'_> {
 
     /// How many more instructions may be placed in search of a better order.
     fn work(&self, block: Block) -> usize {
+        let length = self.function.blocks[block].insts.len();
         let per_instruction = match self.effort {
             Effort::Max => 2000,
+            _ if length > MAX_SEARCHED => 0,
             _ if self.frequency[block] >= HOT => 100,
             _ => 20,
         };
-        per_instruction * self.function.blocks[block].insts.len()
+        per_instruction * length
     }
 
     /// The instructions of the first block that does more than jump, when `step` is followed from `block`.

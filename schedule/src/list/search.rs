@@ -155,7 +155,7 @@ pub fn best_order(graph: &Graph, demand: Option<&Demand>, mut work: usize) -> Ve
     let mut prefix = Attempt::new(graph, demand);
     let attempts = PRIORITIES.iter().map(|&priority| (prefix.clone().complete(Some(priority)), priority));
     let (mut best, priority) = attempts.min_by_key(|(attempt, _)| attempt.cost()).expect("there are priorities");
-    while !prefix.window.is_empty() {
+    while work > 0 && !prefix.window.is_empty() {
         let mut choices: Vec<_> = prefix.choices(priority).collect();
         choices.sort_unstable();
         let planned = |best: &Attempt, place: usize| prefix.window[place] == best.order[prefix.order.len()];
