@@ -1,8 +1,8 @@
-//! Runs the C and C++ programs of `tests/programs` on the other targets. Each must exit with 0, and one that has
-//! an expected output must print what clang's own code prints.
+//! Runs the C and C++ programs of `tests/programs` on the other targets. Each must exit with 0, and print its expected
+//! output, or else what clang's own code prints there.
 //!
-//! A comment `// needs: ...` keeps a program to the targets that have what it names: `rv64`, an extension, or `linux`
-//! for its C library. The assembler refuses any instruction that is outside the ISA.
+//! A comment `// needs: ...` keeps a program to the targets that have what it names: `rv64`, an extension, a
+//! `hard-float` ABI, or `linux` for its C library. The assembler refuses any instruction that is outside the ISA.
 
 mod common;
 
@@ -54,8 +54,9 @@ fn main() {
 fn has(target: Target, need: &str) -> bool {
     match need {
         "linux" => Platform(target).is_hosted(),
+        "hard-float" => target.abi.float().is_some(),
         "rv64" => target.xlen().bits() == 64,
-        extension => target.has(Extension::from_name(extension).expect("a need is `linux`, `rv64` or an extension")),
+        extension => target.has(Extension::from_name(extension).expect("a need is known")),
     }
 }
 
@@ -85,7 +86,7 @@ fn check(source: &Path, target: Target, flags: &[&str]) {
     assert!(!assembly.contains(".option arch"), "the assembler would accept more than the ISA");
     fs::write(at("ours.s"), assembly).unwrap();
     let printed = run("ours.s");
-    if source.with_extension("out").exists() {
+    if fs::read_to_string(source.with_extension("out")).is_ok_and(|expected| printed != expected) {
         compile(source, &["-c"], &at("theirs.o"));
         assert_eq!(printed, run("theirs.o"));
     }

@@ -1,6 +1,6 @@
 // Under FENV_ACCESS each operation raises the flags that IEEE 754 gives it, and no others.
 // flags: -fno-math-errno
-// needs: f
+// needs: hard-float
 #include <fenv.h>
 #include <math.h>
 #include <stdio.h>

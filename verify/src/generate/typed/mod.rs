@@ -110,6 +110,7 @@ impl<'u> Maker<'u> {
         let results = self.body(statements, (0, 0), &self.result_types());
         self.build().effect(Op::Return, &results);
         self.function.compact();
+        self.unit.module.declarations.extend_from_slice(&self.labels);
         let mut header = Header { labels: self.labels, ..Header::new(symbol) };
         if self.function.insts().any(|inst| matches!(inst.op, Op::Invoke(..))) {
             header.unwinding = Some(Unwinding { personality: Symbol::external("personality"), types: Vec::new() });
