@@ -27,7 +27,10 @@ fn an_unoptimised_local_needs_no_frame() {
 #[test]
 fn standard_input_is_told_apart_by_its_content() {
     let eir = "// comment\ndeclare hidden @g\nfunc @answer() -> i32 { return 42 }";
-    for text in [&format!("declare void @g()\n{ANSWER}"), eir] {
+    let written = stdout(&mut Folder::with(&[("a.eir", eir)]).eggress("opt a.eir"));
+    let with_triple = format!("target triple = \"riscv32-unknown-elf\"\n{ANSWER}");
+    let with_note = format!("note source \"a.c\"\n{eir}");
+    for text in [&format!("declare void @g()\n{ANSWER}"), eir, &written, &with_triple, &with_note] {
         let folder = Folder::with(&[("input", text)]);
         let input = fs::File::open(folder.at("input")).unwrap();
         assert!(stdout(folder.eggress("compile - -o -").stdin(input)).contains("answer:"));

@@ -147,6 +147,9 @@ fn guess(text: &[u8]) -> Format {
         ("func" | "machine" | "global" | "type" | "asm" | "alias" | "ifunc" | "constructor" | "destructor", _) => {
             Format::Eir
         }
+        ("note" | "debug", _) => Format::Eir,
+        // LLVM goes on with `triple` or `datalayout`.
+        ("target", rest) if rest.trim_start().starts_with("rv") => Format::Eir,
         // LLVM has a result type before the name, where `.eir` has at most a binding.
         ("declare", rest) if eggress_ir::text::parse(format!("declare {}@x", before_name(rest)).as_bytes()).is_ok() => {
             Format::Eir
