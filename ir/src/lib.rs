@@ -4,6 +4,7 @@
 //! it into [`machine`] IR. Both are flat graphs of blocks with arguments, so one set of [`analysis`] serves both.
 //! [`target`] describes the machine, [`text`] is the `.eir` form of every stage, and [`validate`] checks well-formedness.
 
+mod aliasing;
 pub mod analysis;
 mod asm;
 mod attributes;
@@ -24,6 +25,7 @@ mod types;
 pub mod validate;
 mod xdsl;
 
+pub use aliasing::{Aliasing, Object};
 pub use asm::{AsmInput, AsmOutput, AsmPiece, InlineAsm};
 pub use attributes::{Attributes, FramePointer, Guard, Protector, Rank};
 pub use block::{Block, BlockData, Blocks, ENTRY, Edge, Slot, Value, remove_unreachable_blocks};

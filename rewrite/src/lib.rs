@@ -13,6 +13,7 @@ mod masks;
 mod optimize;
 mod passes;
 mod pattern;
+mod pool;
 mod promote;
 mod select;
 
@@ -23,6 +24,7 @@ use eggress_ir::{Body, Effort, Function, Objective, Pass};
 pub use abi::lower_global;
 use passes::Passes;
 pub use pattern::{Instance, Rule, builtin_rules, parse_rules};
+pub use pool::pool_globals;
 
 #[derive(Clone, Debug)]
 pub struct Options {

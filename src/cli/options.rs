@@ -89,6 +89,8 @@ enum Optimisation {
     Algebra,
     /// Ordering instructions for the core's pipeline
     Schedule,
+    /// Reaching small variables from one base
+    Pool,
     /// Keeping values across a call in the registers that a local callee spares
     Clobbers,
 }
@@ -115,6 +117,7 @@ impl CompileOptions {
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
         options.schedule.for_pipeline &= !self.disable.contains(&Optimisation::Schedule);
         options.schedule.core = self.tune.as_deref().map(core).transpose()?.map(Arc::new);
+        options.pool_globals &= !self.disable.contains(&Optimisation::Pool);
         options.callee_clobbers = !self.disable.contains(&Optimisation::Clobbers);
         options.emit.function_sections = self.function_sections;
         options.emit.data_sections = self.data_sections;

@@ -38,6 +38,9 @@ pub fn compile(mut module: Module, options: &Options) -> Result<Compiled> {
 
 /// Runs passes over a whole module. It fails in the same way for any number of threads.
 pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Result<Report> {
+    if passes.contains(&Pass::Expand) && options.pool_globals && !options.emit.data_sections {
+        eggress_rewrite::pool_globals(module);
+    }
     if passes.contains(&Pass::Abi) {
         module.globals.iter_mut().for_each(eggress_rewrite::lower_global);
     }

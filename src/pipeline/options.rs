@@ -19,6 +19,8 @@ pub struct Options {
     pub allocate: Arc<Allocate>,
     /// A call to a function that is local to the module clobbers only what that really writes.
     pub callee_clobbers: bool,
+    /// Small variables lie side by side, unless each is to have its own section.
+    pub pool_globals: bool,
     /// Runs [`eggress_ir::validate`] after each pass.
     pub validate: bool,
 }
@@ -37,6 +39,7 @@ impl Options {
             emit: eggress_emit::Options { objective, ..Default::default() },
             allocate: Arc::new(eggress_alloc::allocate),
             callee_clobbers: true,
+            pool_globals: effort != Effort::Fast,
             validate: false,
         }
     }

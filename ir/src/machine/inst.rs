@@ -12,7 +12,7 @@ use super::Move;
 use crate::debug::Loc;
 use crate::target::{Cond, Effect, Opcode, Reg, RegSet, Rounding, constant_steps};
 use crate::typed::Ordering;
-use crate::{InlineAsm, Landing, Slot, Symbol, Value};
+use crate::{Aliasing, InlineAsm, Landing, Slot, Symbol, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inst {
@@ -21,8 +21,8 @@ pub struct Inst {
     pub operands: SmallVec<[Operand; 3]>,
     pub imm: Imm,
     pub clobbers: RegSet,
-    /// It is a load or a store that is known to be neither volatile nor atomic, so it may pass other such.
-    pub is_plain: bool,
+    /// On a load or a store that is known to be neither volatile nor atomic, and so may pass other such.
+    pub plain: Option<Aliasing>,
     pub origin: Origin,
     pub loc: Option<Loc>,
 }
@@ -144,7 +144,7 @@ impl Operand {
 impl Inst {
     pub fn new(opcode: Opcode, operands: impl IntoIterator<Item = Operand>, imm: Imm) -> Self {
         let operands = operands.into_iter().collect();
-        Self { opcode, operands, imm, clobbers: RegSet::EMPTY, is_plain: false, origin: Origin::Program, loc: None }
+        Self { opcode, operands, imm, clobbers: RegSet::EMPTY, plain: None, origin: Origin::Program, loc: None }
     }
 
     pub fn with_clobbers(self, clobbers: RegSet) -> Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Calc, Call, Intrinsic};
 use crate::target::Target;
-use crate::{InlineAsm, Landing, Slot, Symbol, TlsModel};
+use crate::{Aliasing, InlineAsm, Landing, Slot, Symbol, TlsModel};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Op {
@@ -146,11 +146,12 @@ pub struct Access {
     pub align: u32,
     pub volatile: bool,
     pub atomic: Option<Ordering>,
+    pub aliasing: Aliasing,
 }
 
 impl Access {
     pub fn aligned(align: u64) -> Self {
-        Self { align: align.min(1 << 31) as u32, volatile: false, atomic: None }
+        Self { align: align.min(1 << 31) as u32, volatile: false, atomic: None, aliasing: Aliasing::default() }
     }
 
     /// Whether the access may be removed, merged or split.

@@ -20,7 +20,7 @@ impl Context<'_> {
         let classes = inst.operands.iter().map(|operand| self.operand(inst, operand)).collect::<Check<Vec<_>>>()?;
         let has_floats = target.has(Extension::F) || !classes.contains(&Class::Float);
         ensure!(has_floats, "`{}` has no floating-point registers", target.isa);
-        ensure!(!inst.is_plain || inst.opcode.access_bytes().is_some(), "only a load or a store is `plain`");
+        ensure!(inst.plain.is_none() || inst.opcode.access_bytes().is_some(), "only a load or a store is `plain`");
         self.immediate(inst)?;
         constraints(inst, &classes)?;
         if inst.opcode.info().syntax != Syntax::Variadic {

@@ -27,6 +27,8 @@ pub struct Attributes {
     /// What a pointer operand of inline assembly points to.
     pub element: Option<Type>,
     pub effects: Effects,
+    /// The memory that this pointer reaches is reached by no other.
+    pub no_alias: bool,
     pub cold: bool,
     pub returns_twice: bool,
     pub no_return: bool,
@@ -186,6 +188,7 @@ impl Parser<'_> {
             "readnone" => attributes.effects = Effects::None,
             "readonly" => attributes.effects = Effects::Reads,
             "memory" => attributes.effects = self.memory_effects()?,
+            "noalias" => attributes.no_alias = true,
             "cold" => attributes.cold = true,
             "returns_twice" => attributes.returns_twice = true,
             "nobuiltin" | "strictfp" | "optsize" | "minsize" => attributes.keeps_calls = true,

@@ -23,6 +23,7 @@ pub struct Trailer {
     pub align: Option<u64>,
     /// Where the `!prof` node is written or named.
     pub profile: Option<u32>,
+    pub tbaa: Option<NodeId>,
 }
 
 impl<'s> Parser<'s> {
@@ -45,6 +46,11 @@ impl<'s> Parser<'s> {
     /// Runs `parse` on the first element of the tuple that is written or named here, and moves past it.
     pub fn inside_node<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let node = self.node_id()?;
+        self.at_tuple(node, parse)
+    }
+
+    /// Runs `parse` on the first element of a tuple.
+    pub fn at_tuple<T>(&mut self, node: NodeId, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.at_node(node, |parser| {
             parser.expect(Token::Bang)?;
             parser.expect(Token::OpenBrace)?;
@@ -111,6 +117,7 @@ impl<'s> Parser<'s> {
                 let (name, start) = (self.attachment_name()?, self.span.start);
                 match name {
                     "dbg" if self.debug.is_some() => self.location = Some(self.node_id()?),
+                    "tbaa" => trailer.tbaa = self.node_id().ok(),
                     _ => self.skip_metadata()?,
                 }
                 if name == "prof" {

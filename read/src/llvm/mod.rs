@@ -22,6 +22,7 @@ mod outline;
 mod parser;
 mod scope;
 mod target;
+mod tbaa;
 mod treatment;
 mod types;
 

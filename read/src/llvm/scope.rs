@@ -170,6 +170,16 @@ impl<'m, 's> Scope<'m, 's> {
         })
     }
 
+    /// Whether this names a variable that is defined here for good. Any other name may turn out to be a second one for some
+    /// variable, as a linker script's do.
+    pub fn is_distinct_variable(&self, name: &Name<'s>) -> bool {
+        self.items.get(name).is_some_and(|item| {
+            matches!(item.content, Content::Variable { .. })
+                && !item.binding.elsewhere
+                && item.binding.linkage != Linkage::Weak
+        })
+    }
+
     pub fn symbol_of(&self, item: &Item) -> Symbol {
         self.symbols[&object_name(&item.name)].clone()
     }

@@ -162,13 +162,13 @@ impl<'s> Types<'s> {
     }
 
     /// Whether an array or a struct has the size and the offsets that LLVM gives it, where its members do.
-    fn has_llvm_layout(&self, ty: &Type, align: u64) -> bool {
+    fn has_llvm_layout(&self, ty: &Type, composite: Composite, align: u64) -> bool {
         let Type::Record(record) = ty else {
             return member_type(ty, 0).is_none_or(|element| self.stride(element) == element.size());
         };
-        let mut end = 0u64;
+        let (mut end, packed) = (0u64, composite == Composite::Struct { packed: true });
         let is_in_place = |(field, &bit): (&Field, &u64)| {
-            let start = end.next_multiple_of(if record.spec.packed { 1 } else { self.extent(&field.ty).align });
+            let start = end.next_multiple_of(if packed { 1 } else { self.extent(&field.ty).align });
             end = start + self.stride(&field.ty);
             start * 8 == bit
         };
@@ -203,14 +203,19 @@ impl<'s> Types<'s> {
         if bytes > TYPE_BYTES {
             return Err(span.limit(format!("this type is larger than the limit of {TYPE_BYTES} bytes")));
         }
-        let ty = match composite {
+        let mut ty = match composite {
             Composite::Array(len) => Type::array(parts[0].clone(), len),
             Composite::Struct { packed } => {
                 let fields = parts.into_iter().map(Field::from).collect();
                 Type::record(RecordSpec { fields, packed, ..RecordSpec::default() })
             }
         };
-        if self.has_loose_integers && !self.has_llvm_layout(&ty, extent.align) {
+        let is_wrong = |ty: &Type| self.has_loose_integers && !self.has_llvm_layout(ty, composite, extent.align);
+        if let (true, Type::Record(record)) = (is_wrong(&ty), &ty) {
+            // Packing undoes the wider alignment, and is right if LLVM has no padding between the fields either.
+            ty = Type::record(RecordSpec { packed: true, align: Some(extent.align), ..record.spec.clone() });
+        }
+        if is_wrong(&ty) {
             let help = "a padding member or an `aligned(16)` attribute gives it one that is supported";
             return Err(span.unsupported("this layout of an integer of more than 64 bits on RV32").with_help(help));
         }

@@ -101,7 +101,7 @@ impl Writer<'_> {
         };
         let fence = |ordering| Inst::new(Opcode::Fence, [], Imm::Ordering(ordering));
         let operands = [loaded.unwrap_or_else(|| self.read(effect.args[1])), base];
-        let inst = Inst { is_plain: access.is_plain(), ..Inst::new(opcode, operands, imm) };
+        let inst = Inst { plain: access.is_plain().then_some(access.aliasing), ..Inst::new(opcode, operands, imm) };
         before.map(fence).into_iter().chain([inst]).chain(after.map(fence)).for_each(|inst| self.push(inst));
     }
 

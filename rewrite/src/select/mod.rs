@@ -43,7 +43,7 @@ impl Lowering for Requests {
 pub fn finish(body: &Body, costs: CostModel) -> Result<machine::Function, Error> {
     let schedule = Schedule::new(body, &|graph, node| cost(costs, graph, node), costs.objective)?;
     let mut function = writer::write(body, &schedule)?;
-    peephole::run(&mut function);
+    peephole::run(&mut function, costs.objective);
     function.compact();
     Ok(function)
 }

@@ -2,7 +2,7 @@
 
 use eggress_ir::machine::{Imm, Inst, Origin};
 use eggress_ir::target::{Effect, Reg};
-use eggress_ir::{Slot, Symbol, Value};
+use eggress_ir::{Aliasing, Slot, Symbol, Value};
 
 use super::graph::Index;
 
@@ -27,6 +27,7 @@ enum Kind {
 pub struct Access {
     kind: Kind,
     stores: bool,
+    aliasing: Aliasing,
     base: Base,
     offset: i64,
     bytes: i64,
@@ -46,12 +47,14 @@ impl Access {
         };
         let kind = match inst.origin {
             Origin::Spill | Origin::Reload | Origin::Save | Origin::Restore => Kind::Private,
-            _ if inst.is_plain => Kind::Plain,
+            _ if inst.plain.is_some() => Kind::Plain,
             _ => Kind::Observed,
         };
-        Some(Self { kind, stores: inst.opcode.info().effect == Effect::Store, base, offset, bytes })
+        let stores = inst.opcode.info().effect == Effect::Store;
+        Some(Self { kind, stores, aliasing: inst.plain.unwrap_or_default(), base, offset, bytes })
     }
 
+    /// Whether this access must stay after `other`.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let either = |kind| self.kind == kind || other.kind == kind;
         if either(Kind::Observed) && !either(Kind::Private) {
@@ -66,7 +69,9 @@ impl Access {
         }
         match (&self.base, &other.base) {
             (Base::Slot(_), Base::Symbol(_)) | (Base::Symbol(_), Base::Slot(_)) => false,
-            _ => self.kind == other.kind || !either(Kind::Private),
+            _ if either(Kind::Private) => self.kind == other.kind,
+            _ if self.stores => !self.aliasing.is_apart_from(other.aliasing),
+            _ => !self.aliasing.cannot_read(other.aliasing),
         }
     }
 }

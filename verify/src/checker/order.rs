@@ -63,7 +63,7 @@ fn conflict(stretch: &[Inst]) -> Option<&'static str> {
         return None;
     }
     let is_cell = |inst: &Inst| matches!(inst.origin, Origin::Spill | Origin::Reload | Origin::Save | Origin::Restore);
-    if !either(&is_cell) && either(&|inst| !inst.is_plain) {
+    if !either(&is_cell) && either(&|inst| inst.plain.is_none()) {
         return Some("one of them may be volatile or atomic");
     }
     if !either(&|inst| effect(inst) == Effect::Store) {
@@ -85,7 +85,10 @@ fn conflict(stretch: &[Inst]) -> Option<&'static str> {
         (Imm::Symbol(x, a), Imm::Symbol(y, b)) if x == y => are_apart(*a, *b),
         (Imm::Slot(..), Imm::Symbol(..)) | (Imm::Symbol(..), Imm::Slot(..)) => true,
         // The allocation checker has shown that no cell overlaps a slot of the program.
-        _ => is_cell(first) != is_cell(last),
+        _ if is_cell(first) != is_cell(last) => true,
+        _ => first.plain.zip(last.plain).is_some_and(|(earlier, later)| {
+            if effect(last) == Effect::Load { later.cannot_read(earlier) } else { later.is_apart_from(earlier) }
+        }),
     };
     (!is_safe).then_some("they may touch the same memory")
 }

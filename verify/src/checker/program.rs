@@ -113,7 +113,7 @@ fn same(old: &Inst, new: &Inst, registers: &Registers) -> Option<Option<SlotAcce
         pairs().count() == count
             && pairs().all(|(old, new)| same_operand(old, new))
             && old.clobbers == new.clobbers
-            && (old.is_plain || !new.is_plain)
+            && (new.plain.is_none() || new.plain == old.plain)
     };
     let Imm::Slot(slot, offset) = old.imm else {
         let equal = (old.opcode, &old.imm) == (new.opcode, &new.imm);

@@ -167,7 +167,10 @@ impl<'s> BodyParser<'s> {
         if !matches!(p.text(), "clobbers" | "origin" | "loc" | ")") {
             p.items(|p| self.item(p, &mut inst, &mut targets))?;
         }
-        inst.is_plain = p.flag("plain");
+        if p.flag("plain") {
+            let aliasing = inst.plain.insert(Default::default());
+            p.attributes(|p| p.aliasing(aliasing))?;
+        }
         inst.clobbers = p.clobbers()?;
         inst.origin = p.attribute("origin", |p| p.one_of("an origin", Origin::from_name))?.unwrap_or_default();
         inst.loc = p.loc()?;

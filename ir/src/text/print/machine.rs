@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 use cranelift_entity::SecondaryMap;
 
 use super::{
-    arguments, attribute, clobbers, edges, flag, inline_asm, labels, landing, list, loc, plus, rank, statement, symbol,
+    aliasing, arguments, attribute, clobbers, edges, flag, inline_asm, labels, landing, list, loc, plus, rank,
+    statement, symbol,
 };
 use crate::machine::{Constraint, Function, Imm, Inst, Location, Move, Operand, Origin, Role, Source};
 use crate::target::{Class, Effect};
@@ -114,7 +115,7 @@ fn inst(inst: &Inst, targets: &[Edge], function: &Function) -> String {
     }
     items.extend(edges(targets, super::table_cases(table)));
     statement(&list(defs.iter().map(|def| operand(def, true, function))), inst.opcode, &list(items))
-        + &flag(inst.is_plain, "plain")
+        + &inst.plain.map_or(String::new(), |facts| format!(" plain{}", aliasing(facts)))
         + &clobbers(inst.clobbers, function.target)
         + &flag(inst.origin != Origin::Program, format_args!("origin({})", inst.origin))
         + &loc(inst.loc)

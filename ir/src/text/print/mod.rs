@@ -44,6 +44,17 @@ fn statement(results: &str, name: impl Display, items: &str) -> String {
     format!("{results}{equals}{name}{}", flag(!items.is_empty(), items))
 }
 
+fn aliasing(crate::Aliasing { object, class, field }: crate::Aliasing) -> String {
+    let object = match object {
+        crate::Object::Unknown => None,
+        crate::Object::Argument => Some("argument".into()),
+        crate::Object::Global(number) => Some(format!("global {number}")),
+        crate::Object::Own(number) => Some(format!("own {number}")),
+    };
+    let known = |number: u16| (number != 0).then_some(number);
+    attribute("in", object) + &attribute("class", known(class)) + &attribute("field", known(field))
+}
+
 fn string(bytes: &[u8]) -> impl Display {
     fmt::from_fn(move |f| {
         f.write_char('"')?;

@@ -170,6 +170,7 @@ fn access(access: &Access, natural: Option<u64>) -> String {
     attribute("align", stated.then_some(access.align))
         + &flag(access.volatile, "volatile")
         + &attribute("atomic", access.atomic)
+        + &super::aliasing(access.aliasing)
 }
 
 fn name(op: &Op) -> String {

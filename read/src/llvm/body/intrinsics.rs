@@ -83,7 +83,13 @@ impl<'s> Translator<'_, 's> {
             }
             I::WithOverflow(calc, test) => {
                 let (result, overflows) = (self.out.calc(calc, &args), self.out.calc(test, &args));
-                self.pair(result, overflows)
+                // On RV32 the declared struct may be packed, to have LLVM's layout.
+                let fits = |ty: &Type| {
+                    matches!(ty, Type::Record(_))
+                        && ty.members().map(|(ty, _)| ty).eq([self.ty(result), self.ty(overflows)])
+                };
+                let ty = site.result.as_ref().map(Type::as_value).filter(fits).ok_or_else(|| wrong_types(site))?;
+                self.out.value(Op::Pack, &[result, overflows], ty)
             }
             I::Identity => args[0],
             I::Constant(value) => self.out.int(result_lane(site, Type::is_int)?, value),

@@ -98,14 +98,16 @@ impl<'s> Translator<'_, 's> {
             self.out.value(Op::Alloca(align), &[size], self.out.word_type())
         };
         self.objects.slots.insert(address, slot);
+        self.provenance.own(address);
         Ok(self.outcome(self.parser.pointer_type(), address))
     }
 
     /// Parses what follows the operands of a load or a store.
     fn access(&mut self, ty: &Type, atomic: bool, volatile: bool) -> Result<Access> {
         let atomic = atomic.then(|| self.atomic_ordering(ty)).transpose()?;
-        let align = self.parser.trailer()?.align.unwrap_or_else(|| ty.align());
-        Ok(Access { volatile, atomic, ..Access::aligned(align) })
+        let trailer = self.parser.trailer()?;
+        let aliasing = trailer.tbaa.map(|tag| self.tags.aliasing(self.parser, tag)).unwrap_or_default();
+        Ok(Access { volatile, atomic, aliasing, ..Access::aligned(trailer.align.unwrap_or_else(|| ty.align())) })
     }
 
     pub(super) fn load(&mut self) -> Result<Outcome> {

@@ -17,6 +17,7 @@ mod intrinsics;
 mod labels;
 mod memory;
 mod protector;
+mod provenance;
 mod pure;
 mod strict;
 mod values;
@@ -34,6 +35,7 @@ use hashbrown::{HashMap, HashSet};
 use self::exceptions::Exceptions;
 use self::labels::Jumps;
 use self::memory::Objects;
+use self::provenance::Provenance;
 use self::values::{Home, Local, Use};
 use super::attributes::is_fast_math_flag;
 use super::header::{Item, Prototype};
@@ -43,6 +45,7 @@ use super::operation::Opcode;
 use super::outline::Entity;
 use super::parser::Parser;
 use super::scope::Scope;
+use super::tbaa::Tags;
 use crate::Result;
 use crate::span::Span;
 
@@ -99,6 +102,8 @@ struct Translator<'a, 's> {
     exceptions: Exceptions,
     objects: Objects,
     jumps: Jumps,
+    provenance: Provenance,
+    tags: Tags,
 }
 
 pub fn read<'a, 's>(
@@ -139,6 +144,8 @@ pub fn read<'a, 's>(
         exceptions: Exceptions::default(),
         objects: Objects::default(),
         jumps: Jumps::default(),
+        provenance: Provenance::default(),
+        tags: Tags::default(),
     };
     let entry_name = translator.name_parameters(types)?;
     translator.name_blocks(entry_name, &entity.labels)?;
@@ -148,6 +155,7 @@ pub fn read<'a, 's>(
     let unwinding = translator.finish_invokes()?;
     let (labels, protector) = (translator.place_labels()?, translator.protector());
     translator.finish_lifetimes();
+    translator.provenance.annotate(&mut function);
     function.compact();
 
     let attributes = Attributes { protector, ..scope.function_attributes(item, prototype)? };
@@ -162,7 +170,13 @@ impl<'s> Translator<'_, 's> {
         for (index, (param, ty)) in self.prototype.params.iter().zip(types).enumerate() {
             let name = param.name.clone().unwrap_or_else(|| Name::from_number(next));
             next = name.number().map_or(next, |number| number.saturating_add(1));
-            let outcome = self.outcome(ty, self.out.function.params()[index]);
+            let value = self.out.function.params()[index];
+            if param.attributes.no_alias {
+                self.provenance.own(value);
+            } else if ty.is_ptr() {
+                self.provenance.argument(value);
+            }
+            let outcome = self.outcome(ty, value);
             self.define(name, param.ty.span, outcome, false)?;
         }
         Ok(Name::from_number(next))

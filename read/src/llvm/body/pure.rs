@@ -34,7 +34,11 @@ impl<'s> Translator<'_, 's> {
                 }
                 result
             }
-            Kind::Address { scales, offset, no_wrap } => self.element_address(&ty, &args, scales, *offset, *no_wrap),
+            Kind::Address { scales, offset, no_wrap } => {
+                let address = self.element_address(&ty, &args, scales, *offset, *no_wrap);
+                self.provenance.derive(args[0], address);
+                address
+            }
             Kind::ExtractLane => match self.known_lane(args[0], last) {
                 Some(lane) => self.out.member(args[0], lane),
                 None => self.out.value(Op::Intrinsic(Intrinsic::ExtractLane), &args, ty),

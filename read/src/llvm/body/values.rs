@@ -41,7 +41,14 @@ impl<'s> Translator<'_, 's> {
         let ty = operand.ty.as_value();
         Ok(match &operand.term {
             Term::Local(name) => self.local(name, operand)?,
-            Term::Global(name) => self.out.value(Op::Address(self.scope.symbol(name, operand.span)?), &[], ty),
+            Term::Global(name) => {
+                let symbol = self.scope.symbol(name, operand.span)?;
+                let address = self.out.value(Op::Address(symbol.clone()), &[], ty);
+                if self.scope.is_distinct_variable(name) {
+                    self.provenance.global(address, &symbol);
+                }
+                address
+            }
             Term::Zero => self.zero(ty),
             Term::Undef => self.out.value(Op::Undef, &[], ty),
             Term::Bits(limbs) => self.out.scalar(ty, limbs),

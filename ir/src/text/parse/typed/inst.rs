@@ -5,7 +5,7 @@ use super::{BodyParser, Definition};
 use crate::text::parse::lexer::Kind;
 use crate::text::parse::{Parser, Result};
 use crate::typed::{Access, Calc, Inst, Intrinsic, Op, Ordering, Rmw, Shape};
-use crate::{Diagnostic, Slot, Type, Value};
+use crate::{Aliasing, Diagnostic, Object, Slot, Type, Value};
 
 /// An instruction before it has its results.
 pub struct Draft {
@@ -27,17 +27,39 @@ struct StatedAccess {
     align: Option<u64>,
     volatile: bool,
     atomic: Option<Ordering>,
+    aliasing: Aliasing,
 }
 
 impl StatedAccess {
     fn or_aligned(self, natural: u64) -> Access {
-        Access { volatile: self.volatile, atomic: self.atomic, ..Access::aligned(self.align.unwrap_or(natural)) }
+        let Self { align, volatile, atomic, aliasing } = self;
+        Access { volatile, atomic, aliasing, ..Access::aligned(align.unwrap_or(natural)) }
     }
 }
 
 impl Parser<'_> {
     fn ordering(&mut self) -> Result<Ordering> {
         self.one_of("a memory ordering, such as `seq_cst`", Ordering::from_name)
+    }
+
+    /// Takes those of `in(...)`, `class(n)` and `field(n)` that come next.
+    pub(in crate::text::parse) fn aliasing(&mut self, aliasing: &mut Aliasing) -> Result {
+        aliasing.object = self.attribute("in", Self::object)?.unwrap_or(aliasing.object);
+        aliasing.class = self.attribute("class", Self::integer)?.unwrap_or(aliasing.class);
+        aliasing.field = self.attribute("field", Self::integer)?.unwrap_or(aliasing.field);
+        Ok(())
+    }
+
+    fn object(&mut self) -> Result<Object> {
+        if self.eat("argument") {
+            Ok(Object::Argument)
+        } else if self.eat("global") {
+            self.integer().map(Object::Global)
+        } else if self.eat("own") {
+            self.integer().map(Object::Own)
+        } else {
+            Err(self.expected("`argument`, `global` or `own`"))
+        }
     }
 
     /// `, index`
@@ -181,6 +203,7 @@ impl<'s> BodyParser<'_, 's> {
         let (address, mut access) = (self.word()?, StatedAccess::default());
         self.parser.attributes(|p| {
             access.volatile |= p.flag("volatile");
+            p.aliasing(&mut access.aliasing)?;
             p.set(&mut access.align, "align", Parser::alignment)?;
             p.set(&mut access.atomic, "atomic", Parser::ordering)
         })?;
