@@ -219,6 +219,12 @@ impl<'a> Evolution<'a> {
             let extends = width == self.xlen() && changing.unsigned == (calc == Calc::ZExt);
             return extends.then(|| Affine { unsigned: false, ..changing.clone() });
         }
+        // Clang writes the index `-1 - i` so. It never wraps.
+        if calc == Calc::Xor && !changing.unsigned && self.constant(args[1], false) == Some(-1) {
+            let (base, stride) =
+                (Linear::constant(-1).plus(-1, &changing.base), Linear::default().plus(-1, &changing.stride));
+            return Some(Affine { base, stride, unsigned: false });
+        }
         // Words wrap just as forms do. A narrow result that wraps is not its form, so it must then be poison.
         if width < self.xlen() && calc == calc.unflagged() {
             return None;

@@ -2,7 +2,8 @@
 //!
 //! The *roots* are the [affine](super::affine) values that something else uses. Those with one stride form a family,
 //! which can be served by one new counter, the *leader*: each root is then the leader, plus an invariant, plus a
-//! constant that a load or a store adds for free. A test that ends the loop can move to a leader too, after which
+//! constant that a load or a store adds for free. An array that every trip touches gets a counter of its own.
+//! A test that ends the loop can move to a leader too, after which
 //! the old counter dies. Every choice of families is costed, and the cheapest wins.
 
 use std::collections::BTreeMap;
@@ -97,6 +98,22 @@ fn always_continues(op: &Op) -> bool {
         Op::Jump | Op::Branch | Op::Switch(_) => true,
         _ => op.is_pure() || op.is_lifetime_marker(),
     }
+}
+
+/// A new parameter of the header, which each back edge advances.
+fn add_counter(evolution: &mut Evolution, start: &Linear, stride: Value) -> Value {
+    let (first, header) = (evolution.materialize(start), evolution.header);
+    let counter = evolution.function.values.push(evolution.function.target.word());
+    evolution.function.blocks[header].params.push(counter);
+    for &(source, edge) in evolution.flow.cfg.incoming(header) {
+        let arg = if source == evolution.preheader {
+            first
+        } else {
+            evolution.at_end(source, |builder| builder.calc(Calc::Add, &[counter, stride]))
+        };
+        evolution.function.blocks[source].edges[edge as usize].args.push(arg);
+    }
+    counter
 }
 
 struct Loop<'a> {
@@ -305,19 +322,10 @@ impl<'a> Loop<'a> {
     fn rewrite(&mut self, family: &Family, aliases: &mut Aliases) {
         let ratio = self.exit_ratio(family);
         let evolution = &mut self.evolution;
-        let (flow, header, preheader) = (evolution.flow, evolution.header, evolution.preheader);
+        let header = evolution.header;
         let start = evolution.forms[&self.roots[family.groups[0][0]].value].base.clone();
-        let (first, stride) = (evolution.materialize(&start), evolution.materialize(&family.stride));
-        let leader = evolution.function.values.push(evolution.function.target.word());
-        evolution.function.blocks[header].params.push(leader);
-        for &(source, edge) in flow.cfg.incoming(header) {
-            let arg = if source == preheader {
-                first
-            } else {
-                evolution.at_end(source, |b| b.calc(Calc::Add, &[leader, stride]))
-            };
-            evolution.function.blocks[source].edges[edge as usize].args.push(arg);
-        }
+        let stride = evolution.materialize(&family.stride);
+        let leader = add_counter(evolution, &start, stride);
         if let Some((ratio, exit)) = ratio.and_then(|ratio| Some((ratio, self.exit.take()?))) {
             let distance = exit.distance(evolution);
             // At the bottom of the loop it is the next value that is at hand.
@@ -333,16 +341,25 @@ impl<'a> Loop<'a> {
         let mut parts = Vec::new();
         for group in &family.groups {
             let anchor = evolution.forms[&self.roots[group[0]].value].base.clone();
-            let distance = evolution.materialize(&anchor.plus(-1, &start));
+            // A step costs as much as a sum on every trip does, and no load has to wait for it.
+            let has_own = anchor != start && group.iter().any(|&root| self.roots[root].always_accessed);
+            let (counter, from) =
+                if has_own { (add_counter(evolution, &anchor, stride), &anchor) } else { (leader, &start) };
+            let distance = evolution.materialize(&anchor.plus(-1, from));
             for value in group.iter().map(|&root| self.roots[root].value) {
                 let form = &evolution.forms[&value];
-                parts.push((value, distance, form.base.constant.wrapping_sub(anchor.constant), form.unsigned));
+                parts.push((
+                    value,
+                    [counter, distance],
+                    form.base.constant.wrapping_sub(anchor.constant),
+                    form.unsigned,
+                ));
             }
         }
         let rest: Vec<Inst> = std::mem::take(&mut evolution.function.blocks[header].insts);
         let mut builder = Builder::new(evolution.function, header);
-        for (value, distance, offset, unsigned) in parts {
-            let sum = builder.calc(Calc::Add, &[leader, distance]);
+        for (value, terms, offset, unsigned) in parts {
+            let sum = builder.calc(Calc::Add, &terms);
             let mut new = builder.offset(sum, offset);
             if let Type::Int(bits) = *builder.ty(value)
                 && *builder.ty(value) != builder.word_type()
