@@ -3,11 +3,11 @@
 mod common;
 
 use common::{Folder, failure, path, stdout};
-use eggress::ir::machine::{Function, Order};
+use eggress::ir::machine::{Function, Hoist, Order};
 use eggress::ir::target::RegSet;
-use eggress::ir::{Body, ENTRY};
-use eggress::schedule::{Options, schedule};
-use eggress::verify::{Fault, check_order};
+use eggress::ir::{Block, Body, ENTRY};
+use eggress::schedule::{Options, hoist, schedule};
+use eggress::verify::{Fault, check_hoist, check_order};
 
 /// A function of the addresses `%p` and `%q` and the float `%x`.
 fn function(code: &str) -> Function {
@@ -45,6 +45,15 @@ fn the_checker_knows_each_kind_of_dependence() {
         ("sd %q, %p, 0 plain\n%b = ld %q, 8 plain", memory),
         ("%b = ld %q, 8 plain\nsd %q, sp, $s plain", memory),
         ("%b = ld @g plain\nsd %q, sp, $s plain", None),
+        ("sd %q, %p, 0 plain in(own 1)\nsd %p, %q, 0 plain in(argument)", None),
+        ("sd %q, %p, 0 plain in(global 1)\n%b = ld %q, 0 plain in(global 2)", None),
+        ("sd %q, %p, 0 plain in(global 1)\n%b = ld %q, 0 plain in(argument)", memory),
+        ("sd %q, %p, 0 plain in(own 1)\n%b = ld %q, 0 plain", memory),
+        ("sd %q, %p, 0 plain class(1)\n%b = ld %q, 0 plain class(2)", None),
+        ("sd %q, %p, 0 plain class(1)\n%b = ld %p, 0 plain class(2)", memory),
+        ("%b = ld %q, 0 plain class(2)\nsd %q, %p, 0 plain class(1)", memory),
+        ("sd %q, %p, 0 plain class(1) field(3)\n%b = ld %q, 0 plain class(1) field(4)", None),
+        ("sd %q, %p, 0 plain class(1) field(3)\n%b = ld %q, 0 plain class(1)", memory),
         ("fence acquire\n%b = ld %q, 8 plain", fixed),
         ("%a = amoadd.d %q, %p, relaxed\n%b = ld %q, 8 plain", fixed),
         ("%a = fdiv.d %x, %x\n%b fixed(a0) = call @fetestexcept clobbers(caller_saved)", fixed),
@@ -108,4 +117,49 @@ fn the_core_comes_from_the_input_from_a_name_or_from_a_file() {
     assert!(status == 1 && message.contains("bad.core:2:7") && message.contains("`two`"), "{message}");
     let (status, message) = failure(&mut folder.eggress("compile a.c --tune pentium"));
     assert!(status == 2 && message.contains("`pentium` is neither a file nor one of the cores generic"), "{message}");
+}
+
+/// A search along a chain, in which the next address need not wait for the test of this element.
+const SEARCH: &str = "%a = ld %p, 0 plain\n%b = ld %a, 0 plain\n%c = ld %b, 0 plain\n\
+                      branch %c, zero, bne, ^next weight(15), ^done weight(1)\n\
+                      ^next:\n%d = slli %q, 3\n%e = add %d, %p\n%f = ld %e, 0 plain\nsd %f, %a, 0 plain\nret\n^done:";
+
+#[test]
+fn an_address_is_computed_while_a_branch_waits() {
+    let function = function(SEARCH);
+    let hoists = hoist(&function, RegSet::ALLOCATABLE, &Options::default());
+    assert_eq!(hoists, [Hoist { from: Block::from_u32(1), to: ENTRY, positions: vec![0, 1] }]);
+    check_hoist(&function, &hoists[0]).unwrap();
+}
+
+#[test]
+fn the_checker_lets_only_pure_work_above_its_own_branch() {
+    let next = Block::from_u32(1);
+    for (to, positions, expected) in [
+        (ENTRY, vec![1], "above one of its inputs"),
+        (ENTRY, vec![0, 1, 2], "with an effect"),
+        (ENTRY, vec![1, 0], "out of order"),
+        (Block::from_u32(2), vec![0], "does not branch to it"),
+    ] {
+        let violation = check_hoist(&function(SEARCH), &Hoist { from: next, to, positions }).unwrap_err();
+        assert!(violation.to_string().contains(expected), "{violation}");
+    }
+}
+
+#[test]
+fn the_source_says_what_an_access_reaches() {
+    let source = "struct s { int a, b; }; int g[9];
+        void f(struct s *p, float *restrict q, char *c, long n) { while (n--) q[n] = p->a + p->b + g[n] + *c++; }";
+    let text = stdout(&mut Folder::with(&[("a.c", source)]).eggress("opt a.c -- -fno-unroll-loops"));
+    let accesses = text.lines().filter(|line| line.contains("load ") || line.contains("store "));
+    let mut facts: Vec<_> = accesses.filter_map(|line| Some(line.split_once(" in(")?.1)).collect();
+    facts.sort();
+    let expected = [
+        "argument)",
+        "argument) class(1) field(2)",
+        "argument) class(1) field(3)",
+        "global 1) class(1)",
+        "own 1) class(4)",
+    ];
+    assert_eq!(facts, expected);
 }

@@ -13,7 +13,7 @@ mod ties;
 use std::sync::Arc;
 
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
-use eggress_ir::machine::{Constraint, Function, Inst, Operand, Order, Role};
+use eggress_ir::machine::{Constraint, Function, Hoist, Inst, Operand, Order, Role};
 use eggress_ir::target::{Core, Effect, Reg, RegSet};
 use eggress_ir::{Effort, Objective};
 
@@ -38,6 +38,14 @@ impl Options {
     fn core<'a>(&'a self, function: &Function) -> &'a Core {
         self.core.as_deref().unwrap_or(function.target.tune.core())
     }
+}
+
+/// What should move above branches, in a function that has been through [`prepare`]. They are to be applied in order.
+pub fn hoist(function: &Function, registers: RegSet, options: &Options) -> Vec<Hoist> {
+    if !options.core(function).in_order {
+        return Vec::new();
+    }
+    list::hoists(function, &Survey::new(function, Objective::Speed), registers, options)
 }
 
 /// An order for the pipeline, of a function that has been through [`prepare`], and will be allocated to `registers`.

@@ -110,6 +110,10 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
             eggress_schedule::prepare(body, options.alloc.objective);
             if options.schedule.for_pipeline {
                 let registers = allocatable(body, &function.header, options);
+                for hoist in eggress_schedule::hoist(body, registers, &options.schedule) {
+                    eggress_verify::check_hoist(body, &hoist).map_err(|violation| Cause::rejection(true, violation))?;
+                    hoist.apply(body);
+                }
                 apply_order(&eggress_schedule::schedule(body, registers, &options.schedule), body)?;
             }
         }

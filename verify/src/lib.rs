@@ -1,7 +1,7 @@
 //! What shows that eggress keeps a program's meaning.
 //!
 //! - [`check_allocation`], [`check_calls`] and [`check_probes`] prove each allocation and frame right, in every compile.
-//! - [`check_order`] does the same for each new order of instructions.
+//! - [`check_order`] and [`check_hoist`] do the same for each new order of instructions.
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
 //! - [`cheapest_placement`] searches all of a tiny function's placements.
@@ -17,7 +17,9 @@ mod meaning;
 mod placement;
 mod targets;
 
-pub use checker::{Fault, HiddenClobber, Violation, check_allocation, check_calls, check_order, check_probes};
+pub use checker::{
+    Fault, HiddenClobber, Violation, check_allocation, check_calls, check_hoist, check_order, check_probes,
+};
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
 pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise, reduce};

@@ -22,7 +22,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 pub use inst::{CallSite, Constraint, Imm, Inst, Operand, Origin, Role};
 pub use moves::{Location, Move, Source};
-pub use order::Order;
+pub use order::{Hoist, Order};
 
 use crate::target::{Class, Target};
 use crate::{Blocks, Rank, Slot, Value};

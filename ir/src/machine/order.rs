@@ -1,4 +1,4 @@
-//! A new order for the instructions of each block, stated so that it can be checked before it is applied.
+//! New places for instructions, stated so that they can be checked before they are applied.
 
 use cranelift_entity::SecondaryMap;
 
@@ -27,6 +27,25 @@ impl Order {
             let insts = &mut function.blocks[block].insts;
             let mut old: Vec<_> = insts.drain(..).map(Some).collect();
             insts.extend(positions.iter().map(|&at| old[at as usize].take().expect("a position is listed once")));
+        }
+    }
+}
+
+/// Instructions that move from a block to just before the terminator of its only predecessor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hoist {
+    pub from: Block,
+    pub to: Block,
+    /// In rising order.
+    pub positions: Vec<u32>,
+}
+
+impl Hoist {
+    pub fn apply(&self, function: &mut Function) {
+        for (gone, &position) in self.positions.iter().enumerate() {
+            let inst = function.blocks[self.from].insts.remove(position as usize - gone);
+            let insts = &mut function.blocks[self.to].insts;
+            insts.insert(insts.len() - 1, inst);
         }
     }
 }

@@ -4,6 +4,7 @@
 //! loop's next round finds its addresses ready.
 
 mod graph;
+mod hoist;
 mod memory;
 mod pipeline;
 mod pressure;
@@ -11,11 +12,13 @@ mod search;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
-use eggress_ir::machine::{Constraint, Function, Inst, Operand, Order};
+use eggress_ir::machine::{Constraint, Function, Hoist, Inst, Operand, Order};
 use eggress_ir::target::{Class, Core, Opcode, Reg, RegSet};
 use eggress_ir::{Block, Effort, Value};
+use hashbrown::HashMap;
 
 use self::graph::{Graph, Name};
+use self::hoist::Hoister;
 use self::pressure::{Counts, Demand};
 use crate::Options;
 use crate::survey::Survey;
@@ -46,11 +49,7 @@ struct Scheduler<'f> {
 /// The order of code whose values have no registers yet.
 pub fn order_values(function: &Function, survey: &Survey, registers: RegSet, options: &Options) -> Order {
     let (names, live_out) = (names(function, survey), survey.live_out(function));
-    let registers = registers & function.target.allocatable();
-    let count = |set: RegSet| std::array::from_fn(|class| (set & RegSet::of_class(Class::ALL[class])).len() as i32);
-    // One register is left over, for the allocator's own copies and constants.
-    let all: Counts = count(registers).map(|count| count - 1);
-    let unsaved: Counts = count((registers & function.target.caller_saved()) - RegSet::of(Reg::RA));
+    let (all, unsaved) = limits(function, registers);
     let (cfg, frequency) = (&survey.layout.cfg, &survey.layout.weight);
     let scheduler = Scheduler { function, cfg, frequency, core: options.core(function), effort: options.effort };
     let name = |operand: &Operand| operand.value.map(|value| names[value]).or_else(|| register_name(operand));
@@ -60,10 +59,31 @@ pub fn order_values(function: &Function, survey: &Survey, registers: RegSet, opt
     })
 }
 
+/// What should move above branches, in code whose values have no registers yet.
+pub fn hoists(function: &Function, survey: &Survey, registers: RegSet, options: &Options) -> Vec<Hoist> {
+    let names = names(function, survey);
+    let mut sharers = HashMap::<Name, u32>::new();
+    function.values.keys().for_each(|value| *sharers.entry(names[value]).or_default() += 1);
+    let is_bound = &|value: Value| names[value] < FIRST_VALUE || sharers[&names[value]] > 1;
+    let name = |operand: &Operand| operand.value.map(|value| names[value]).or_else(|| register_name(operand));
+    let hoister = Hoister { function, survey, core: options.core(function), name, is_bound };
+    hoister.plan(&survey.live_out(function), limits(function, registers).0)
+}
+
 /// The order of code that has its registers and its frame.
 pub fn order_registers(function: &Function, cfg: &Cfg, frequency: &Frequencies, options: &Options) -> Order {
     let scheduler = Scheduler { function, cfg, frequency, core: options.core(function), effort: options.effort };
     scheduler.order(register_name, |_, _| None)
+}
+
+/// How many values of each class may be live: in all, and without a save.
+fn limits(function: &Function, registers: RegSet) -> (Counts, Counts) {
+    let registers = registers & function.target.allocatable();
+    let count = |set: RegSet| std::array::from_fn(|class| (set & RegSet::of_class(Class::ALL[class])).len() as i32);
+    // One register is left over, for the allocator's own copies and constants.
+    let all: Counts = count(registers).map(|count| count - 1);
+    let unsaved: Counts = count((registers & function.target.caller_saved()) - RegSet::of(Reg::RA));
+    (all, unsaved)
 }
 
 fn register_name(operand: &Operand) -> Option<Name> {

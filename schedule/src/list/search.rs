@@ -147,6 +147,13 @@ impl<'g> Attempt<'g> {
     }
 }
 
+/// In a good order, the cycle at which one node starts, and that at which the last has.
+pub fn estimate(graph: &Graph, node: Index) -> (f64, f64) {
+    let attempts = PRIORITIES[..3].iter().map(|&priority| Attempt::new(graph, None).complete(Some(priority)));
+    let best = attempts.min_by_key(Attempt::cost).expect("there are priorities");
+    (best.starts[node].unwrap_or(0).into(), f64::from(best.pipeline.slots()) / f64::from(graph.core.width))
+}
+
 /// How many of the best choices at each step are played out to the end, when there is work to spare.
 const BRANCHES: usize = 3;
 

@@ -31,7 +31,7 @@ use eggress_ir::{Block, Slot, Value};
 
 pub use calls::{HiddenClobber, check_calls};
 use dominance::Graph;
-pub use order::check_order;
+pub use order::{check_hoist, check_order};
 pub use probes::check_probes;
 
 /// A fault, and the instruction of the checked function at which it shows.

@@ -1,14 +1,43 @@
 //! Checks a new order of instructions: each two that change places must commute. It holds before and after allocation.
 
 use eggress_ir::Block;
-use eggress_ir::machine::{Function, Imm, Inst, Operand, Order, Origin};
-use eggress_ir::target::{Effect, Reg};
+use eggress_ir::machine::{Function, Hoist, Imm, Inst, Operand, Order, Origin};
+use eggress_ir::target::{Effect, Opcode, Reg};
 
 use super::{Fault, Site, Violation};
 
 /// The index of a violation is that of an instruction before it moves.
 pub fn check_order(function: &Function, order: &Order) -> Result<(), Violation> {
     order.blocks().try_for_each(|(block, positions)| check_block(function, block, positions))
+}
+
+/// Checks that instructions of a function before allocation may run on every path out of the block above theirs.
+pub fn check_hoist(function: &Function, Hoist { from, to, positions }: &Hoist) -> Result<(), Violation> {
+    let fail = |index: u32, what| Err(Site { block: *from, index }.violation(Fault::Changed(what)));
+    let (above, below) = (&function.blocks[*to], &function.blocks[*from]);
+    // No edge is critical, so the target of a branch has no other predecessor, and no parameters.
+    if above.terminator().opcode != Opcode::Branch || !above.successors().any(|next| next == *from) {
+        return fail(0, "an instruction moves to a block that does not branch to it");
+    }
+    if !positions.is_sorted_by(|a, b| a < b) {
+        return fail(0, "instructions move up out of order");
+    }
+    for &position in positions {
+        let has_effect = |inst: &&Inst| inst.opcode.info().effect != Effect::Pure || !inst.clobbers.is_empty();
+        let is_bare =
+            |operand: &Operand| operand.value.is_none() && (operand.is_def() || operand.reg != Some(Reg::ZERO));
+        let Some(inst) =
+            below.insts.get(position as usize).filter(|inst| !has_effect(inst) && !inst.operands.iter().any(is_bare))
+        else {
+            return fail(position, "an instruction with an effect moves above a branch");
+        };
+        let mut staying =
+            (0..position).filter(|at| !positions.contains(at)).flat_map(|at| below.insts[at as usize].defs());
+        if staying.any(|value| inst.uses().any(|input| input == value)) {
+            return fail(position, "an instruction moves above one of its inputs");
+        }
+    }
+    Ok(())
 }
 
 fn check_block(function: &Function, block: Block, positions: &[u32]) -> Result<(), Violation> {
