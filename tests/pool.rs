@@ -21,7 +21,7 @@ const OTHER: &str = r#"
 /// The names that are defined as places in a pool.
 fn pooled(flags: &str) -> Vec<String> {
     let assembly = stdout(&mut Folder::with(&[("a.c", SOURCE)]).eggress(&format!("compile a.c {flags}")));
-    let name = |line: &str| Some(line.strip_prefix("\t.set\t")?.split_once(", .Lpool")?.0.to_owned());
+    let name = |line: &str| Some(line.strip_prefix("\t.set\t")?.split_once(", .L.pool")?.0.to_owned());
     let mut names: Vec<String> = assembly.lines().filter_map(name).collect();
     names.sort();
     names

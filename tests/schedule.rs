@@ -152,7 +152,7 @@ fn the_source_says_what_an_access_reaches() {
         void f(struct s *p, float *restrict q, char *c, long n) { while (n--) q[n] = p->a + p->b + g[n] + *c++; }";
     let text = stdout(&mut Folder::with(&[("a.c", source)]).eggress("opt a.c -- -fno-unroll-loops"));
     let accesses = text.lines().filter(|line| line.contains("load ") || line.contains("store "));
-    let mut facts: Vec<_> = accesses.filter_map(|line| Some(line.split_once(" in(")?.1)).collect();
+    let mut facts: Vec<_> = accesses.filter_map(|line| line.split_once(" in(")?.1.split(',').next()).collect();
     facts.sort();
     let expected = [
         "argument)",
