@@ -8,7 +8,9 @@ use eggress_ir::typed::{Function, Op, Shape};
 use eggress_ir::{Effort, Header, Pass, machine};
 
 use crate::flow::{Flow, simplify_cfg};
-use crate::graph::{Body, Explorer, Graph, Lowered, Lowering, Node, Verbatim, lower_aggregate, lower_load, typed_cost};
+use crate::graph::{
+    Body, Explorer, Forwarding, Graph, Lowered, Lowering, Node, Verbatim, lower_aggregate, lower_load, typed_cost,
+};
 use crate::optimize::Trips;
 use crate::pattern::{Table, Tables};
 use crate::promote::{Plan, Promotion};
@@ -104,11 +106,12 @@ impl Passes<'_> {
         self.promote_again(function)
     }
 
-    /// Runs the algebra, the user's rules and one more table, if they are on.
-    fn explore(&self, body: &mut Body, more: Option<Arc<Table>>) {
+    /// Runs the algebra and `more` if they are on, the rules of `memory`, and the user's.
+    fn explore(&self, body: &mut Body, more: Option<Arc<Table>>, memory: Option<Forwarding>) {
         let (algebra, target) = (Tables::of(body.target()).algebra.clone(), body.target());
         let built_in = [algebra].into_iter().chain(more).filter(|_| self.simplifies());
         let mut tables: Vec<_> = built_in.map(|table| table as Arc<dyn Explorer>).collect();
+        tables.extend(memory.map(|rules| Arc::new(rules) as Arc<dyn Explorer>));
         if !self.options.rules.is_empty() {
             tables.push(Arc::new(Table::new("user", &self.options.rules, target)));
         }
@@ -131,7 +134,7 @@ impl Passes<'_> {
                 .or_else(|| legalize::lower_illegal(&tables, expand, graph, node))
         });
         body.context().legal = true;
-        self.explore(&mut body, None);
+        self.explore(&mut body, None, None);
         let tables = Tables::of(function.target);
         *function = self.export(&mut body, function, |costs, graph, node| {
             Some(legalize::legal_cost(&tables, costs, graph, node)? + masks::penalty(&tables, graph, node))
@@ -150,7 +153,7 @@ impl Passes<'_> {
         let mut body = Body::import(function, Arc::new(Flow::new(function)), self.simplifies(), &mut select::Requests)?;
         body.context().legal = true;
         let (tables, costs) = (Tables::of(function.target), self.costs(function));
-        self.explore(&mut body, Some(tables.strength.clone()));
+        self.explore(&mut body, Some(tables.strength.clone()), None);
         body.cover(tables.select.clone());
         select::finish(self.record(&mut body), costs)
     }
@@ -182,16 +185,19 @@ impl Passes<'_> {
 }
 
 impl Trips for Passes<'_> {
-    fn simplify(&mut self, function: &mut Function) -> Result<(), Error> {
+    fn simplify(&mut self, function: &mut Function) -> Result<bool, Error> {
         let mut body = Body::import(function, Arc::new(Flow::new(function)), true, &mut Verbatim)?;
         // First, while the selects are as the source has them.
         let tables = Tables::of(function.target);
         body.cover(tables.masks.clone());
-        self.explore(&mut body, None);
+        body.thread_memory();
+        self.explore(&mut body, None, Some(Forwarding));
+        let has_hoisted = body.place_hoisted_loads();
+        body.drop_dead_stores();
         *function = self.export(&mut body, function, |costs, graph, node| {
             Some(typed_cost(costs, graph, node)? + masks::penalty(&tables, graph, node))
         })?;
-        Ok(())
+        Ok(has_hoisted)
     }
 
     fn promote_again(&mut self, function: &mut Function) -> Result<(), Error> {

@@ -10,6 +10,7 @@ use eggress_ir::{Block, Type};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::memory::Memory;
 use super::states::States;
 use super::{Kind, Node, PhiId, Point};
 use crate::facts::{Facts, leaf_facts, mask, tracked_width, transfer};
@@ -42,6 +43,7 @@ pub struct Context {
     pub flow: Arc<Flow>,
     pub phis: PrimaryMap<PhiId, Phi>,
     pub states: States,
+    pub memory: Memory,
     /// Whether tests give words, as they do after legalisation.
     pub legal: bool,
     /// The origin of the nodes that are added now, and the loop depth there.
@@ -63,6 +65,7 @@ impl Context {
             flow,
             phis: PrimaryMap::new(),
             states: States::default(),
+            memory: Memory::default(),
             legal: false,
             origin: Point::from_u32(0),
             depth: 0,
@@ -88,7 +91,7 @@ impl Analysis<Node> for Context {
         };
         let context = &egraph.analysis;
         let depth = match node.kind {
-            Kind::Def(..) | Kind::Phi(_) => context.depth,
+            Kind::Def(..) | Kind::Phi(_) | Kind::Read(..) => context.depth,
             _ => node.args.iter().map(|&arg| egraph[arg].data.depth).max().unwrap_or(0).min(context.depth),
         };
         Class { depth, ty: node.ty.clone(), facts, definition: id, rewritten: false, origin: context.origin }

@@ -10,6 +10,7 @@ use eggress_ir::typed::{Calc, Function, Inst, Op, Signature, SlotData};
 use eggress_ir::{Block, ENTRY, Slot, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
+use super::memory::MAX_HOISTED;
 use super::{Context, Graph, Kind, Point};
 use crate::Error;
 use crate::facts::{Facts, function_facts, leaf_facts};
@@ -114,6 +115,9 @@ impl Body {
             }
             for inst in &data.insts {
                 body.loc = inst.loc;
+                if inst.op == Op::Jump && flow.loops.is_header(data.edges[0].target) {
+                    body.context().memory.spare_points[block] = (0..MAX_HOISTED).map(|_| body.advance()).collect();
+                }
                 body.advance();
                 let args: Ids = inst.args.iter().map(|&arg| ids[arg]).collect();
                 let results = lowering.inst(&mut body, inst, &args, &types(&inst.results))?;

@@ -1,21 +1,25 @@
 //! A function as an e-graph.
 //!
-//! Control flow and effects form a [skeleton](Body) outside the graph; values and promotable memory live inside it.
+//! Control flow and effects form a [skeleton](Body) outside the graph; values and the states of memory live inside it.
 //! Each pass [imports](import) a function, [saturates](saturate) it, [extracts](extract) one node per class, and
 //! [schedules](schedule) those into the skeleton again.
 
 mod aggregate;
+mod alias;
 mod analysis;
 mod dot;
 mod export;
 mod extract;
+mod forward;
 mod import;
+mod memory;
 mod node;
 mod phi;
 mod place;
 mod saturate;
 mod schedule;
 mod states;
+mod stores;
 
 use egg::{EGraph, Id};
 use eggress_ir::target::Target;
@@ -25,6 +29,7 @@ use eggress_ir::{Block, Type};
 pub use aggregate::{chunks, lower_aggregate};
 use analysis::{Class, Context, Phi};
 pub use export::typed_cost;
+pub use forward::Forwarding;
 pub use import::{Body, Effect, Ids, Lowering, Verbatim};
 pub use node::{FieldId, Kind, Node, PhiId, Point};
 pub use saturate::{Explorer, Lowered};

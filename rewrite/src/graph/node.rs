@@ -7,8 +7,8 @@ use std::sync::Arc;
 use cranelift_entity::entity_impl;
 use egg::{Id, Language};
 use eggress_ir::target::{Cond, Opcode, Syntax};
-use eggress_ir::typed::{Calc, Extension, Op};
-use eggress_ir::{Block, Type};
+use eggress_ir::typed::{Access, Calc, Extension, Op};
+use eggress_ir::{Aliasing, Block, Type};
 use smallvec::SmallVec;
 
 /// A position in the function. Positions grow along every chain of dominators, so where two both dominate a use, the
@@ -51,6 +51,17 @@ pub enum Kind {
     MemPhi(Block, FieldId),
     /// \[state\]: the field's value.
     Load,
+
+    /// The state of unpromoted memory at the entry, or after a call or another effect that may write anything.
+    Unknown(Point),
+    /// Its state where paths meet.
+    Join(Block),
+    /// \[state, address, value\]: its state after a store.
+    Write(Aliasing),
+    /// \[state, address, value\]: its state after a load, which found that value.
+    Seen(Aliasing),
+    /// \[state, address\]: what the load at a point gives.
+    Read(Point, Access),
 
     /// \[value\]: what its image in memory holds from this bit on. Padding reads as zero.
     Slice(u64),

@@ -7,7 +7,7 @@ mod conditions;
 mod demanded;
 mod exit;
 mod induction;
-mod loads;
+
 mod unroll;
 
 use eggress_ir::Objective;
@@ -16,13 +16,13 @@ use eggress_ir::typed::Function;
 use crate::Error;
 use crate::flow::{add_preheaders, simplify_cfg, split_rare_edges};
 
-/// How often a decided branch or a forwarded load may send the function through the e-graph again.
+/// How often a decided branch or a hoisted load may send the function through the e-graph again.
 const MAX_ROUNDS: usize = 4;
 
 /// The trips through the e-graph that the optimisations alternate with.
 pub trait Trips {
-    /// Runs the optional rules, and drops what is dead.
-    fn simplify(&mut self, function: &mut Function) -> Result<(), Error>;
+    /// Runs the optional rules, and drops what is dead. Returns whether a load has left a loop, and so might leave the next.
+    fn simplify(&mut self, function: &mut Function) -> Result<bool, Error>;
     /// Promotes the slots that no longer escape.
     fn promote_again(&mut self, function: &mut Function) -> Result<(), Error>;
 }
@@ -31,8 +31,7 @@ pub trait Trips {
 pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective) -> Result<(), Error> {
     simplify_cfg(function);
     for _ in 0..MAX_ROUNDS {
-        trips.simplify(function)?;
-        if !(simplify_cfg(function) | loads::forward_loads(function)) {
+        if !(trips.simplify(function)? | simplify_cfg(function)) {
             break;
         }
     }
