@@ -44,6 +44,8 @@ pub enum Cause {
     Alloc(#[from] eggress_alloc::Error),
     #[error(transparent)]
     Frame(#[from] eggress_emit::Error),
+    #[error(transparent)]
+    Solve(#[from] eggress_solve::Error),
     /// The checker rejects an allocation that this run made.
     #[error("the checker rejects the code: {0}")]
     Checker(Rejection),

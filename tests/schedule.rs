@@ -5,8 +5,8 @@ mod common;
 use common::{Folder, failure, path, stdout};
 use eggress::ir::machine::{Function, Hoist, Order};
 use eggress::ir::target::RegSet;
-use eggress::ir::{Block, Body, ENTRY};
-use eggress::schedule::{Options, hoist, schedule};
+use eggress::ir::{Block, Body, ENTRY, Effort};
+use eggress::schedule::{BlockBound, Options, hoist, schedule};
 use eggress::verify::{Fault, check_hoist, check_order};
 
 /// A function of the addresses `%p` and `%q` and the float `%x`.
@@ -75,7 +75,7 @@ fn the_checker_wants_each_instruction_once() {
 /// The mnemonics in their new order, without the first and the last.
 fn scheduled(code: &str, registers: RegSet) -> String {
     let mut function = function(code);
-    let order = schedule(&function, registers, &Options::default());
+    let order = schedule(&function, registers, &Options::default()).unwrap().order;
     check_order(&function, &order).unwrap();
     order.apply(&mut function);
     let names: Vec<_> = function.insts().map(|inst| inst.opcode.name()).collect();
@@ -117,6 +117,45 @@ fn the_core_comes_from_the_input_from_a_name_or_from_a_file() {
     assert!(status == 1 && message.contains("bad.core:2:7") && message.contains("`two`"), "{message}");
     let (status, message) = failure(&mut folder.eggress("compile a.c --tune pentium"));
     assert!(status == 2 && message.contains("`pentium` is neither a file nor one of the cores generic"), "{message}");
+}
+
+/// The bound of a loop around this code, at the most effort.
+fn solved(code: &str, registers: RegSet) -> BlockBound {
+    let function = function(&format!(
+        "j ^loop\n^loop:\n{code}\nbranch %p, %q, bne, ^again weight(99), ^done weight(1)\n^again:\nj ^loop\n^done:"
+    ));
+    let scheduled = schedule(&function, registers, &Options { effort: Effort::Max, ..Options::default() }).unwrap();
+    check_order(&function, &scheduled.order).unwrap();
+    assert_eq!(scheduled.bounds.len(), 1);
+    scheduled.bounds[0]
+}
+
+#[test]
+fn the_bound_of_a_hot_block_knows_its_registers() {
+    let few = ["a0", "a1", "a2", "fa0", "fa1", "fa2"].map(|name| eggress::ir::target::Reg::from_name(name).unwrap());
+    let (roomy, tight) = (solved(TWO_CHAINS, RegSet::ALLOCATABLE), solved(TWO_CHAINS, few.into_iter().collect()));
+    assert_eq!((roomy.bound, tight.bound), (roomy.cycles, tight.cycles));
+    // With one free register the second chain cannot start before the first has ended, twelve cycles on.
+    assert!(tight.cycles >= roomy.cycles + 10, "{roomy:?} {tight:?}");
+}
+
+#[test]
+fn the_report_has_bounds_at_the_most_effort() {
+    let folder = Folder::with(&[]);
+    let source = path("suites/kernels/stencil.c");
+    let blocks = |effort: &str| {
+        stdout(folder.eggress(&format!("compile --effort {effort} -o a.s --report a.json")).arg(&source));
+        let report: serde_json::Value = serde_json::from_str(&folder.read("a.json")).unwrap();
+        let functions = report["functions"].as_array().unwrap().iter();
+        functions.flat_map(|function| function["schedule"].as_array().unwrap().clone()).collect::<Vec<_>>()
+    };
+    assert!(blocks("default").is_empty());
+    let solved = blocks("max");
+    assert!(!solved.is_empty());
+    for block in solved {
+        let [bound, cycles, listed] = ["bound", "cycles", "listed"].map(|field| block[field].as_u64().unwrap());
+        assert!(0 < bound && bound <= cycles && cycles <= listed, "{block}");
+    }
 }
 
 /// A search along a chain, in which the next address need not wait for the test of this element.

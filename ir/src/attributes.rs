@@ -21,6 +21,8 @@ pub struct Attributes {
     pub no_unwind_table: bool,
     /// The linker must leave its instructions as they are.
     pub no_relax: bool,
+    /// How often it was called in a profiled run. With this its edges' weights are measured, and without it guessed.
+    pub entry_count: Option<u64>,
 }
 
 crate::named_enum! {

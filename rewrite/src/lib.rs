@@ -18,7 +18,9 @@ mod promote;
 mod select;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use eggress_ir::target::{Core, CostModel, Target};
 use eggress_ir::{Body, Effort, Function, Objective, Pass};
 
 pub use abi::lower_global;
@@ -34,6 +36,8 @@ pub struct Options {
     pub algebra: bool,
     pub objective: Objective,
     pub effort: Effort,
+    /// The core whose costs count, in place of each function's own.
+    pub core: Option<Arc<Core>>,
     /// More optional rules. Nothing here checks that they are sound.
     pub rules: Vec<Rule>,
 }
@@ -45,8 +49,15 @@ impl Default for Options {
             algebra: true,
             objective: Objective::default(),
             effort: Effort::default(),
+            core: None,
             rules: Vec::new(),
         }
+    }
+}
+
+impl Options {
+    fn costs(&self, target: Target) -> CostModel<'_> {
+        CostModel { target, objective: self.objective, core: self.core.as_deref().unwrap_or(target.tune.core()) }
     }
 }
 

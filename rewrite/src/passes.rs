@@ -45,7 +45,7 @@ impl Passes<'_> {
                 self.promote_again(function)?;
             }
             Pass::Optimize if self.options.effort != Effort::Fast => {
-                optimize::run(self, function, self.options.objective)?
+                optimize::run(self, function, self.options.objective, self.header.attributes.entry_count)?
             }
             Pass::Legalize => self.legalize(function)?,
             Pass::Select => return self.select(function).map(Some),
@@ -145,21 +145,17 @@ impl Passes<'_> {
     fn select(&mut self, function: &mut Function) -> Result<machine::Function, Error> {
         masks::lower(function);
         if self.options.effort != Effort::Fast {
-            optimize::before_selection(function, self.options.objective);
+            optimize::before_selection(function, self.options.costs(function.target));
         } else if function.insts().any(|inst| matches!(&inst.op, Op::Address(symbol) if symbol.forbidden.is_some())) {
             // Headers put such calls behind tests that are decided by now, and count on their removal.
             simplify_cfg(function);
         }
         let mut body = Body::import(function, Arc::new(Flow::new(function)), self.simplifies(), &mut select::Requests)?;
         body.context().legal = true;
-        let (tables, costs) = (Tables::of(function.target), self.costs(function));
+        let (tables, costs) = (Tables::of(function.target), self.options.costs(function.target));
         self.explore(&mut body, Some(tables.strength.clone()), None);
         body.cover(tables.select.clone());
         select::finish(self.record(&mut body), costs)
-    }
-
-    fn costs(&self, function: &Function) -> CostModel {
-        CostModel { target: function.target, objective: self.options.objective }
     }
 
     fn export(
@@ -168,7 +164,7 @@ impl Passes<'_> {
         source: &Function,
         cost: impl Fn(CostModel, &Graph, &Node) -> Option<f32>,
     ) -> Result<Function, Error> {
-        let costs = self.costs(source);
+        let costs = self.options.costs(source.target);
         self.record(body).export(source, &|graph, node| cost(costs, graph, node), costs.objective)
     }
 

@@ -15,7 +15,8 @@ use std::sync::Arc;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
 use eggress_ir::machine::{Constraint, Function, Hoist, Inst, Operand, Order, Role};
 use eggress_ir::target::{Core, Effect, Reg, RegSet};
-use eggress_ir::{Effort, Objective};
+use eggress_ir::{Block, Effort, Objective};
+use eggress_solve::{Error, Solver};
 
 use crate::survey::Survey;
 
@@ -26,16 +27,41 @@ pub struct Options {
     pub for_pipeline: bool,
     /// The core to do that for, in place of each function's own.
     pub core: Option<Arc<Core>>,
+    /// What solves the order of hot blocks, at the most effort.
+    pub solver: Solver,
+}
+
+/// What [`schedule`] gives.
+#[derive(Clone, Debug)]
+pub struct Scheduled {
+    /// It is still to be checked and applied.
+    pub order: Order,
+    /// One for each block that was solved as an integer program.
+    pub bounds: Vec<BlockBound>,
+}
+
+/// How long a block takes to issue on the core's model, with the few instructions of its neighbours that are timed with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockBound {
+    /// As it is numbered after `schedule`.
+    pub block: Block,
+    /// In the order that was chosen.
+    pub cycles: u32,
+    /// In the order that list scheduling found.
+    pub listed: u32,
+    /// No order that fits the registers takes fewer.
+    pub bound: u32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { effort: Effort::default(), for_pipeline: true, core: None }
+        Self { effort: Effort::default(), for_pipeline: true, core: None, solver: Solver::default() }
     }
 }
 
 impl Options {
-    fn core<'a>(&'a self, function: &Function) -> &'a Core {
+    /// The core that a function is ordered for.
+    pub fn core<'a>(&'a self, function: &Function) -> &'a Core {
         self.core.as_deref().unwrap_or(function.target.tune.core())
     }
 }
@@ -49,7 +75,7 @@ pub fn hoist(function: &Function, registers: RegSet, options: &Options) -> Vec<H
 }
 
 /// An order for the pipeline, of a function that has been through [`prepare`], and will be allocated to `registers`.
-pub fn schedule(function: &Function, registers: RegSet, options: &Options) -> Order {
+pub fn schedule(function: &Function, registers: RegSet, options: &Options) -> Result<Scheduled, Error> {
     list::order_values(function, &Survey::new(function, Objective::Speed), registers, options)
 }
 

@@ -36,7 +36,7 @@ pub(crate) struct CompileOptions {
     #[arg(long, default_value_t, value_parser = one_of(Effort::ALL, Effort::name))]
     effort: Effort,
 
-    /// The core to schedule for, by name or as a file, in place of the one that the input names
+    /// The core to optimise for, by name or as a file, in place of the one that the input names
     #[arg(long, value_name = "CORE")]
     tune: Option<PathBuf>,
 
@@ -56,7 +56,7 @@ pub(crate) struct CompileOptions {
     #[arg(long, default_value = "all", value_name = "SET", value_parser = registers::parse)]
     regs: RegSet,
 
-    /// The costs of what allocation adds [default: copy=1,load=2,store=2]
+    /// The costs of what allocation adds [default: by the core; copy=1,load=2,store=2 on the generic one]
     #[arg(long, value_name = "NAME=COST,...", value_parser = weights)]
     weights: Option<Weights>,
 
@@ -116,7 +116,9 @@ impl CompileOptions {
         options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
         options.schedule.for_pipeline &= !self.disable.contains(&Optimisation::Schedule);
+        options.weights_follow_core = self.weights.is_none();
         options.schedule.core = self.tune.as_deref().map(core).transpose()?.map(Arc::new);
+        options.rewrite.core = options.schedule.core.clone();
         options.pool_globals &= !self.disable.contains(&Optimisation::Pool);
         options.callee_clobbers = !self.disable.contains(&Optimisation::Clobbers);
         options.emit.function_sections = self.function_sections;

@@ -114,14 +114,16 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
                     eggress_verify::check_hoist(body, &hoist).map_err(|violation| Cause::rejection(true, violation))?;
                     hoist.apply(body);
                 }
-                apply_order(&eggress_schedule::schedule(body, registers, &options.schedule), body)?;
+                let scheduled = eggress_schedule::schedule(body, registers, &options.schedule)?;
+                apply_order(&scheduled.order, body)?;
+                report.schedule = scheduled.bounds;
             }
         }
         (Pass::Alloc, Body::Machine(body)) => {
             report.instructions = body.insts().count();
             report.selected = Some(body.clone());
             let registers = allocatable(body, &function.header, options);
-            let alloc = eggress_alloc::Options { registers, ..options.alloc.clone() };
+            let alloc = eggress_alloc::Options { registers, weights: options.weights(body), ..options.alloc.clone() };
             report.allocation = Some((options.allocate)(body, &alloc)?);
         }
         (Pass::Frame, Body::Machine(body)) => {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use eggress_alloc::Weights;
 use eggress_ir::{Effort, Objective, machine};
 
 /// A register allocator. It must leave the function as [`machine`] describes it after `alloc`; the checker sees to it.
@@ -19,6 +20,8 @@ pub struct Options {
     pub allocate: Arc<Allocate>,
     /// A call to a function that is local to the module clobbers only what that really writes.
     pub callee_clobbers: bool,
+    /// While the allocator's weights are the default ones, those of each function's core take their place.
+    pub weights_follow_core: bool,
     /// Small variables lie side by side, unless each is to have its own section.
     pub pool_globals: bool,
     /// Runs [`eggress_ir::validate`] after each pass.
@@ -33,15 +36,26 @@ impl Options {
             schedule: eggress_schedule::Options {
                 effort,
                 for_pipeline: objective == Objective::Speed && effort != Effort::Fast,
-                core: None,
+                ..Default::default()
             },
             alloc: eggress_alloc::Options { objective, effort, ..Default::default() },
             emit: eggress_emit::Options { objective, ..Default::default() },
             allocate: Arc::new(eggress_alloc::allocate),
             callee_clobbers: true,
+            weights_follow_core: true,
             pool_globals: effort != Effort::Fast,
             validate: false,
         }
+    }
+}
+
+impl Options {
+    pub(super) fn weights(&self, function: &machine::Function) -> Weights {
+        if !self.weights_follow_core || self.alloc.weights != Weights::default() {
+            return self.alloc.weights;
+        }
+        let transfer = self.schedule.core(function).transfer_cost();
+        Weights { copy: 1.0, load: transfer, store: transfer }
     }
 }
 

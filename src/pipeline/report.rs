@@ -6,6 +6,7 @@ use eggress_alloc::{Counts, Outcome};
 use eggress_emit::FrameReport;
 use eggress_ir::machine::{self, Origin};
 use eggress_ir::{Function, Pass, Symbol};
+use eggress_schedule::BlockBound;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
@@ -22,6 +23,8 @@ pub struct Report {
 pub struct FunctionReport {
     pub name: Symbol,
     pub rewriting: eggress_rewrite::Stats,
+    /// The blocks whose order was solved as an integer program.
+    pub schedule: Vec<BlockBound>,
     /// Machine instructions before allocation.
     pub instructions: usize,
     pub allocation: Option<eggress_alloc::Report>,
@@ -39,6 +42,7 @@ impl FunctionReport {
         Self {
             name: function.header.symbol.clone(),
             rewriting: eggress_rewrite::Stats::default(),
+            schedule: Vec::new(),
             instructions: 0,
             allocation: None,
             frame: FrameReport::default(),
@@ -75,6 +79,14 @@ impl Serialize for FunctionReport {
                 "rows": outcome.rows,
             })
         };
+        let solved = |solved: &BlockBound| {
+            json!({
+                "block": solved.block.as_u32(),
+                "cycles": solved.cycles,
+                "listed": solved.listed,
+                "bound": solved.bound,
+            })
+        };
         let allocation = self.allocation.as_ref();
         let placement = allocation.map(|allocation| allocation.placement);
         json!({
@@ -89,6 +101,7 @@ impl Serialize for FunctionReport {
             "variables": placement.map(|placement| placement.variables),
             "rows": placement.map(|placement| placement.rows),
             "assignment": allocation.map(|allocation| outcome(allocation.assignment)),
+            "schedule": self.schedule.iter().map(solved).collect::<Vec<_>>(),
             "spills": self.counts.spills,
             "reloads": self.counts.reloads,
             "remats": self.counts.remats,

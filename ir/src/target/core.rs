@@ -50,6 +50,8 @@ pub struct Core {
     pub width: u32,
     /// Instructions also finish in order, so a short one waits for a long one ahead of it.
     pub in_order: bool,
+    /// The cycles that a mispredicted branch loses.
+    pub mispredict: u32,
     timings: [Timing; Unit::ALL.len()],
 }
 
@@ -79,7 +81,7 @@ impl Core {
     }
 
     pub fn parse(text: &str) -> Result<Core, Diagnostic> {
-        let (mut names, mut issue, mut ports) = (None, None, Vec::new());
+        let (mut names, mut issue, mut mispredict, mut ports) = (None, None, None, Vec::new());
         let mut timings = [None; Unit::ALL.len()];
         for line in text.strip_prefix('\u{feff}').unwrap_or(text).lines() {
             let words = line.split('#').next().unwrap_or_default().split_whitespace();
@@ -91,13 +93,21 @@ impl Core {
                 ("issue", [width, (order @ ("in_order" | "out_of_order"), _)]) => {
                     issue.replace((number(width.0, &width.1, 1..=16)?, *order == "in_order")).is_some()
                 }
+                ("mispredict", [cycles]) => mispredict.replace(number(cycles.0, &cycles.1, 0..=1000)?).is_some(),
+                ("mispredict", _) => {
+                    return Err(Diagnostic::invalid(span.clone(), "`mispredict` takes a number of cycles"));
+                }
                 ("issue", _) => {
                     let message = "`issue` takes a width, and `in_order` or `out_of_order`";
                     return Err(Diagnostic::invalid(span.clone(), message));
                 }
                 _ => {
-                    let unknown =
-                        || Diagnostic::invalid(span.clone(), format!("`{key}` is not `core`, `issue` or a unit"));
+                    let unknown = || {
+                        Diagnostic::invalid(
+                            span.clone(),
+                            format!("`{key}` is not `core`, `issue`, `mispredict` or a unit"),
+                        )
+                    };
                     let unit = Unit::from_name(key).ok_or_else(unknown)?;
                     timings[unit as usize].replace(timing(span, rest, &mut ports)?).is_some()
                 }
@@ -112,7 +122,8 @@ impl Core {
         if let Some(unit) = Unit::ALL.iter().find(|&&unit| timings[unit as usize].is_none()) {
             return Err(missing(unit.name()));
         }
-        Ok(Core { names, width, in_order, timings: timings.map(Option::unwrap_or_default) })
+        let mispredict = mispredict.ok_or_else(|| missing("mispredict"))?;
+        Ok(Core { names, width, in_order, mispredict, timings: timings.map(Option::unwrap_or_default) })
     }
 }
 
@@ -189,7 +200,7 @@ mod tests {
             ("latency=5", "delay=5", "delay=5", "`delay=5` is not `latency=`"),
             ("\nbits", "\nalu", "alu", "`alu` is given twice"),
             ("\nbits", "\n#", "", "there is no line for `bits`"),
-            ("\nbits", "\nvector", "vector", "`vector` is not `core`, `issue` or a unit"),
+            ("\nbits", "\nvector", "vector", "`vector` is not `core`, `issue`, `mispredict` or a unit"),
             ("latency=5", "", "float", "a unit needs `latency=`"),
             ("latency=5", "latency=5 bypass=6", "float", "the bypass is longer"),
             ("latency=5", "ports=c,d,e,f,g,h,i", "ports=c,d,e,f,g,h,i", "a core has at most 8 ports"),

@@ -1,6 +1,6 @@
 //! What code costs. Extraction and allocation both ask here, so that they pursue one objective.
 
-use super::{Opcode, Target, Unit, constant_steps};
+use super::{Core, Opcode, Target, Unit, constant_steps};
 use crate::Objective;
 
 impl Unit {
@@ -24,18 +24,37 @@ impl Opcode {
     }
 }
 
+impl Core {
+    /// The cycles that one instruction adds to a chain. Only where forms compete does the core make a difference.
+    pub fn cycles(&self, unit: Unit) -> u32 {
+        let timing = self.timing(unit);
+        match unit {
+            Unit::Alu | Unit::Bits => (timing.latency - timing.bypass).max(1),
+            Unit::Multiply | Unit::MultiplyWord | Unit::Divide => timing.latency,
+            _ => unit.cost(),
+        }
+    }
+
+    /// What a reload or a spill costs beside a copy: its own slot, and the share of a load's latency that stays exposed.
+    pub fn transfer_cost(&self) -> f64 {
+        let exposed = if self.in_order { 0.5 } else { 0.25 };
+        1.0 + exposed * f64::from(self.timing(Unit::Load).latency - 1)
+    }
+}
+
 /// Prices in units of one simple instruction.
 #[derive(Clone, Copy, Debug)]
-pub struct CostModel {
+pub struct CostModel<'c> {
+    pub core: &'c Core,
     pub target: Target,
     pub objective: Objective,
 }
 
-impl CostModel {
+impl CostModel<'_> {
     /// One operation that is still to be selected, and that this unit will run.
     pub fn operation(self, unit: Unit) -> f32 {
         match self.objective {
-            Objective::Speed => unit.cost() as f32,
+            Objective::Speed => self.core.cycles(unit) as f32,
             Objective::Size => 1.0,
         }
     }
@@ -49,7 +68,8 @@ impl CostModel {
     }
 
     pub fn instruction(self, opcode: Opcode) -> f32 {
-        self.sequence(opcode.info().length, opcode.cost())
+        let info = opcode.info();
+        self.sequence(info.length, self.core.cycles(info.unit) + info.length - 1)
     }
 
     /// Building a constant in a register.

@@ -15,6 +15,7 @@ pub struct Attachments<'s> {
     pub associated: Option<Operand<'s>>,
     pub exclude: bool,
     pub subprogram: Option<NodeId>,
+    pub entry_count: Option<u64>,
 }
 
 /// What follows an instruction's operands.
@@ -83,6 +84,7 @@ impl<'s> Parser<'s> {
     pub fn attachment(&mut self, attachments: &mut Attachments<'s>) -> Result<()> {
         match self.attachment_name()? {
             "dbg" => attachments.subprogram = Some(self.node_id()?),
+            "prof" => attachments.entry_count = self.inside_node(Self::entry_count)?,
             "kcfi_type" => attachments.kcfi_type = self.inside_node(Self::metadata_constants)?,
             "func_sanitize" => attachments.sanitizer_type = self.inside_node(Self::metadata_constants)?,
             "associated" => attachments.associated = self.inside_node(Self::metadata_constants)?.pop(),
@@ -92,6 +94,14 @@ impl<'s> Parser<'s> {
             }
         }
         Ok(())
+    }
+
+    /// The count in a function's profile, if that was measured. All ones stands for no count.
+    fn entry_count(&mut self) -> Result<Option<u64>> {
+        if self.metadata_string()? != b"function_entry_count" || !self.eat(Token::Comma) {
+            return Ok(None);
+        }
+        Ok(self.typed_operand()?.literal().map(|count| count as u64).filter(|&count| count != u64::MAX))
     }
 
     /// The elements of a tuple of constants. One that the optimiser has deleted is `null`, and is left out.

@@ -156,6 +156,7 @@ impl<'m, 's> Scope<'m, 's> {
     /// What a function asks of its code, but for its canary, which depends on its body.
     pub fn function_attributes(&self, item: &Item<'s>, prototype: &Prototype<'s>) -> Result<Attributes> {
         let mut attributes = prototype.attributes.of_code();
+        attributes.entry_count = item.attachments.entry_count;
         attributes.no_unwind_table &= prototype.personality.is_none();
         for part in prototype.prefix.iter().chain(&item.attachments.kcfi_type).chain(&item.attachments.sanitizer_type) {
             attributes.prefix.extend(plain_bytes(&self.initialiser(part)?, part)?);

@@ -151,7 +151,7 @@ const NAMED: &[Row] = &[
 #[rustfmt::skip]
 const ATTACHMENTS: &[Row] = &[
     ("dbg", Honoured, "the place in the source"),
-    ("prof", Honoured, "the weights of branches"),
+    ("prof", Honoured, "the weights of branches, and whether they were measured"),
     ("func_sanitize, kcfi_type", Honoured, "the function's type, just before its entry"),
     ("associated", Honoured, "a section that the linker keeps only with another"),
     ("exclude", Honoured, "a section that the linker leaves out"),

@@ -27,7 +27,7 @@ impl Flow {
     pub fn new(function: &Function) -> Self {
         let cfg = Cfg::new(&function.blocks);
         let (dominators, loops) = (Dominators::new(&cfg), Loops::new(&cfg));
-        let weighted = weights::estimate(function, &cfg, &loops);
+        let weighted = weights::estimate(function, &cfg, &dominators, &loops);
         let frequency = frequencies(&weighted, &cfg, &loops);
         Self { cfg, dominators, loops, weighted, frequency }
     }

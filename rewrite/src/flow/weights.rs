@@ -1,7 +1,7 @@
 //! Static estimates for the edges that have no weight from the front end.
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::analysis::{Cfg, Loops};
+use eggress_ir::analysis::{Cfg, Dominators, Loops};
 use eggress_ir::typed::{Calc, Function, Op};
 use eggress_ir::{Block, BlockData, Blocks, Edge, Value};
 
@@ -15,9 +15,10 @@ const TRIPS: u32 = 16;
 /// For an edge that leads only to a crash, an exception or a call marked cold.
 const COLD: u32 = ORDINARY / 2048;
 
-pub fn estimate(function: &Function, cfg: &Cfg, loops: &Loops) -> Blocks<()> {
+pub fn estimate(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Loops) -> Blocks<()> {
     let definitions = Definitions::new(function);
     let cold = cold_blocks(function, cfg);
+    let grows_stack = growing_loops(function, cfg, dominators, loops);
     let weigh = |(block, data): (Block, &BlockData<_>)| {
         let mut edges: Vec<Edge> = data.edges.iter().map(|edge| Edge { args: Vec::new(), ..*edge }).collect();
         if edges.len() > 1 && edges.iter().all(|edge| edge.weight == 0) {
@@ -30,6 +31,8 @@ pub fn estimate(function: &Function, cfg: &Cfg, loops: &Loops) -> Blocks<()> {
             for (index, edge) in edges.iter_mut().enumerate() {
                 edge.weight = match leaves(edge.target) {
                     _ if is_cold(index, edge.target) => COLD,
+                    false if exits > 0 && grows_stack[block] => (ORDINARY / TRIPS / stays).max(COLD),
+                    true if grows_stack[block] => (ORDINARY / exits).max(COLD),
                     true if stays > 0 => (ORDINARY / TRIPS / exits).max(COLD),
                     _ => (ORDINARY / stays.max(1)).max(COLD),
                 };
@@ -42,6 +45,22 @@ pub fn estimate(function: &Function, cfg: &Cfg, loops: &Loops) -> Blocks<()> {
         BlockData { edges, ..BlockData::default() }
     };
     function.blocks.iter().map(weigh).collect()
+}
+
+/// The headers of the loops that take more stack in every round and give none back, and so can seldom go round.
+fn growing_loops(function: &Function, cfg: &Cfg, dominators: &Dominators, loops: &Loops) -> SecondaryMap<Block, bool> {
+    let mut grows = SecondaryMap::new();
+    if function.insts().any(|inst| inst.op == Op::StackRestore) {
+        return grows;
+    }
+    for &block in cfg.rpo() {
+        let allocates = function.blocks[block].insts.iter().any(|inst| matches!(inst.op, Op::Alloca(_)));
+        if let Some(header) = loops.innermost(block).filter(|_| allocates) {
+            let mut latches = cfg.predecessors(header).filter(|&latch| cfg.is_retreating(latch, header));
+            grows[header] |= latches.all(|latch| dominators.dominates(block, latch));
+        }
+    }
+    grows
 }
 
 /// The blocks from which every path is cold.

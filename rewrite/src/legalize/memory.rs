@@ -1,10 +1,11 @@
 //! Loads, stores, copies and fills, as accesses that the machine has.
 //!
 //! An access is split where it may be misaligned: the ISA allows a core to trap and emulate that, a hundred times
-//! slower.
+//! slower. A load that would fall into four pieces or more reads the two aligned words around it. Each of those holds a byte
+//! of the value, so it lies on a page that may be read.
 
 use egg::Id;
-use eggress_ir::target::Target;
+use eggress_ir::target::{System, Target};
 use eggress_ir::typed::{Access, Calc, Effects, Op};
 use eggress_ir::{Objective, Type};
 use smallvec::smallvec;
@@ -78,8 +79,17 @@ impl Legalize {
 
 pub fn load_value(body: &mut Body, address: Id, ty: &Type, access: Access) -> Id {
     let access = refine(body, access, address);
-    let cells = cells(body.target(), ty, access);
-    let pieces: Vec<_> = cells.iter().map(|cell| (load(body, address, cell, access), cell.0 * 8)).collect();
+    let mut pieces = Vec::new();
+    for (offset, ty) in chunks(ty) {
+        let (bytes, at) = (ty.store_size(), access.at(offset));
+        if let Some(word) = straddled_word(body.target(), bytes, at) {
+            let starts = (offset..offset + bytes).step_by(word as usize);
+            pieces.extend(starts.map(|start| (load_straddling(body, address, start, word, access), start * 8)));
+        } else {
+            let cells = chunk_cells(body.target(), offset, ty, access);
+            pieces.extend(cells.iter().map(|cell| (load(body, address, cell, access), cell.0 * 8)));
+        }
+    }
     body.assemble(&pieces, ty.clone())
 }
 
@@ -93,16 +103,48 @@ pub fn store_value(body: &mut Body, address: Id, value: Id, access: Access) {
 }
 
 fn cells(target: Target, ty: &Type, access: Access) -> Vec<Cell> {
-    let mut cells = Vec::new();
-    for (offset, ty) in chunks(ty) {
-        let is_aligned = target.fast_unaligned || u64::from(access.at(offset).align) >= ty.size();
-        if target.holds(&ty) && is_aligned && access.atomic.is_none() {
-            cells.push((offset, ty));
-        } else {
-            cells.extend(split(target, offset, ty.store_size(), access.align));
-        }
+    chunks(ty).into_iter().flat_map(|(offset, ty)| chunk_cells(target, offset, ty, access)).collect()
+}
+
+fn chunk_cells(target: Target, offset: u64, ty: Type, access: Access) -> Vec<Cell> {
+    let is_aligned = target.fast_unaligned || u64::from(access.at(offset).align) >= ty.size();
+    if target.holds(&ty) && is_aligned && access.atomic.is_none() {
+        return vec![(offset, ty)];
     }
-    cells
+    split(target, offset, ty.store_size(), access.align).collect()
+}
+
+/// The size of the aligned words from which a misaligned load of so many bytes is best cut, if any.
+fn straddled_word(target: Target, bytes: u64, access: Access) -> Option<u64> {
+    // Without pages, memory protection may change every four bytes.
+    let widest = if target.system == System::Linux { target.xlen().bytes() } else { 4 };
+    let suits = |&word: &u64| bytes.is_multiple_of(word) && u64::from(access.align) * 4 <= word;
+    [widest, 4].into_iter().find(suits).filter(|_| access.is_plain() && !target.fast_unaligned)
+}
+
+/// The `word` bytes at `address + offset`. If they are aligned after all, both loads read them and neither is shifted.
+fn load_straddling(body: &mut Body, mut address: Id, mut offset: u64, word: u64, access: Access) -> Id {
+    // Whole words of the offset go to the loads, so that neighbours share the rest.
+    if let (Some(Calc::Add | Calc::AddNsw), &[base, step]) =
+        (body.definition(address).calc(), &body.definition(address).args[..])
+        && let Some(step) = body.constant(step)
+    {
+        (address, offset) = (base, offset.wrapping_add(step as u64));
+    }
+    let (first, bits) = (body.offset(address, offset % word), word as u32 * 8);
+    let last = body.offset(address, offset % word + word - 1);
+    let [low, high] = [first, last].map(|byte| {
+        let aligned = body.with_constant(Calc::And, byte, -(word as i64));
+        load(body, aligned, &(offset - offset % word, Type::Int(bits)), Access { align: word as u32, ..access })
+    });
+    let (first, zero) = (body.resize(first, bits, false), body.int(Type::Int(bits), 0));
+    let down = body.with_constant(Calc::Shl, first, 3);
+    let up = body.calc(Calc::Sub, &[zero, down]);
+    let halves = [(Calc::LShr, low, down), (Calc::Shl, high, up)].map(|(shift, half, amount)| {
+        let amount = body.with_constant(Calc::And, amount, i64::from(bits) - 1);
+        body.calc(shift, &[half, amount])
+    });
+    body.calc(Calc::Or, &halves)
 }
 
 /// The widest aligned integers that cover a range, at an address with this alignment.

@@ -2,6 +2,8 @@
 //! an equality, so they run between trips through the e-graph, and leave it to that to tidy up.
 
 mod affine;
+mod balance;
+mod blend;
 mod branches;
 mod conditions;
 mod demanded;
@@ -11,6 +13,7 @@ mod induction;
 mod unroll;
 
 use eggress_ir::Objective;
+use eggress_ir::target::CostModel;
 use eggress_ir::typed::Function;
 
 use crate::Error;
@@ -27,8 +30,13 @@ pub trait Trips {
     fn promote_again(&mut self, function: &mut Function) -> Result<(), Error>;
 }
 
-/// The `optimize` pass.
-pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective) -> Result<(), Error> {
+/// The `optimize` pass. `entry_count` is that of the function's profile.
+pub fn run(
+    trips: &mut impl Trips,
+    function: &mut Function,
+    objective: Objective,
+    entry_count: Option<u64>,
+) -> Result<(), Error> {
     simplify_cfg(function);
     for _ in 0..MAX_ROUNDS {
         if !(trips.simplify(function)? | simplify_cfg(function)) {
@@ -39,7 +47,7 @@ pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective
     if objective == Objective::Speed && induction::reduce_strength(function) {
         trips.simplify(function)?;
     }
-    if objective == Objective::Speed && unroll::unroll(function) {
+    if objective == Objective::Speed && entry_count != Some(0) && unroll::unroll(function, entry_count.is_some()) {
         trips.simplify(function)?;
     }
     conditions::split(function);
@@ -47,13 +55,17 @@ pub fn run(trips: &mut impl Trips, function: &mut Function, objective: Objective
 }
 
 /// The work on legal code, which sees every extension and comparison as it will be.
-pub fn before_selection(function: &mut Function, objective: Objective) {
+pub fn before_selection(function: &mut Function, costs: CostModel) {
     simplify_cfg(function);
     branches::duplicate_returns(function);
     function.compact();
     demanded::drop_extensions(function);
+    if costs.objective == Objective::Speed {
+        blend::blend_erratic_selects(function, costs.core);
+        balance::shorten_chains(function, costs.core);
+    }
     branches::expand_selects(function);
-    if objective == Objective::Speed {
+    if costs.objective == Objective::Speed {
         add_preheaders(function);
         split_rare_edges(function);
     }

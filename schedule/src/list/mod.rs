@@ -3,6 +3,7 @@
 //! A block is timed between the end of its likeliest predecessor and the start of its likeliest successor, so that a
 //! loop's next round finds its addresses ready.
 
+mod exact;
 mod graph;
 mod hoist;
 mod memory;
@@ -15,13 +16,14 @@ use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
 use eggress_ir::machine::{Constraint, Function, Hoist, Inst, Operand, Order};
 use eggress_ir::target::{Class, Core, Opcode, Reg, RegSet};
 use eggress_ir::{Block, Effort, Value};
+use eggress_solve::{Error, Solver};
 use hashbrown::HashMap;
 
-use self::graph::{Graph, Name};
+use self::graph::{Graph, Index, Name};
 use self::hoist::Hoister;
 use self::pressure::{Counts, Demand};
-use crate::Options;
 use crate::survey::Survey;
+use crate::{BlockBound, Options, Scheduled};
 
 /// How many instructions of each neighbour are timed with a block.
 const CONTEXT: usize = 4;
@@ -35,6 +37,10 @@ const HOT: f64 = 4.0;
 /// In a longer block the search would end after the first few choices.
 const MAX_SEARCHED: usize = 200;
 
+/// At the most effort, so many of the hot blocks are solved as integer programs, if each is this short.
+const MAX_SOLVED: usize = 8;
+const MAX_SOLVED_LENGTH: usize = 48;
+
 /// Names below this are registers.
 const FIRST_VALUE: Name = 64;
 
@@ -47,16 +53,34 @@ struct Scheduler<'f> {
 }
 
 /// The order of code whose values have no registers yet.
-pub fn order_values(function: &Function, survey: &Survey, registers: RegSet, options: &Options) -> Order {
+pub fn order_values(
+    function: &Function,
+    survey: &Survey,
+    registers: RegSet,
+    options: &Options,
+) -> Result<Scheduled, Error> {
     let (names, live_out) = (names(function, survey), survey.live_out(function));
     let (all, unsaved) = limits(function, registers);
     let (cfg, frequency) = (&survey.layout.cfg, &survey.layout.weight);
     let scheduler = Scheduler { function, cfg, frequency, core: options.core(function), effort: options.effort };
     let name = |operand: &Operand| operand.value.map(|value| names[value]).or_else(|| register_name(operand));
-    scheduler.order(name, |block, first| {
+    let demand = |block: Block, first| {
         let limit = if frequency[block] >= HOT { all } else { unsaved };
-        Some(Demand::new(function, &function.blocks[block].insts, first, &live_out[block], limit))
-    })
+        Demand::new(function, &function.blocks[block].insts, first, &live_out[block], limit)
+    };
+    let mut order = scheduler.order(name, |block, first| Some(demand(block, first)));
+    let mut bounds = Vec::new();
+    for block in scheduler.worth_solving() {
+        let (graph, first) = scheduler.graph(block, name);
+        let demand = demand(block, first);
+        // Otherwise there must be spills, of which the program knows nothing.
+        if demand.fits() {
+            let (all, bound) = scheduler.solve(block, &graph, &demand, options.solver)?;
+            order.set(block, scheduler.own_part(block, &all, first));
+            bounds.push(bound);
+        }
+    }
+    Ok(Scheduled { order, bounds })
 }
 
 /// What should move above branches, in code whose values have no registers yet.
@@ -114,23 +138,64 @@ impl Scheduler<'_> {
     fn order(&self, name: impl Fn(&Operand) -> Option<Name>, demand: impl Fn(Block, usize) -> Option<Demand>) -> Order {
         let mut order = Order::default();
         for &block in self.cfg.rpo() {
-            let insts = &self.function.blocks[block].insts;
-            if insts.len() <= 2 {
-                continue;
+            if self.function.blocks[block].insts.len() > 2 {
+                let (graph, first) = self.graph(block, &name);
+                let all = search::best_order(&graph, demand(block, first).as_ref(), self.work(block));
+                order.set(block, self.own_part(block, &all, first));
             }
-            let before = self.neighbour(block, Self::likeliest_predecessor);
-            let before = &before[before.len().saturating_sub(CONTEXT)..];
-            let mut graph = Graph::new(self.core);
-            before.iter().for_each(|inst| graph.push(inst, true, &name));
-            insts.iter().for_each(|inst| graph.push(inst, false, &name));
-            let after = self.neighbour(block, Self::likeliest_successor);
-            after.iter().take(CONTEXT).for_each(|inst| graph.push(inst, true, &name));
-            graph.measure();
-            let all = search::best_order(&graph, demand(block, before.len()).as_ref(), self.work(block));
-            let own = all[before.len()..][..insts.len()].iter().map(|&index| (index - before.len()) as u32);
-            order.set(block, own.collect());
         }
         order
+    }
+
+    /// A block between its neighbours, and the position of its first instruction.
+    fn graph(&self, block: Block, name: impl Fn(&Operand) -> Option<Name>) -> (Graph<'_>, Index) {
+        let before = self.neighbour(block, Self::likeliest_predecessor);
+        let before = &before[before.len().saturating_sub(CONTEXT)..];
+        let mut graph = Graph::new(self.core);
+        before.iter().for_each(|inst| graph.push(inst, true, &name));
+        self.function.blocks[block].insts.iter().for_each(|inst| graph.push(inst, false, &name));
+        let after = self.neighbour(block, Self::likeliest_successor);
+        after.iter().take(CONTEXT).for_each(|inst| graph.push(inst, true, &name));
+        graph.measure();
+        (graph, before.len())
+    }
+
+    /// The block's own order, out of that of its graph.
+    fn own_part(&self, block: Block, all: &[Index], first: Index) -> Vec<u32> {
+        all[first..][..self.function.blocks[block].insts.len()].iter().map(|&index| (index - first) as u32).collect()
+    }
+
+    /// The blocks for the integer program, hottest first.
+    fn worth_solving(&self) -> Vec<Block> {
+        let suits = |&block: &Block| {
+            self.frequency[block] >= HOT && (3..=MAX_SOLVED_LENGTH).contains(&self.function.blocks[block].insts.len())
+        };
+        let mut blocks: Vec<_> = self.cfg.rpo().iter().copied().filter(suits).collect();
+        blocks.sort_by(|&a, &b| self.frequency[b].total_cmp(&self.frequency[a]));
+        blocks.truncate(if self.effort == Effort::Max { MAX_SOLVED } else { 0 });
+        blocks
+    }
+
+    /// The solver's order if that is faster than the list's, and else the list's.
+    fn solve(
+        &self,
+        block: Block,
+        graph: &Graph,
+        demand: &Demand,
+        solver: Solver,
+    ) -> Result<(Vec<Index>, BlockBound), Error> {
+        let mut position = vec![0; graph.nodes.len()];
+        for (new, old) in (0..).zip(search::best_order(graph, Some(demand), self.work(block))) {
+            position[old] = new;
+        }
+        let listed = search::follow(graph, demand, |index| position[index]);
+        let solved = exact::solve(graph, demand, &listed.1, solver)?;
+        let followed = search::follow(graph, demand, |index| solved.starts[index]);
+        let cycles = |(_, starts): &(Vec<Index>, Vec<u32>)| starts[starts.len() - 1] + 1;
+        let listed_cycles = cycles(&listed);
+        let best = std::cmp::min_by_key(listed, followed, cycles);
+        let bound = BlockBound { block, cycles: cycles(&best), listed: listed_cycles, bound: solved.bound + 1 };
+        Ok((best.0, bound))
     }
 
     /// How many more instructions may be placed in search of a better order.

@@ -14,10 +14,12 @@ use super::graph::Index;
 /// A count for each register class.
 pub type Counts = [i32; Class::ALL.len()];
 
-struct Range {
-    class: usize,
+pub struct Range {
+    pub class: usize,
+    /// `None` if it is live at the start.
+    pub definer: Option<Index>,
     /// In order. One that outlives the block has a last user beyond it.
-    users: SmallVec<[Index; 4]>,
+    pub users: SmallVec<[Index; 4]>,
 }
 
 /// What does not change from one order to the next.
@@ -28,6 +30,7 @@ pub struct Demand {
     defs: Vec<Counts>,
     /// How many more values could be live just before each instruction, in the old order.
     room: Vec<Counts>,
+    first: Index,
 }
 
 impl Demand {
@@ -36,22 +39,23 @@ impl Demand {
         let end = first + insts.len();
         let class = |value: Value| function.values[value] as usize;
         let (mut uses, mut defs) = (vec![SmallVec::new(); end], vec![Counts::default(); end]);
-        let (mut ranges, mut numbers) = (Vec::new(), HashMap::new());
+        let (mut ranges, mut numbers) = (Vec::<Range>::new(), HashMap::<Value, usize>::new());
         let (mut room, mut now) = (vec![Counts::default(); end], limit);
         for &value in live_out {
             numbers.insert(value, ranges.len());
-            ranges.push(Range { class: class(value), users: [end].into_iter().collect() });
+            ranges.push(Range { class: class(value), definer: None, users: [end].into_iter().collect() });
             now[class(value)] -= 1;
         }
         for (index, inst) in (first..end).zip(insts).rev() {
             for value in inst.defs().filter(|value| numbers.contains_key(value)) {
+                ranges[numbers[&value]].definer = Some(index);
                 defs[index][class(value)] += 1;
                 now[class(value)] += 1;
             }
             for value in inst.uses() {
                 let number = *numbers.entry(value).or_insert_with(|| {
                     now[class(value)] -= 1;
-                    ranges.push(Range { class: class(value), users: SmallVec::new() });
+                    ranges.push(Range { class: class(value), definer: None, users: SmallVec::new() });
                     ranges.len() - 1
                 });
                 if !uses[index].contains(&number) {
@@ -62,7 +66,24 @@ impl Demand {
             room[index] = now;
         }
         ranges.iter_mut().for_each(|range| range.users.reverse());
-        Self { ranges, uses, defs, room }
+        Self { ranges, uses, defs, room, first }
+    }
+
+    pub fn ranges(&self) -> &[Range] {
+        &self.ranges
+    }
+
+    pub fn outlives(&self, range: &Range) -> bool {
+        range.users.last() == Some(&self.room.len())
+    }
+
+    pub fn room_at_start(&self) -> Counts {
+        self.room[self.first]
+    }
+
+    /// Whether the old order needs no more registers than there are.
+    pub fn fits(&self) -> bool {
+        self.room.iter().flatten().all(|&room| room >= 0)
     }
 }
 

@@ -42,6 +42,8 @@ struct Attempt<'g> {
     pressure: Option<Pressure<'g>>,
     order: Vec<Index>,
     starts: Vec<Option<Cycle>>,
+    /// The same, but one that is no code starts with the code before it.
+    issued: Vec<Cycle>,
     /// How many predecessors of each node are still to be taken.
     waiting: Vec<u32>,
     /// The nodes that are not taken, from the first of them to `unseen`.
@@ -57,6 +59,7 @@ impl<'g> Attempt<'g> {
             pressure: demand.map(Pressure::new),
             order: Vec::with_capacity(graph.nodes.len()),
             starts: vec![None; graph.nodes.len()],
+            issued: vec![0; graph.nodes.len()],
             waiting: graph.nodes.iter().map(|node| node.predecessor_count).collect(),
             window: Vec::new(),
             unseen: 0,
@@ -98,7 +101,7 @@ impl<'g> Attempt<'g> {
             }
             start = self.pipeline.start(timing, ready.max(start));
         }
-        self.starts[index] = Some(start);
+        (self.starts[index], self.issued[index]) = (Some(start), self.pipeline.cycle);
         node.successors.iter().for_each(|&next| self.waiting[next] -= 1);
         self.order.push(index);
         self.fill_window();
@@ -152,6 +155,22 @@ pub fn estimate(graph: &Graph, node: Index) -> (f64, f64) {
     let attempts = PRIORITIES[..3].iter().map(|&priority| Attempt::new(graph, None).complete(Some(priority)));
     let best = attempts.min_by_key(Attempt::cost).expect("there are priorities");
     (best.starts[node].unwrap_or(0).into(), f64::from(best.pipeline.slots()) / f64::from(graph.core.width))
+}
+
+/// The order that comes nearest to starting each node in the cycle given, and the cycles in which they then do start.
+pub fn follow(graph: &Graph, demand: &Demand, wanted: impl Fn(Index) -> Cycle) -> (Vec<Index>, Vec<Cycle>) {
+    // Within a cycle, those go first that would otherwise wait for a longer one, or find their port taken.
+    let rank = |index: Index| {
+        let timing = graph.nodes[index].timing.unwrap_or_default();
+        (wanted(index), if graph.core.in_order { timing.latency } else { 0 }, timing.ports.count_ones())
+    };
+    let mut attempt = Attempt::new(graph, Some(demand));
+    while !attempt.window.is_empty() {
+        let places = attempt.choices(PRIORITIES[0]).map(|(_, place)| place);
+        let place = places.min_by_key(|&place| rank(attempt.window[place]));
+        attempt.take(place.expect("the first in the window can always be taken"));
+    }
+    (attempt.order, attempt.issued)
 }
 
 /// How many of the best choices at each step are played out to the end, when there is work to spare.

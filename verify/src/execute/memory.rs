@@ -84,7 +84,8 @@ impl AddressSpace {
 pub enum Bounds {
     /// Each access lies in one object.
     Exact,
-    /// Objects are rounded out to four bytes, which is how narrow atomic operations reach them.
+    /// Objects are rounded out to four bytes, which is how narrow atomic operations reach them. For reading they are
+    /// rounded out to a register, as a misaligned load needs.
     Words,
     /// As `Words`, and the stack is one object from the stack pointer upwards.
     Frames,
@@ -178,7 +179,7 @@ impl Memory {
     /// Adds an object to the stack. Its place varies with the junk, so that a program which depends on it shows.
     pub fn push(&mut self, size: u64, align: u64) -> Result<u64, Stop> {
         let start = self.sp.saturating_sub(size.saturating_add(GAP + self.junk.word() % 32)) / align * align;
-        self.set_sp(start & !3)?;
+        self.set_sp(start & !7)?;
         self.slots.push(StackObject { bytes: start..start + size, is_alive: true });
         Ok(start)
     }
@@ -202,7 +203,11 @@ impl Memory {
 
     pub fn is_valid(&self, address: u64, size: u64, writing: bool) -> bool {
         let end = address.saturating_add(size);
-        let slack = if self.bounds == Bounds::Exact { 0 } else { 3 };
+        let slack = match self.bounds {
+            Bounds::Exact => 0,
+            _ if writing => 3,
+            _ => self.space.xlen.bytes() - 1,
+        };
         let holds = |object: &Range<u64>| object.start & !slack <= address && end <= (object.end + slack) & !slack;
         if !self.space.is_stack(address) {
             let after = self.globals.partition_point(|(object, _)| object.start <= address);

@@ -15,6 +15,7 @@ impl Parser<'_> {
         self.set(&mut attributes.probe_interval, "probe", Self::size)?;
         self.set(&mut attributes.protector, "protector", Self::protector)?;
         self.set(&mut attributes.frame_limit, "frame_limit", Self::size)?;
+        self.set(&mut attributes.entry_count, "entry_count", Self::integer)?;
         attributes.prefix.extend(self.attribute("prefix", Self::string)?.unwrap_or_default());
         Ok(())
     }

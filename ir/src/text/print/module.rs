@@ -153,5 +153,6 @@ fn code_attributes(attributes: &Attributes) -> String {
         + &attribute("probe", attributes.probe_interval)
         + &attribute("protector", attributes.protector.as_ref().map(protector))
         + &attribute("frame_limit", attributes.frame_limit)
+        + &attribute("entry_count", attributes.entry_count)
         + &attribute("prefix", (!attributes.prefix.is_empty()).then(|| string(&attributes.prefix)))
 }

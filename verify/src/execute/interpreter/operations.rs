@@ -5,6 +5,7 @@ use eggress_ir::typed::{Access, Calc, Inst, Intrinsic, Op};
 use eggress_ir::{InlineAsm, Type, Value};
 
 use super::Frame;
+use crate::execute::memory::Bounds;
 use crate::execute::world::World;
 use crate::execute::{Stop, assembly, undefined};
 use crate::meaning::{Datum, apply, apply_intrinsic, boxed, depends_on_fusion, sign_extend, updated};
@@ -158,8 +159,12 @@ fn sign_extended(value: Datum, bits: u32, to: &Type) -> Datum {
 
 fn load(world: &mut World, ty: &Type, address: u64) -> Result<Datum, Stop> {
     let poison = std::mem::take(&mut world.memory.poison);
+    // Compiled code may load the neighbours of what it wants, and shift them out.
+    let is_partly_wanted = world.memory.bounds != Bounds::Exact
+        && ty.is_int()
+        && (0..ty.store_size()).any(|byte| !poison.contains(&address.wrapping_add(byte)));
     let bytes = world.memory.read(address, ty.store_size())?;
-    let value = Datum::decode(ty, bytes, |byte| poison.contains(&(address + byte as u64)));
+    let value = Datum::decode(ty, bytes, |byte| !is_partly_wanted && poison.contains(&(address + byte as u64)));
     world.memory.poison = poison;
     Ok(value)
 }
