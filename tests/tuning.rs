@@ -16,9 +16,10 @@ fn an_erratic_select_loses_its_branch_where_a_miss_is_dear() {
         let source = format!("void f(long *p, long *q, long *r, long n) {{ do {{ {body} }} while (--n); }}");
         count("a.c", &source, &format!("--tune {core} -- -fno-unroll-loops"), &["blt", "bge"])
     };
-    let lesser = "r[n] = p[n] < q[n] ? p[n] : q[n];";
+    let lesser = "long a = p[n], b = q[n]; r[n] = (a ^ 5) < (b ^ 9) ? a : b;";
     assert_eq!((branches(lesser, "sifive-p550"), branches(lesser, "sifive-u74")), (0, 1));
     assert_eq!(branches("r[n] = p[n] < 1000 ? p[n] : 1000;", "sifive-p550"), 1);
+    assert_eq!(branches("r[n] = p[n] < q[n] ? p[n] : q[n];", "sifive-p550"), 1);
 }
 
 #[test]
@@ -69,4 +70,19 @@ fn a_misaligned_word_is_cut_from_two_unless_it_is_volatile() {
         ["ld", "lbu"].map(|mnemonic| count("a.c", &source, "", &[mnemonic]))
     };
     assert_eq!((loads(""), loads("volatile")), ([2, 0], [0, 8]));
+}
+
+#[test]
+fn a_cell_that_keeps_its_value_is_not_stored() {
+    let moves = |target: &str| {
+        let source = format!("void f(int *p, int *q, int a, int b) {{ {target} = *p < a + b ? *p : a + b; }}");
+        count("a.c", &source, "", &["mv"])
+    };
+    assert_eq!((moves("*p"), moves("*q")), (0, 1));
+}
+
+#[test]
+fn rows_are_stepped_and_not_multiplied() {
+    let source = "void f(long n, long m, double a[n][m]) { for (long i = 0; i < n; i++) for (long j = 0; j < m; j++) a[i][j] += 1; }";
+    assert_eq!(count("a.c", source, "-- -fno-unroll-loops", &["mul"]), 0);
 }

@@ -1,7 +1,7 @@
 //! If-conversion: a select whose branch would often be mispredicted becomes arithmetic, if that is cheaper on the core.
 //!
 //! A comparison is taken to be *erratic* if both its sides come from what its loop loads in each round. One with a constant
-//! is mostly a clamp, and one that keeps a running minimum soon settles, so those predict well.
+//! is mostly a clamp, and a minimum or a maximum mostly keeps the best so far, which soon settles. Those predict well.
 
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Value;
@@ -10,7 +10,7 @@ use eggress_ir::target::{Core, Extension};
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 use hashbrown::HashSet;
 
-use crate::flow::expand;
+use crate::flow::{Definitions, expand};
 
 /// How often an erratic branch is taken to be mispredicted.
 const MISSES: f32 = 0.25;
@@ -43,7 +43,12 @@ pub fn blend_erratic_selects(function: &mut Function, core: &Core) {
 fn erratic_selects(function: &Function) -> HashSet<Value> {
     use Calc::*;
     let cfg = Cfg::new(&function.blocks);
-    let loops = Loops::new(&cfg);
+    let (loops, definitions) = (Loops::new(&cfg), Definitions::new(function));
+    let is_extremum = |select: &Inst| {
+        definitions
+            .calc(select.args[0])
+            .is_some_and(|(_, compared)| select.args[1..].iter().any(|arm| compared.contains(arm)))
+    };
     let (mut sources, mut selects) = (SecondaryMap::new(), HashSet::new());
     for &block in cfg.rpo() {
         let Some(header) = loops.innermost(block) else { continue };
@@ -63,7 +68,7 @@ fn erratic_selects(function: &Function) -> HashSet<Value> {
                 _ => continue,
             };
             let is_select = inst.op == Op::Calc(Select) && function.values[inst.results[0]].is_int();
-            if is_select && source(0) == Source::Erratic && is_data(1) && is_data(2) {
+            if is_select && source(0) == Source::Erratic && is_data(1) && is_data(2) && !is_extremum(inst) {
                 selects.insert(inst.results[0]);
             }
             sources[inst.results[0]] = (found, Some(header));

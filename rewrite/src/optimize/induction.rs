@@ -1,4 +1,4 @@
-//! Strength reduction and widening of induction variables, in innermost loops.
+//! Strength reduction and widening of induction variables, in innermost loops and in those just around them.
 //!
 //! The *roots* are the [affine](super::affine) values that something else uses. Those with one stride form a family,
 //! which can be served by one new counter, the *leader*: each root is then the leader, plus an invariant, plus a
@@ -9,7 +9,7 @@
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::analysis::Cfg;
+use eggress_ir::analysis::{Cfg, Loops};
 use eggress_ir::target::{Extension, fits_imm12};
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 use eggress_ir::{Block, Type, Value};
@@ -23,7 +23,8 @@ use crate::freeze;
 
 /// How many families are considered, the heaviest first.
 const MAX_FAMILIES: usize = 5;
-/// What one more value that lives through the loop is taken to cost per trip, without calls and with them.
+/// What one more value that lives through the loop is taken to cost per trip, where registers are plenty, and where
+/// calls or an inner loop want them.
 const REGISTER_COST: [f64; 2] = [0.1, 0.35];
 
 /// The instructions that a product takes without the M extension.
@@ -47,10 +48,11 @@ struct Family {
     groups: Vec<Vec<usize>>,
 }
 
-/// Returns whether anything changed. The e-graph then drops what is dead.
-pub fn reduce_strength(function: &mut Function) -> bool {
-    let cfg = Cfg::new(&function.blocks);
-    if !cfg.rpo().iter().any(|&block| cfg.predecessors(block).any(|source| cfg.is_retreating(source, block))) {
+/// Reduces the loops that hold others to exactly this depth. Returns whether anything changed. The e-graph then drops what
+/// is dead.
+pub fn reduce_strength(function: &mut Function, nested: u32) -> bool {
+    let loops = Loops::new(&Cfg::new(&function.blocks));
+    if !loops.headers().iter().any(|&header| nesting(&loops, header) == nested) {
         return false;
     }
     // A narrow counter that overflows is poison, and as a leader it then leaves its type.
@@ -68,16 +70,21 @@ pub fn reduce_strength(function: &mut Function) -> bool {
     }
     let (mut aliases, mut changed) = (Aliases::default(), false);
     for &header in flow.loops.headers() {
-        let innermost = flow.loops.blocks(header).iter().all(|&block| flow.loops.innermost(block) == Some(header));
+        let is_due = nesting(&flow.loops, header) == nested;
         let preheader =
             flow.dominators.parent(header).filter(|&above| function.blocks[above].terminator().op == Op::Jump);
-        if let (true, Some(preheader)) = (innermost && flow.loops.is_natural(header, &flow.dominators), preheader) {
+        if let (true, Some(preheader)) = (is_due && flow.loops.is_natural(header, &flow.dominators), preheader) {
             changed |= Loop::new(Evolution::new(function, &flow, &sources, header, preheader), &counts, &facts)
                 .reduce(&mut aliases);
         }
     }
     aliases.apply(function);
     changed
+}
+
+/// How deeply other loops nest in one.
+fn nesting(loops: &Loops, header: Block) -> u32 {
+    loops.blocks(header).iter().map(|&block| loops.depth(block) - loops.depth(header)).max().unwrap_or(0)
 }
 
 /// Whether this is a load or a store of at least one byte.
@@ -120,7 +127,7 @@ struct Loop<'a> {
     evolution: Evolution<'a>,
     roots: Vec<Root>,
     exit: Option<Exit>,
-    has_calls: bool,
+    is_crowded: bool,
     /// Nothing but `exit` ends the loop.
     closed: bool,
 }
@@ -182,13 +189,14 @@ impl<'a> Loop<'a> {
         };
         let roots = evolution.order.iter().filter_map(root).collect();
         let ops = || blocks.iter().flat_map(|&block| &function.blocks[block].insts).map(|inst| &inst.op);
-        let has_calls = ops().any(|op| op.call().is_some());
+        let is_innermost = nesting(&flow.loops, header) == 0;
+        let is_crowded = !is_innermost || ops().any(|op| op.call().is_some());
         let exits = blocks
             .iter()
             .flat_map(|&block| function.blocks[block].successors())
             .filter(|&next| !flow.loops.contains(header, next));
-        let closed = exits.count() == 1 && ops().all(always_continues);
-        Self { closed, evolution, roots, exit, has_calls }
+        let closed = exits.count() == 1 && is_innermost && ops().all(always_continues);
+        Self { closed, evolution, roots, exit, is_crowded }
     }
 
     fn reduce(&mut self, aliases: &mut Aliases) -> bool {
@@ -248,7 +256,7 @@ impl<'a> Loop<'a> {
     fn cost(&self, chosen: &[&Family]) -> f64 {
         let Evolution { flow, forms, sources, header, .. } = &self.evolution;
         let has = |extension| self.evolution.function.target.has(extension);
-        let register = REGISTER_COST[usize::from(self.has_calls)];
+        let register = REGISTER_COST[usize::from(self.is_crowded)];
         let (mut cost, mut served) = (0.0, vec![false; self.roots.len()]);
         for family in chosen {
             for (position, group) in family.groups.iter().enumerate() {
@@ -307,7 +315,7 @@ impl<'a> Loop<'a> {
                 Calc::Mul | Calc::ZExt | Calc::SExt => 2.0,
                 _ => 1.0,
             };
-            cost += own * flow.frequency[source.block] / flow.frequency[*header];
+            cost += own * (flow.frequency[source.block] / flow.frequency[*header]).min(1.0);
             for &arg in args.iter().filter(|arg| !is_constant(arg) && !is_step || forms.contains_key(*arg)) {
                 if forms.contains_key(&arg) {
                     live.insert(arg)

@@ -11,6 +11,7 @@ mod exit;
 mod induction;
 
 mod unroll;
+mod updates;
 
 use eggress_ir::Objective;
 use eggress_ir::target::CostModel;
@@ -44,8 +45,11 @@ pub fn run(
         }
     }
     trips.promote_again(function)?;
-    if objective == Objective::Speed && induction::reduce_strength(function) {
-        trips.simplify(function)?;
+    // An outer loop comes second, since the inner one's pointers start from its values.
+    for nested in [0, 1] {
+        if objective == Objective::Speed && induction::reduce_strength(function, nested) {
+            trips.simplify(function)?;
+        }
     }
     if objective == Objective::Speed && entry_count != Some(0) && unroll::unroll(function, entry_count.is_some()) {
         trips.simplify(function)?;
@@ -61,6 +65,7 @@ pub fn before_selection(function: &mut Function, costs: CostModel) {
     function.compact();
     demanded::drop_extensions(function);
     if costs.objective == Objective::Speed {
+        updates::skip_idle_stores(function);
         blend::blend_erratic_selects(function, costs.core);
         balance::shorten_chains(function, costs.core);
     }
