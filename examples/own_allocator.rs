@@ -39,8 +39,8 @@ fn spill_everything(function: &mut Function, options: &alloc::Options) -> Result
             function.blocks[block].insts.extend(moves(before).into_iter().chain([inst]).chain(after));
         }
     }
-    let placement = alloc::Outcome { status: alloc::Status::Greedy, ..Default::default() };
-    Ok(alloc::Report { placement, assignment: placement, ..Default::default() })
+    // The default report claims nothing.
+    Ok(alloc::Report::default())
 }
 
 /// The constraints are data on the operands, so this needs to know no opcode.

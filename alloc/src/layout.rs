@@ -52,6 +52,11 @@ impl Layout {
         Self { numbering, zones, zone }
     }
 
+    /// With one for each block's entry.
+    pub fn instruction_count(&self) -> usize {
+        self.point_count() / STEP
+    }
+
     pub fn zone_at(&self, point: Point) -> Zone {
         self.zone[self.block_at(point)]
     }

@@ -4,9 +4,13 @@
 //! [`eggress_ir::machine`] defines them. That contract is the whole interface, so any function that keeps it can stand
 //! in. For each register file, *placement* decides which values are in registers, by an ILP or greedily, and
 //! *assignment* names the registers. docs/allocation.md states the models.
+//!
+//! To change less than the whole allocator, add to the model with [`allocate_extended`], or supply only the placement
+//! with [`allocate_placed`].
 
 mod assign;
 mod cost;
+mod emitted;
 mod layout;
 mod liveness;
 mod operands;
@@ -22,46 +26,104 @@ mod write;
 use eggress_ir::machine::Function;
 use eggress_ir::target::Class;
 
-pub use options::{Allocator, Model, Options, Solver, Weights};
+pub use cost::Bank;
+pub use eggress_solve::{Backend, Solver, good_lp};
+pub use emitted::emitted_cost;
+pub use options::{Allocator, Model, Options, Weights};
+pub use placement::draft::Draft;
+pub use placement::extension::Extension;
+pub use program::OutsideSolution;
 pub use report::{Counts, Error, Outcome, ProgramText, Reduction, Report, Status};
 
 use crate::layout::Layout;
 use crate::operands::Blocked;
+use crate::placement::{Placement, greedy, ilp, single};
 use crate::problem::Problem;
-use crate::write::{Allocation, Edits};
+use crate::program::Budget;
+use crate::write::Edits;
 
 /// Gives every operand a register, and adds the `moves` that this needs. Unreachable blocks are dropped first.
 pub fn allocate(function: &mut Function, options: &Options) -> Result<Report, Error> {
+    allocate_by(function, options, options.model == Model::Single, |problem, budget, report| {
+        let placement = greedy::place(problem);
+        if options.solves() {
+            return ilp::place(problem, placement, budget, report);
+        }
+        report.placement = Outcome { status: Status::Greedy, objective: placement.cost(problem), ..Outcome::default() };
+        Ok(placement)
+    })
+}
+
+/// [`allocate`], with the rows and cost terms that `extend` adds to the placement model of each register file.
+///
+/// The report's objective and bound are those of the extended model.
+pub fn allocate_extended(
+    function: &mut Function,
+    options: &Options,
+    extend: impl Fn(&mut Extension),
+) -> Result<Report, Error> {
+    if !options.solves() || options.model == Model::Single {
+        return Err(Error::Options("added rows and costs need a solver, and do not go with the single model"));
+    }
+    let options = &Options { model: Model::Exact, ..options.clone() };
+    allocate_by(function, options, false, |problem, budget, report| {
+        ilp::place_extended(problem, greedy::place(problem), &extend, budget, report)
+    })
+}
+
+/// [`allocate`], with the placement that `place` drafts for each register file.
+///
+/// The report has its cost. If the options allow a solver, it also has the bound, and so the placement's true gap.
+pub fn allocate_placed(
+    function: &mut Function,
+    options: &Options,
+    place: impl Fn(&mut Draft),
+) -> Result<Report, Error> {
+    if options.model == Model::Single || !options.solutions.is_empty() {
+        return Err(Error::Options("a supplied placement goes neither with the single model nor with solutions"));
+    }
+    let mut report = allocate_by(function, options, false, |problem, budget, report| {
+        let mut draft = Draft::new(problem);
+        place(&mut draft);
+        let placement = draft.finish()?;
+        ilp::judge(problem, &placement, budget, report)?;
+        Ok(placement)
+    })?;
+    report.model = Reduction::None;
+    Ok(report)
+}
+
+fn allocate_by(
+    function: &mut Function,
+    options: &Options,
+    wants_single: bool,
+    place: impl Fn(&Problem, &mut Budget, &mut Report) -> Result<Placement, Error>,
+) -> Result<Report, Error> {
     options.check()?;
     eggress_ir::remove_unreachable_blocks(&mut function.blocks);
     let layout = Layout::new(function, options.objective);
     let blocked = Blocked::new(function, &layout)?;
-    let (mut report, mut edits) = (Report::default(), Edits::new(function));
-    if !options.solves() {
-        report.placement.status = Status::Greedy;
-    } else if options.model == Model::Single {
-        report.model = Reduction::Single;
-    }
-    for &class in Class::ALL.iter().filter(|&class| function.values.values().any(|other| other == class)) {
-        let problem = Problem::new(function, &layout, &blocked, options, class)?;
-        let (allocation, part) = decide(&problem)?;
-        edits.add(&problem, &allocation);
+    let classes = Class::ALL.iter().filter(|&class| function.values.values().any(|other| other == class));
+    let problems = classes.map(|&class| Problem::new(function, &layout, &blocked, options, class));
+    let mut problems = problems.collect::<Result<Vec<_>, _>>()?;
+    // The smaller file goes first, on half of the budget, and leaves what it does not need to the larger.
+    problems.sort_by_key(|problem| problem.live.ranges.len());
+
+    let mut budget = Budget::new(options, layout.instruction_count());
+    let (mut report, mut allocations) = (Report::empty(options), Vec::new());
+    for (index, problem) in problems.iter().enumerate() {
+        let mut part = Report::default();
+        let files_left = (problems.len() - index) as u64;
+        let placement = budget.with_share(files_left, |share| place(problem, share, &mut part))?;
+        allocations.push(assign::assign(problem, placement, &mut part)?);
         report.add(part);
     }
+    if wants_single && options.solves() {
+        single::improve(&problems, &mut allocations, &mut report)?;
+    }
+
+    let mut edits = Edits::new(function);
+    problems.iter().zip(&allocations).for_each(|(problem, allocation)| edits.add(problem, allocation));
     report.counts = edits.apply(function, &layout);
     Ok(report)
-}
-
-fn decide(problem: &Problem) -> Result<(Allocation, Report), Error> {
-    let mut report = Report::default();
-    let mut placement = placement::greedy::place(problem);
-    if problem.options.solves() {
-        placement = placement::ilp::place(problem, placement, &mut report);
-    } else {
-        report.placement.objective = placement.cost(problem);
-    }
-    let allocation = assign::assign(problem, placement, &mut report)?;
-    let wants_single = problem.options.solves() && problem.options.model == Model::Single;
-    let single = wants_single.then(|| placement::single::allocate(problem, &allocation));
-    Ok(single.flatten().unwrap_or((allocation, report)))
 }

@@ -137,6 +137,15 @@ impl Liveness {
         self.of_value[value].clone().map(RangeId::new)
     }
 
+    pub fn range_at(&self, value: Value, point: Point) -> Option<RangeId> {
+        self.ranges_of(value).find(|&id| self.ranges[id].points.contains(&point))
+    }
+
+    /// A value's range in the block that has these points.
+    pub fn range_in(&self, value: Value, block: &Points) -> Option<RangeId> {
+        self.ranges_of(value).find(|&id| block.contains(&self.ranges[id].points.start))
+    }
+
     /// The range that holds a value's birth.
     pub fn birth_of(&self, value: Value) -> &LiveRange {
         &self.ranges[RangeId::new(self.of_value[value].start)]

@@ -1,9 +1,13 @@
 //! What a caller may choose.
 
+use std::sync::Arc;
+
 use eggress_ir::target::RegSet;
 use eggress_ir::{Effort, Objective, named_enum};
 
-use crate::Error;
+use eggress_solve::Solver;
+
+use crate::{Error, OutsideSolution};
 
 /// Times the highest block frequency, this still leaves the solvers some precision.
 const MAX_WEIGHT: f64 = 1000.0;
@@ -18,25 +22,13 @@ named_enum! {
 }
 
 named_enum! {
-    pub enum Solver {
-        /// Needs the `highs` feature.
-        Highs = "highs",
-        Microlp = "microlp",
-    }
-}
-
-impl Default for Solver {
-    fn default() -> Self {
-        if cfg!(feature = "highs") { Solver::Highs } else { Solver::Microlp }
-    }
-}
-
-named_enum! {
     #[derive(Default)]
     pub enum Model {
         /// Placement in banks of registers, then assignment of each register.
         #[default]
         Split = "split",
+        /// The same, on the placement model without its reductions, however large it is.
+        Exact = "exact",
         /// One model that names every register. A function too large for it gets `Split`.
         Single = "single",
     }
@@ -71,6 +63,8 @@ pub struct Options {
     pub weights: Weights,
     /// Keeps the text of each model in [`Report::programs`](crate::Report::programs).
     pub keep_programs: bool,
+    /// Each takes the place of the solver's own solution, in the function whose placement model it belongs to.
+    pub solutions: Arc<[OutsideSolution]>,
 }
 
 impl Default for Options {
@@ -84,6 +78,7 @@ impl Default for Options {
             effort: Effort::default(),
             weights: Weights::default(),
             keep_programs: false,
+            solutions: Arc::default(),
         }
     }
 }
@@ -94,6 +89,10 @@ impl Options {
         self.allocator == Allocator::Ilp && self.effort != Effort::Fast
     }
 
+    pub(crate) fn names_variables(&self) -> bool {
+        self.keep_programs || !self.solutions.is_empty()
+    }
+
     /// Refuses options that no function could be allocated with.
     pub fn check(&self) -> Result<(), Error> {
         let Weights { copy, load, store } = self.weights;
@@ -102,7 +101,12 @@ impl Options {
                 "a copy must weigh more than 0, and a load or a store from a copy's weight up to 1000",
             ));
         }
-        if self.solves() && self.solver == Solver::Highs && !cfg!(feature = "highs") {
+        if !self.solutions.is_empty() && (!self.solves() || self.model == Model::Single) {
+            return Err(Error::Options(
+                "a solution from outside goes neither with greedy allocation nor with the single model",
+            ));
+        }
+        if self.solves() && !self.solver.is_built() {
             return Err(Error::Options("this build has no HiGHS: choose microlp, or build with the `highs` feature"));
         }
         Ok(())

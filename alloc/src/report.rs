@@ -3,33 +3,41 @@
 use eggress_ir::named_enum;
 use eggress_ir::target::Class;
 
+use crate::Options;
 use crate::program::Program;
 
 named_enum! {
     /// From best to worst.
     #[derive(Default)]
     pub enum Status {
-        /// Proved the cheapest solution of its model.
-        #[default]
+        /// The objective meets the bound.
         Optimal = "optimal",
-        /// The solver ran, and a limit on its work left a gap.
+        /// A limit on the work left a gap between them.
         Feasible = "feasible",
-        /// The heuristic's answer: by request, or because the solver gave none.
+        /// The heuristic's answer, with no search for a better one or for a bound.
         Greedy = "greedy",
+        /// The answer of a plugged-in allocator, of which nothing is claimed.
+        #[default]
+        External = "external",
     }
 }
 
 named_enum! {
-    /// Which form of the placement model was solved, from finest to roughest.
+    /// Where a placement was found, from the finest model to the roughest. The bound does not depend on it.
     #[derive(Default)]
     pub enum Reduction {
-        /// [`Model::Single`](crate::Model::Single), whose objective includes the assignment's.
+        /// [`Model::Single`](crate::Model::Single), whose objective and bound include the assignment's.
         Single = "single",
-        #[default]
         Exact = "exact",
+        /// The exact model, with the decisions merged or fixed that its relaxation agrees on.
         Merged = "merged",
-        Coarse = "coarse",
+        /// The same, one region at a time.
         Regions = "regions",
+        /// A smaller model, for a function that has too many live values for the exact one.
+        Coarse = "coarse",
+        /// In no model: it is the greedy placement, or a user's.
+        #[default]
+        None = "none",
     }
 }
 
@@ -38,14 +46,21 @@ named_enum! {
 pub struct Outcome {
     pub status: Status,
     pub objective: f64,
-    /// No solution of the model costs less.
+    /// Nothing costs less. For a placement, that is any solution of the exact model.
     pub bound: f64,
-    /// The size of what went to the solver.
+    /// The size of the model.
     pub variables: usize,
     pub rows: usize,
 }
 
 impl Outcome {
+    pub(crate) fn bounded(objective: f64, bound: f64) -> Self {
+        match eggress_solve::is_closed(objective, bound) {
+            true => Self { status: Status::Optimal, objective, bound: objective, ..Self::default() },
+            false => Self { status: Status::Feasible, objective, bound, ..Self::default() },
+        }
+    }
+
     fn add(&mut self, other: Outcome) {
         self.status = self.status.max(other.status);
         self.objective += other.objective;
@@ -75,6 +90,7 @@ pub struct ProgramText {
     pub text: String,
 }
 
+/// The default claims nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     pub model: Reduction,
@@ -83,15 +99,28 @@ pub struct Report {
     pub counts: Counts,
     /// Empty without [`Options::keep_programs`](crate::Options::keep_programs).
     pub programs: Vec<ProgramText>,
+    /// The names of the [`Options::solutions`](crate::Options::solutions) that were used.
+    pub solutions: Vec<String>,
 }
 
 impl Report {
+    /// On a function that has no values.
+    pub(crate) fn empty(options: &Options) -> Self {
+        let nothing = Outcome::bounded(0.0, 0.0);
+        let (model, placement) = match options.solves() {
+            true => (Reduction::Exact, nothing),
+            false => (Reduction::None, Outcome { status: Status::Greedy, ..nothing }),
+        };
+        Self { model, placement, assignment: nothing, ..Self::default() }
+    }
+
     /// Adds the report on another register file.
     pub(crate) fn add(&mut self, other: Report) {
         self.model = self.model.max(other.model);
         self.placement.add(other.placement);
         self.assignment.add(other.assignment);
         self.programs.extend(other.programs);
+        self.solutions.extend(other.solutions);
     }
     pub(crate) fn keep(&mut self, program: &Program, stage: &str, class: Class) {
         self.programs.extend(program.text().map(|text| ProgramText { name: format!("{stage}.{class}"), text }));
@@ -107,6 +136,13 @@ pub enum Error {
     Constraints { opcode: &'static str, cause: String },
     #[error("{0}")]
     Options(&'static str),
+    /// What a library user added or supplied cannot be honoured.
+    #[error("{0}")]
+    Placement(String),
+    #[error(transparent)]
+    Solver(#[from] eggress_solve::Error),
+    #[error("the solution {name} cannot be used: {cause}")]
+    Solution { name: String, cause: String },
     #[error("{0}")]
     Internal(String),
 }

@@ -2,7 +2,7 @@
 
 mod common;
 
-use eggress_alloc::{Allocator, Counts, Options, Reduction, Report, Solver, Status, Weights};
+use eggress_alloc::{Allocator, Counts, Options, Outcome, Reduction, Report, Status, Weights};
 use eggress_ir::ENTRY;
 use eggress_ir::machine::{Constraint, Function};
 use eggress_ir::target::{Reg, RegSet};
@@ -129,20 +129,23 @@ fn window(count: usize, distance: usize) -> String {
 }
 
 #[test]
-fn large_functions_get_rougher_models() {
-    let microlp = Options { solver: Solver::Microlp, ..Options::default() };
-    for (code, options, model) in [
-        (window(8, 4), Options::default(), Reduction::Exact),
-        (window(200, 20), Options::default(), Reduction::Merged),
-        (window(400, 200), Options::default(), Reduction::Coarse),
-        (window(1200, 6), microlp, Reduction::Regions),
-    ] {
-        let report = attempt(&code, &options).unwrap().1;
-        let greedy = attempt(&code, &Options { allocator: Allocator::Greedy, ..options }).unwrap().1;
-        assert_eq!(report.model, model);
-        assert_eq!(report.placement.status == Status::Optimal, model != Reduction::Regions);
-        assert!(report.placement.objective <= greedy.placement.objective);
+fn functions_of_any_size_get_a_useful_bound() {
+    // The last has too many live values for the exact model.
+    for (code, is_exact) in [(window(8, 4), true), (window(200, 20), true), (window(1000, 500), false)] {
+        let (report, greedy) =
+            (report(&code), attempt(&code, &Options { allocator: Allocator::Greedy, ..Options::default() }).unwrap().1);
+        let Outcome { objective, bound, status, .. } = report.placement;
+        assert_eq!(report.model == Reduction::Exact, is_exact);
+        assert_eq!(status == Status::Optimal, bound == objective);
+        assert!(objective <= greedy.placement.objective && objective <= 1.1 * bound, "{report:?}");
     }
+}
+
+#[test]
+fn a_default_report_claims_nothing() {
+    let report = Report::default();
+    assert_eq!((report.placement.status, report.assignment.status), (Status::External, Status::External));
+    assert_eq!(report.model, Reduction::None);
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn greedy() -> Options {
 #[test]
 fn greedy_allocations_are_right() {
     let reports = reports(30, 1000, &greedy());
-    assert!(reports.iter().all(|report| report.placement.status == Status::Greedy));
+    assert!(reports.iter().all(|report| (report.placement.status, report.model) == (Status::Greedy, Reduction::None)));
     assert!(reports.iter().filter(|report| report.counts.spills > 0).count() > 300);
 }
 
@@ -44,9 +44,7 @@ fn the_ilp_is_right_and_never_costlier_than_greedy() {
     }
     assert!(pairs().filter(|(solved, greedy)| solved.objective < 0.99 * greedy.objective).count() > 50);
     assert!(solved.iter().filter(|report| report.placement.status == Status::Optimal).count() > 135);
-    for model in [Reduction::Exact, Reduction::Merged] {
-        assert!(solved.iter().any(|report| report.model == model));
-    }
+    assert!(solved.iter().any(|report| report.placement.rows > 1_000), "none was large enough for prices");
 }
 
 #[test]
@@ -57,13 +55,16 @@ fn allocating_for_size_is_right() {
 
 #[test]
 fn the_solvers_agree() {
-    let microlp = reports(5, 100, &Options { solver: Solver::Microlp, ..Options::default() });
-    let pairs = microlp.into_iter().zip(reports(5, 100, &Options::default())).map(|(a, b)| [a, b]);
-    let is_proved = |report: &Report| (report.placement.status, report.model) == (Status::Optimal, Reduction::Exact);
-    let proved: Vec<_> = pairs.filter(|pair| pair.iter().all(is_proved)).collect();
-    assert!(proved.len() > 50);
-    for [a, b] in proved.iter().map(|pair| pair.each_ref().map(|report| report.placement.objective)) {
-        assert!((a - b).abs() <= 1e-5 * a.max(1.0), "{a} against {b}");
+    let usual = reports(5, 100, &Options::default());
+    for (solver, cases) in [(Solver::Microlp, 100), (Solver::Cbc, 30)] {
+        let others = reports(5, cases, &Options { solver, ..Options::default() });
+        let pairs = others.iter().zip(&usual).map(|(a, b)| [a.placement, b.placement]);
+        let proved: Vec<_> =
+            pairs.filter(|pair| pair.iter().all(|outcome| outcome.status == Status::Optimal)).collect();
+        assert!(proved.len() as u64 > cases * 9 / 10, "{solver}");
+        for [a, b] in proved.iter().map(|pair| pair.map(|outcome| outcome.objective)) {
+            assert!((a - b).abs() <= 1e-5 * a.max(1.0), "{solver}: {a} against {b}");
+        }
     }
 }
 

@@ -96,6 +96,11 @@ impl Solver {
         self != Self::Highs || cfg!(feature = "highs")
     }
 
+    /// Whether [`Answer::iterations`](crate::Answer::iterations) is what it really used.
+    pub fn counts_iterations(self) -> bool {
+        matches!(self, Self::Highs | Self::Microlp)
+    }
+
     pub(crate) fn run(self, program: &Program, limit: Limit) -> Result<Reply, String> {
         match self {
             #[cfg(feature = "highs")]

@@ -1,8 +1,8 @@
-//! What the allocator reports of tiny functions is true.
+//! What the allocator reports is true.
 
 use eggress_ir::Function;
 use eggress_verify::Case;
-pub use eggress_verify::check::optimality::PROGRAM_SIZE;
+pub use eggress_verify::check::optimality::{LARGE_PROGRAM_SIZE, PROGRAM_SIZE};
 
 use super::Verdict;
 use super::subject::Subject;

@@ -1,6 +1,6 @@
 //! The pipeline as the [`Compiler`] that the checks test.
 
-use eggress_alloc::{Allocator, Counts, Outcome, Reduction, Solver, Status, Weights};
+use eggress_alloc::{Allocator, Counts, Model, Outcome, Solver, Status, Weights};
 use eggress_ir::target::RegSet;
 use eggress_ir::{Attributes, Effort, Function, Module, Pass, machine};
 use eggress_verify::Prices;
@@ -24,7 +24,11 @@ impl Subject<'_> {
             Method::Greedy => (Allocator::Greedy, Solver::default()),
             Method::Microlp => (Allocator::Ilp, Solver::Microlp),
             Method::Highs => (Allocator::Ilp, Solver::Highs),
+            Method::Unreduced => (Allocator::Ilp, Solver::default()),
         };
+        if method == Method::Unreduced {
+            options.alloc.model = Model::Exact;
+        }
         options
     }
 }
@@ -43,6 +47,7 @@ impl Compiler for Subject<'_> {
             allocation: report.allocation.as_ref().map(allocation),
             added: added(report.counts),
             saved: report.frame.saved,
+            emitted: report.emitted,
         }
     }
 
@@ -58,7 +63,7 @@ impl Compiler for Subject<'_> {
         let solves = self.options.alloc.effort != Effort::Fast;
         match method {
             Method::Greedy => true,
-            Method::Microlp => solves,
+            Method::Microlp | Method::Unreduced => solves,
             Method::Highs => solves && cfg!(feature = "highs"),
         }
     }
@@ -66,7 +71,7 @@ impl Compiler for Subject<'_> {
     fn usual_solver(&self) -> Method {
         match Solver::default() {
             Solver::Highs => Method::Highs,
-            Solver::Microlp => Method::Microlp,
+            _ => Method::Microlp,
         }
     }
 
@@ -105,11 +110,10 @@ impl Compiler for Subject<'_> {
 
 fn allocation(report: &eggress_alloc::Report) -> Allocation {
     let solution = |Outcome { objective, bound, variables, .. }| Solution { objective, bound, variables };
-    let is_proved = (report.model, report.placement.status) == (Reduction::Exact, Status::Optimal);
     Allocation {
         placement: solution(report.placement),
         assignment: solution(report.assignment),
-        unproved: (!is_proved).then(|| format!("{} and {}", report.placement.status, report.model)),
+        is_optimal: report.placement.status == Status::Optimal,
         added: added(report.counts),
     }
 }

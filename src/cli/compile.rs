@@ -9,7 +9,7 @@ use eggress_ir::{Function, Module, Pass};
 
 use super::options::{CompileOptions, one_of};
 use super::target::TargetOptions;
-use super::{requests, tables};
+use super::{requests, solutions, tables};
 use crate::input::Format;
 use crate::{Error, Options, Report, Result, output, run_passes};
 
@@ -51,6 +51,9 @@ struct Files {
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 
+    /// A solver's solution to a placement model of `--emit lp`, or a folder of `.sol` files, to check and use
+    #[arg(long, value_name = "PATH")]
+    solution: Vec<PathBuf>,
     /// Flags for clang, after its default of -O2, when the input is C or C++
     #[arg(last = true, value_name = "CLANG_FLAGS")]
     clang_flags: Vec<String>,
@@ -134,12 +137,15 @@ impl Files {
     fn process(&self, emit: Emit, passes: &[Pass], flags: &CompileOptions) -> Result<()> {
         let mut options = flags.resolve()?;
         options.alloc.keep_programs = emit == Emit::Lp;
+        let solution_files = solutions::files(&self.solution)?;
+        options.alloc.solutions = solutions::read(&solution_files)?;
         let (source, mut module, requests) = self.target.read(&self.input, &self.clang_flags)?;
         let options = &requests::apply(&requests, &options);
         self.select_function(&mut module)?;
         // A drawing shows the last pass at work, so that pass is still to come.
         let (passes, drawn) = passes.split_at(passes.len() - usize::from(emit == Emit::Dot));
         let report = run_passes(&mut module, passes, options).map_err(|error| source.locate(error))?;
+        solutions::check_used(&options.alloc.solutions, &report)?;
         let mut files = match emit {
             Emit::Asm => vec![(self.output.clone(), crate::assembly(&module, options)?)],
             Emit::Eir => vec![(self.output.clone(), module.to_string().into())],
@@ -158,7 +164,7 @@ impl Files {
             // Only `.eir` may take the place of the `.eir` that it was made from.
             let in_place = *path == self.output && emit == Emit::Eir && source.format == Format::Eir;
             let input = Some(&self.input).filter(|_| !in_place);
-            output::protect(input.into_iter().chain(flags.files()).map(PathBuf::as_path), path)?;
+            output::protect(input.into_iter().chain(flags.files()).chain(&solution_files).map(PathBuf::as_path), path)?;
         }
         output::write_all(&files)?;
         if self.summary {
@@ -200,7 +206,7 @@ fn dot(function: &Function, pass: Pass, options: &Options) -> Result<String> {
     drawing.map_err(|cause| Error::Pass { function: name, pass, cause: Box::new(cause.into()) })
 }
 
-/// A file in `folder` for each model that went to the solver.
+/// A file in `folder` for each model.
 fn models(report: &Report, folder: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     /// Keeps a mangled name within what file systems allow. The function's number tells those apart that are cut.
     const LONGEST_NAME: usize = 100;

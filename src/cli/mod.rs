@@ -8,6 +8,7 @@ mod options;
 mod registers;
 mod requests;
 mod run;
+mod solutions;
 mod tables;
 mod target;
 

@@ -44,11 +44,11 @@ pub(crate) struct CompileOptions {
     #[arg(long, default_value_t, value_parser = one_of(Allocator::ALL, Allocator::name))]
     allocator: Allocator,
 
-    /// The solver of the integer programs
+    /// The solver of the integer programs; all but the first two are commands on the PATH
     #[arg(long, default_value_t, value_parser = one_of(Solver::ALL, Solver::name))]
     solver: Solver,
 
-    /// `split` solves placement and then assignment; `single` solves both at once, in small functions
+    /// `split` solves placement and then assignment; `exact` does so without reductions; `single` solves both at once, in small functions
     #[arg(long, default_value_t, value_parser = one_of(Model::ALL, Model::name))]
     model: Model,
 
@@ -102,7 +102,7 @@ impl CompileOptions {
     }
 
     pub fn resolve(&self) -> Result<Options> {
-        if self.solver == Solver::Highs && !cfg!(feature = "highs") {
+        if !self.solver.is_built() {
             return Err(Error::Usage(
                 "this eggress was built without the `highs` feature; use `--solver microlp`".into(),
             ));
@@ -110,6 +110,7 @@ impl CompileOptions {
         let mut options = Options { validate: self.validate, ..Options::new(self.objective, self.effort) };
         options.alloc.allocator = self.allocator;
         options.alloc.solver = self.solver;
+        options.schedule.solver = self.solver;
         options.alloc.model = self.model;
         options.alloc.registers = self.regs;
         options.alloc.weights = self.weights.unwrap_or_default();

@@ -122,13 +122,15 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
         (Pass::Alloc, Body::Machine(body)) => {
             report.instructions = body.insts().count();
             report.selected = Some(body.clone());
-            let registers = allocatable(body, &function.header, options);
-            let alloc = eggress_alloc::Options { registers, weights: options.weights(body), ..options.alloc.clone() };
+            let alloc = allocator_options(body, &function.header, options);
             report.allocation = Some((options.allocate)(body, &alloc)?);
         }
         (Pass::Frame, Body::Machine(body)) => {
+            let alloc = allocator_options(body, &function.header, options);
             report.frame = eggress_emit::frame(body, &function.header.attributes, &options.emit)?;
             report.count_origins(body);
+            let is_judged = report.allocation.is_some() && alloc.effort != Effort::Fast;
+            report.emitted = is_judged.then(|| eggress_alloc::emitted_cost(body, &alloc));
             report.warnings = warnings::find(&function.header, body, report.frame.bytes)?;
             let selected = report.selected.take();
             let rejection = |violation| Cause::rejection(selected.is_some(), violation);
@@ -142,6 +144,11 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
         _ => eggress_rewrite::run(pass, function, &options.rewrite, &mut report.rewriting)?,
     }
     Ok(())
+}
+
+fn allocator_options(body: &machine::Function, header: &Header, options: &Options) -> eggress_alloc::Options {
+    let registers = allocatable(body, header, options);
+    eggress_alloc::Options { registers, weights: options.weights(body), ..options.alloc.clone() }
 }
 
 fn allocatable(body: &machine::Function, header: &Header, options: &Options) -> RegSet {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use eggress_alloc::{Counts, Outcome};
+use eggress_alloc::{Counts, Outcome, Reduction};
 use eggress_emit::FrameReport;
 use eggress_ir::machine::{self, Origin};
 use eggress_ir::{Function, Pass, Symbol};
@@ -31,6 +31,8 @@ pub struct FunctionReport {
     pub frame: FrameReport,
     /// What allocation added, counted in the final code.
     pub counts: Counts,
+    /// Its [weighted cost](eggress_alloc::emitted_cost), to set beside the objective. `--effort fast` leaves it out.
+    pub emitted: Option<f64>,
     pub warnings: Vec<Warning>,
     pub times: Vec<(Pass, Duration)>,
     /// The function as the allocator got it, kept until the checker has compared the final code with it.
@@ -47,6 +49,7 @@ impl FunctionReport {
             allocation: None,
             frame: FrameReport::default(),
             counts: Counts::default(),
+            emitted: None,
             warnings: Vec::new(),
             times: Vec::new(),
             selected: None,
@@ -89,15 +92,18 @@ impl Serialize for FunctionReport {
         };
         let allocation = self.allocation.as_ref();
         let placement = allocation.map(|allocation| allocation.placement);
+        let model = allocation.map(|allocation| allocation.model);
         json!({
             "name": self.name.to_string(),
             "instructions": self.instructions,
             "slots": self.rewriting.slots,
             "slots_promoted": self.rewriting.slots_promoted,
-            "model": allocation.map(|allocation| allocation.model.name()),
+            "model": model.filter(|&model| model != Reduction::None).map(Reduction::name),
             "status": placement.map(|placement| placement.status.name()),
             "objective": placement.map(|placement| placement.objective),
             "bound": placement.map(|placement| placement.bound),
+            "bound_of": model.map(|model| if model == Reduction::Single { "single" } else { "exact" }),
+            "emitted": self.emitted,
             "variables": placement.map(|placement| placement.variables),
             "rows": placement.map(|placement| placement.rows),
             "assignment": allocation.map(|allocation| outcome(allocation.assignment)),

@@ -10,6 +10,7 @@ use eggress::ir::typed::{self, Op};
 use eggress::ir::{Body, Module, Pass};
 use eggress::verify::{Case, Dice, Inputs, MachineProgram, Oracle, TinyProgram, TypedProgram, check_allocation};
 use eggress::{FunctionReport, Options, emit, run_pass};
+use quickcheck::{Arbitrary, Gen};
 
 use crate::{machine_code, passed, verdict};
 
@@ -275,4 +276,25 @@ fn a_heuristic_that_calls_itself_optimal() {
     let check = |case: &Case| optimality::check(case, &options);
     let found = assert_caught(search(CASES, 8, optimality::PROGRAM_SIZE, TinyProgram::build, check));
     assert!(found.failure.symptom.contains("is called optimal"), "{}", found.failure);
+}
+
+#[test]
+fn a_false_bound_on_a_function_too_large_to_search() {
+    // As if a restriction of the model had been taken for a relaxation: the bound is that of a costlier placement.
+    let boast = |function: &mut Function, options: &alloc::Options| {
+        if function.insts().count() <= 40 || options.model == alloc::Model::Exact {
+            return alloc::allocate(function, options);
+        }
+        let mut report =
+            alloc::allocate(function, &alloc::Options { allocator: Allocator::Greedy, ..options.clone() })?;
+        report.placement.bound = report.placement.objective;
+        Ok(report)
+    };
+    let options = Options { allocate: Arc::new(boast), ..Options::default() };
+    let is_caught = |seed| {
+        let case =
+            MachineProgram::arbitrary(&mut Gen::from_size_and_seed(optimality::LARGE_PROGRAM_SIZE, seed)).build();
+        matches!(optimality::check(&case, &options), Verdict::Failed(failure) if failure.stage == "the bound")
+    };
+    assert!((0..10).any(is_caught));
 }

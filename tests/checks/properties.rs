@@ -40,4 +40,12 @@ fn optimal_placements_are_the_cheapest() {
     let check = |case: &Case| optimality::check(case, &Options::default());
     let tally = passed(search(500, 3, optimality::PROGRAM_SIZE, TinyProgram::build, check));
     assert!(tally.share("spilled") > 0.1 && tally.share("beat greedy") > 0.0, "{tally}");
+    assert!(tally.share("were searched exhaustively") > 0.8, "{tally}");
+}
+
+#[test]
+fn the_bounds_of_reduced_functions_are_true() {
+    let check = |case: &Case| optimality::check(case, &Options::default());
+    let tally = passed(search(30, 4, optimality::LARGE_PROGRAM_SIZE, MachineProgram::build, check));
+    assert!(tally.share("were reduced") > 0.8 && tally.share("were proved optimal unreduced") > 0.8, "{tally}");
 }

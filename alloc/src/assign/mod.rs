@@ -36,7 +36,7 @@ pub fn assign(problem: &Problem, placement: Placement, report: &mut Report) -> R
     for _ in 0..if problem.options.objective == Objective::Size { SIZE_ROUNDS } else { 1 } {
         search.improve(&mut webs);
     }
-    model::improve(&mut webs, report);
+    model::improve(&mut webs, report)?;
     let mut allocation = Allocation::new(problem, placement.stored);
     let mut pieces: Vec<_> = webs.pieces.all.iter().collect();
     pieces.sort_by_key(|(_, piece)| (piece.range, piece.points.start));

@@ -11,42 +11,44 @@ use std::collections::{BTreeMap, BTreeSet};
 use cranelift_entity::EntityRef;
 use eggress_ir::target::{Reg, RegSet};
 use eggress_ir::{Effort, Objective};
+use eggress_solve::is_closed;
 use hashbrown::HashMap;
 
 use super::pieces::{Affinity, End};
 use super::webs::{WebId, Webs};
-use crate::program::{Program, Sum, Var, is_closed};
-use crate::{Outcome, Report, Status};
+use crate::program::{Budget, Program, Sum, Var};
+use crate::{Error, Outcome, Report, Status};
 
-struct Budget {
+struct Limits {
     /// The model is worth its time only if it might spare this much, per call of the function.
     min_gain: f64,
     webs: usize,
 }
 
-const DEFAULT: Budget = Budget { min_gain: 4.0, webs: 24 };
-const MAX: Budget = Budget { min_gain: 0.0, webs: 120 };
+const DEFAULT: Limits = Limits { min_gain: 4.0, webs: 24 };
+const MAX: Limits = Limits { min_gain: 0.0, webs: 120 };
 
 /// The bound looks no further into a web than this for an overlap, which keeps it linear.
 const MAX_OVERLAP_POINTS: usize = 1_000;
 
 type Choices = BTreeMap<(WebId, Reg), Var>;
 
-pub fn improve(webs: &mut Webs, report: &mut Report) {
+pub fn improve(webs: &mut Webs, report: &mut Report) -> Result<(), Error> {
     let options = webs.problem.options;
     let (bound, seeds) = unavoidable(webs);
     let mut outcome = Outcome { status: Status::Greedy, objective: cost(webs), bound, ..Outcome::default() };
-    let budget = if options.effort == Effort::Max { MAX } else { DEFAULT };
+    let limits = if options.effort == Effort::Max { MAX } else { DEFAULT };
     // The model does not see which registers are compressible, so it could undo more bytes than it saves.
     let applies = options.solves() && options.objective == Objective::Speed;
-    if applies && !is_closed(outcome.objective, bound) && outcome.objective - bound >= budget.min_gain {
-        let (free, is_whole) = neighbourhood(webs, seeds, budget.webs);
-        solve(webs, &free, is_whole, &mut outcome, report);
+    if applies && !is_closed(outcome.objective, bound) && outcome.objective - bound >= limits.min_gain {
+        let (free, is_whole) = neighbourhood(webs, seeds, limits.webs);
+        solve(webs, &free, is_whole, &mut outcome, report)?;
     }
     if is_closed(outcome.objective, outcome.bound) {
         (outcome.status, outcome.bound) = (Status::Optimal, outcome.objective);
     }
     report.assignment = outcome;
+    Ok(())
 }
 
 fn cost(webs: &Webs) -> f64 {
@@ -102,10 +104,16 @@ fn neighbourhood(webs: &Webs, seeds: Vec<WebId>, limit: usize) -> (BTreeSet<WebI
     (free, true)
 }
 
-fn solve(webs: &mut Webs, free: &BTreeSet<WebId>, is_whole: bool, outcome: &mut Outcome, report: &mut Report) {
+fn solve(
+    webs: &mut Webs,
+    free: &BTreeSet<WebId>,
+    is_whole: bool,
+    outcome: &mut Outcome,
+    report: &mut Report,
+) -> Result<(), Error> {
     let old: Vec<_> = free.iter().map(|&web| (web, webs.all[web].reg, webs.paid_for(web))).collect();
     old.iter().for_each(|&(web, ..)| webs.set(web, None));
-    let mut program = Program::new(webs.problem.options);
+    let mut program = Program::new(webs.problem.options.keep_programs);
     let (mut choices, mut start) = (Choices::new(), Vec::new());
     for &(web, held, paid) in &old {
         let mut one = Sum::default();
@@ -122,16 +130,18 @@ fn solve(webs: &mut Webs, free: &BTreeSet<WebId>, is_whole: bool, outcome: &mut 
 
     report.keep(&program, "assignment", webs.problem.class);
     (outcome.variables, outcome.rows) = program.size();
-    let Some(solution) = program.solve(Some(start)) else {
-        return old.iter().for_each(|&(web, held, _)| webs.set(web, held));
-    };
-    for (&(web, reg), _) in choices.iter().filter(|&(_, &var)| solution.is_set(var)) {
+    // The model has a size of its own, whatever that of the function.
+    let budget = &mut Budget::new(webs.problem.options, 0);
+    let solution = program.solve_whole(|_| None, Some(start), budget)?;
+    let values = solution.values.expect("the start is a solution");
+    for (&(web, reg), _) in choices.iter().filter(|&(_, &var)| values[var.index()] > 0.5) {
         webs.set(web, Some(reg));
     }
     (outcome.status, outcome.objective) = (Status::Feasible, cost(webs));
     if is_whole {
         outcome.bound = outcome.bound.max(solution.bound);
     }
+    Ok(())
 }
 
 fn add_conflicts(webs: &Webs, free: &BTreeSet<WebId>, choices: &Choices, program: &mut Program) {

@@ -11,10 +11,9 @@
 use cranelift_entity::SecondaryMap;
 use hashbrown::{HashMap, HashSet};
 
-use super::graph::{Graph, SpanId};
+use super::graph::{Form, Graph, SpanId};
 use super::model::{Flag, Model, State};
 use super::pressure::Pressure;
-use crate::Reduction;
 use crate::layout::{Point, Zone};
 use crate::problem::Problem;
 use crate::program::{Program, Sum, Var};
@@ -22,8 +21,8 @@ use crate::program::{Program, Sum, Var};
 /// A row is compared with only so many others, which keeps the search for implied rows linear.
 const MAX_COMPARISONS: usize = 48;
 
-/// With more zones, the coarse model saves at the entry only. Every region would have to carry all their variables.
-const MAX_COARSE_ZONES: usize = 500;
+/// The relaxed form skips rows so as to have no more terms than this for each point.
+const RELAXED_TERMS_PER_POINT: usize = 16;
 
 /// `Σ flags ≤ room`, plus the `k` of `zone`.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -47,25 +46,30 @@ impl Row {
             (Some(own), Some(inner)) => problem.layout.common_zone(own, inner) == own,
             (own, _) => own.is_none(),
         };
-        let mut own = self.flags.iter();
-        let missing = other.flags.iter().filter(|flag| {
-            own = own.as_slice()[own.as_slice().partition_point(|earlier| earlier < flag)..].iter();
-            own.as_slice().first() != Some(flag) || own.next().is_none()
-        });
-        has_no_fewer_saves && self.room <= other.room && {
-            let spare = (other.room - self.room) as usize;
-            missing.take(spare + 1).count() <= spare
+        if !has_no_fewer_saves || self.room > other.room {
+            return false;
         }
+        // Each flag that only the other row has needs one of the registers that it has more.
+        let mut spare = other.room - self.room;
+        let mut own = self.flags.iter().peekable();
+        for flag in &other.flags {
+            while own.next_if(|&earlier| earlier < flag).is_some() {}
+            if own.next_if_eq(&flag).is_none() {
+                spare -= 1;
+                if spare < 0 {
+                    return false;
+                }
+            }
+        }
+        true
     }
 }
 
-pub fn add(problem: &Problem, pressure: &Pressure, model: &mut Model, reduction: Reduction) {
-    let Model { graph, states, program, .. } = model;
-    let has_zones = reduction <= Reduction::Merged || problem.layout.zones.len() <= MAX_COARSE_ZONES;
-    let mut rows = rows(problem, pressure, graph, states, has_zones);
+pub fn add(problem: &Problem, pressure: &Pressure, model: &mut Model, form: Form) {
+    let Model { graph, states, program, saves, .. } = model;
+    let mut rows = rows(problem, pressure, graph, states, form);
     rows.sort_by_key(|row| (row.room - row.flags.len() as isize, row.zone));
     let mut with_flag = HashMap::<Flag, Vec<&Row>>::new();
-    let mut saves = SecondaryMap::<Zone, Option<Var>>::new();
     for row in &rows {
         let rarest = row.flags.iter().filter_map(|flag| with_flag.get(flag)).min_by_key(|rows| rows.len());
         if rarest.is_some_and(|rows| rows.iter().rev().take(MAX_COMPARISONS).any(|kept| kept.implies(row, problem))) {
@@ -73,13 +77,18 @@ pub fn add(problem: &Problem, pressure: &Pressure, model: &mut Model, reduction:
         }
         row.flags.iter().for_each(|&flag| with_flag.entry(flag).or_default().push(row));
         let sum = row.flags.iter().fold(Sum::default(), |sum, flag| sum + flag.sum());
-        let k = row.zone.map(|zone| saves_in(problem, zone, &mut saves, program));
+        let k = row.zone.map(|zone| saves_in(problem, zone, saves, program));
         program.at_most(sum - k.into_iter().collect(), row.room as f64);
     }
 }
 
 /// A zone's `k`. It is made on demand, after those of the few zones around it.
-fn saves_in(problem: &Problem, zone: Zone, saves: &mut SecondaryMap<Zone, Option<Var>>, program: &mut Program) -> Var {
+pub fn saves_in(
+    problem: &Problem,
+    zone: Zone,
+    saves: &mut SecondaryMap<Zone, Option<Var>>,
+    program: &mut Program,
+) -> Var {
     if let Some(k) = saves[zone] {
         return k;
     }
@@ -97,7 +106,7 @@ fn rows(
     pressure: &Pressure,
     graph: &Graph,
     states: &SecondaryMap<SpanId, State>,
-    has_zones: bool,
+    form: Form,
 ) -> Vec<Row> {
     let spans = graph.spans.iter().filter(|&(id, _)| states[id].register != Flag::NO);
     let mut spans: Vec<_> = spans.map(|(id, span)| (span.points.clone(), states[id])).collect();
@@ -111,27 +120,47 @@ fn rows(
         }
     };
     let mut live = Vec::<(Point, State)>::new();
+    // The earliest end in `live`.
+    let mut next_end = 0;
     // Whether a preserved span has started since the last row for those.
     let mut has_grown = false;
+    // The room of the last row for all registers, while no span has started since.
+    let mut last_room = None;
+    // The terms that the relaxed form may still add.
+    let mut allowance = 0;
     for point in 0..problem.layout.point_count() {
         while let Some((points, state)) = spans.next_if(|(points, _)| points.start == point) {
             has_grown |= state.preserved != Flag::NO;
+            (last_room, next_end) = (None, next_end.min(points.end));
             live.push((points.end, state));
         }
-        let zone = Some(if has_zones { problem.layout.zone_at(point) } else { Zone::default() });
+        allowance += RELAXED_TERMS_PER_POINT;
+        if form == Form::Relaxed && allowance < live.len() {
+            continue;
+        }
+        if next_end <= point {
+            live.retain(|&(end, _)| end > point);
+            next_end = live.iter().map(|&(end, _)| end).min().unwrap_or(Point::MAX);
+        }
+        let mut add = |flag: fn(&State) -> Flag, room, zone| {
+            allowance = allowance.saturating_sub(live.len());
+            keep(Row::new(live.iter().map(|(_, state)| flag(state)), room, zone));
+        };
+        let zone = Some(problem.layout.zone_at(point));
         let forced = problem.forced_saves(point) as isize;
         let shrinks = || live.iter().any(|&(end, state)| end == point + 1 && state.preserved != Flag::NO);
-        if forced > 0 || (has_grown && shrinks()) {
-            keep(Row::new(live.iter().map(|(_, state)| state.preserved), -forced, zone));
+        let is_sampled = form == Form::Relaxed && pressure.clobbered.contains(point);
+        if forced > 0 || (has_grown && (is_sampled || (next_end == point + 1 && shrinks()))) {
+            add(|state| state.preserved, -forced, zone);
             has_grown = false;
         }
         let room = problem.unsaved_room(point) as isize;
         if pressure.clobbered.contains(point) {
-            keep(Row::new(live.iter().map(|(_, state)| state.volatile), room, None));
-        } else if pressure.tight.contains(point) {
-            keep(Row::new(live.iter().map(|(_, state)| state.register), room - forced, zone));
+            add(|state| state.volatile, room, None);
+        } else if pressure.tight.contains(point) && last_room.is_none_or(|last| last > room - forced) {
+            add(|state| state.register, room - forced, zone);
+            last_room = Some(room - forced);
         }
-        live.retain(|&(end, _)| end > point + 1);
     }
     rows
 }

@@ -3,19 +3,22 @@
 //! The greedy heuristic and the ILP both fill a [`Placement`], and [`Placement::cost`] judges both.
 
 mod capacity;
+mod cuts;
+pub mod draft;
+pub mod extension;
 mod graph;
 pub mod greedy;
 pub mod ilp;
 mod model;
 mod pressure;
-mod reduce;
-mod regions;
 pub mod single;
+#[cfg(test)]
+mod tests;
 
 use cranelift_entity::SecondaryMap;
 
 use crate::cost::{Bank, Place, Storing};
-use crate::layout::{Point, Zone};
+use crate::layout::{Point, Zone, ZoneData};
 use crate::liveness::{Birth, RangeId, Target};
 use crate::problem::Problem;
 use crate::stays::Stays;
@@ -86,8 +89,15 @@ impl Placement {
         cost
     }
 
-    /// The cheapest way to save enough registers for every point.
     fn save_cost(&self, problem: &Problem) -> f64 {
+        let saves = self.saves(problem);
+        let added = |(zone, data): (Zone, &ZoneData)| saves[zone] - data.parent.map_or(0, |parent| saves[parent]);
+        let zones = problem.layout.zones.iter();
+        zones.fold(0.0, |sum, zone| sum + problem.save_cost() * zone.1.weight * added(zone) as f64)
+    }
+
+    /// How many registers each zone saves, in the cheapest way to have enough for every point.
+    fn saves(&self, problem: &Problem) -> SecondaryMap<Zone, usize> {
         let layout = problem.layout;
         let mut counts = vec![(0u8, 0u8); layout.point_count()];
         for stay in self.stays.values().flat_map(|stays| stays.iter()) {
@@ -103,18 +113,20 @@ impl Placement {
             *zone = (*zone).max(overflow.max(preserved.into()) + problem.forced_saves(point));
         }
         // Each register is saved at a zone's head, or else in each of the zones within it that needs so many.
-        let weight_of_register = |count| {
-            let mut below = SecondaryMap::<Zone, f64>::new();
-            let mut weight = 0.0;
+        let mut saves = SecondaryMap::<Zone, usize>::new();
+        for count in 1..=needed.values().copied().max().unwrap_or(0) {
+            let (mut below, mut is_saved) = (SecondaryMap::<Zone, f64>::new(), SecondaryMap::<Zone, bool>::new());
             for (zone, data) in layout.zones.iter().rev() {
-                weight = if needed[zone] >= count { data.weight } else { data.weight.min(below[zone]) };
+                is_saved[zone] = needed[zone] >= count || data.weight < below[zone];
                 if let Some(parent) = data.parent {
-                    below[parent] += weight;
+                    below[parent] += if is_saved[zone] { data.weight } else { below[zone] };
                 }
             }
-            weight
-        };
-        let most = needed.values().copied().max().unwrap_or(0);
-        (1..=most).fold(0.0, |sum, count| sum + problem.save_cost() * weight_of_register(count))
+            for (zone, data) in layout.zones.iter() {
+                is_saved[zone] |= data.parent.is_some_and(|parent| is_saved[parent]);
+                saves[zone] += usize::from(is_saved[zone]);
+            }
+        }
+        saves
     }
 }

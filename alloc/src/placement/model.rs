@@ -1,28 +1,23 @@
 //! The placement ILP. docs/allocation.md states it in full.
 //!
-//! - Variables: binary `volatile` and `preserved` for each cluster of spans, binary `stored` for each set of ranges,
-//!   and an integer `k` for each zone. A cluster that has only one or two possible states needs none or one.
+//! - Variables: binary `volatile` and `preserved` for each span, binary `stored` for each range, and an integer `k` for
+//!   each zone. A span that has only one or two possible states needs none or one.
 //! - Rows: a value is in at most one bank, and stored where it is in neither; no bank is gained within an
 //!   instruction; and the [capacity](super::capacity) of each point.
 //! - Objective: the [terms](crate::cost::Price::terms) of each link, the stores after definitions, and the saves. A term
-//!   that is due when `a` holds and `b` does not is a continuous `rise ≥ a − b`.
-
-use std::collections::BTreeMap;
+//!   that is due when `a` holds and `b` does not costs `max(0, a − b)`.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use hashbrown::HashSet;
 
-use super::graph::{Domain, End, Graph, SpanId};
+use super::graph::{Domain, End, Form, Graph, SpanId};
 use super::pressure::Pressure;
-use super::reduce::{Clusters, stored_together};
 use super::{Placement, capacity};
-use crate::Reduction;
 use crate::cost::{Bank, Part, Place};
-use crate::layout::Point;
+use crate::layout::{Point, STEP, Zone};
 use crate::liveness::RangeId;
 use crate::problem::Problem;
-use crate::program::{Program, Solution, Sum, Var};
-use crate::sets::Partition;
+use crate::program::{Program, Sum, Var};
 
 /// Something that is 0 or 1.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,12 +43,13 @@ impl Flag {
         }
     }
 
-    fn holds(self, solution: &Solution) -> bool {
+    pub fn holds(self, values: &[f64]) -> bool {
+        let is_set = |var: Var| values[var.index()] > 0.5;
         match self {
             Flag::Known(value) => value,
-            Flag::Is(var) => solution.is_set(var),
-            Flag::Not(var) => !solution.is_set(var),
-            Flag::Either(a, b) => solution.is_set(a) || solution.is_set(b),
+            Flag::Is(var) => is_set(var),
+            Flag::Not(var) => !is_set(var),
+            Flag::Either(a, b) => is_set(a) || is_set(b),
         }
     }
 }
@@ -65,37 +61,49 @@ pub struct State {
     pub register: Flag,
 }
 
-pub struct Model<'a> {
-    pub program: Program<'a>,
+impl State {
+    fn bank(self, values: &[f64]) -> Option<Bank> {
+        let banks = [(self.volatile, Bank::Volatile), (self.preserved, Bank::Preserved)];
+        banks.into_iter().find(|(flag, _)| flag.holds(values)).map(|(_, bank)| bank)
+    }
+}
 
+pub struct Model {
+    pub program: Program,
     pub graph: Graph,
     pub states: SecondaryMap<SpanId, State>,
     pub stored: SecondaryMap<RangeId, Flag>,
+    /// The `k` of each zone that a row mentions.
+    pub saves: SecondaryMap<Zone, Option<Var>>,
 }
 
-impl<'a> Model<'a> {
-    pub fn new(problem: &Problem<'a>, pressure: &Pressure, graph: Graph, reduction: Reduction) -> Self {
-        let mut model = Self::uncapped(problem, graph, reduction);
-        capacity::add(problem, pressure, &mut model, reduction);
+impl Model {
+    pub fn new(problem: &Problem, pressure: &Pressure, graph: Graph, form: Form) -> Self {
+        let mut model = Self::uncapped(problem, graph);
+        capacity::add(problem, pressure, &mut model, form);
         model
     }
 
     /// Without the capacity rows and the saves.
-    pub fn uncapped(problem: &Problem<'a>, graph: Graph, reduction: Reduction) -> Self {
+    pub fn uncapped(problem: &Problem, graph: Graph) -> Self {
         let mut model = Self {
-            program: Program::new(problem.options),
-
+            program: Program::new(problem.options.names_variables()),
             graph,
             states: SecondaryMap::with_default(State { volatile: Flag::NO, preserved: Flag::NO, register: Flag::NO }),
             stored: SecondaryMap::with_default(Flag::NO),
+            saves: SecondaryMap::new(),
         };
-        let mut clusters = Clusters::new(problem, &model.graph, reduction);
         for span in model.graph.spans.keys() {
-            let first = clusters.of(span);
-            model.states[span] =
-                if first == span { model.add_state(problem, span, clusters.domain(span)) } else { model.states[first] };
+            if model.graph.follows[model.graph.spans[span].range].is_none() {
+                model.states[span] = model.add_state(problem, span, model.graph.spans[span].domain);
+            }
         }
-        model.add_stores(problem, stored_together(problem, &model.graph, &mut clusters, reduction));
+        for (id, span) in model.graph.spans.iter() {
+            if let Some(source) = model.graph.follows[span.range] {
+                model.states[id] = model.states[source];
+            }
+        }
+        model.add_stores(problem);
         model.add_links();
         model
     }
@@ -129,11 +137,10 @@ impl<'a> Model<'a> {
         State { volatile, preserved, register }
     }
 
-    fn add_stores(&mut self, problem: &Problem, mut together: Partition) {
+    fn add_stores(&mut self, problem: &Problem) {
         let live = &problem.live;
         let mut families = problem.families();
         let mut is_ever_absent = vec![false; problem.function.values.len()];
-        let mut covered = HashSet::new();
         let open = || self.graph.spans.iter().filter(|&(id, _)| self.states[id].register != Flag::YES);
         let open: Vec<_> = open().map(|(id, span)| (self.states[id].register, span.range)).collect();
         for &(_, range) in &open {
@@ -141,24 +148,25 @@ impl<'a> Model<'a> {
         }
 
         for (id, range) in live.ranges.iter() {
-            let first = RangeId::new(together.find(id.index()));
-            if first != id {
-                self.stored[id] = self.stored[first];
-            } else if problem.can_store(id) && is_ever_absent[families.find(range.value.index())] {
+            let may_be_stored = problem.can_store(id) && is_ever_absent[families.find(range.value.index())];
+            if may_be_stored && self.graph.follows[id].is_none() {
                 self.stored[id] = Flag::Is(self.decide(problem, "stored", id, range.points.start));
             }
             if range.is_computed() {
                 self.program.charge(self.stored[id].sum(), problem.price_at(id, range.points.start).store);
             }
         }
+        for (range, source) in self.graph.follows.iter().filter_map(|(range, source)| Some((range, (*source)?))) {
+            self.stored[range] = self.stored[self.graph.spans[source].range];
+        }
         for (register, range) in open {
-            if !problem.is_constant(range) && covered.insert((register, self.stored[range])) {
+            if !problem.is_constant(range) && self.graph.follows[range].is_none() {
                 self.program.at_most(Sum::one() - register.sum() - self.stored[range].sum(), 0.0);
             }
         }
     }
 
-    fn flag(&self, end: End, range: RangeId, part: Part) -> Flag {
+    pub fn flag(&self, end: End, range: RangeId, part: Part) -> Flag {
         match (end, part) {
             (_, Part::Stored) => self.stored[range],
             (End::Fixed(_), _) => Flag::Known(Place::FIXED.has(part)),
@@ -170,7 +178,7 @@ impl<'a> Model<'a> {
     }
 
     fn add_links(&mut self) {
-        let mut rises = BTreeMap::<(Flag, Flag), f64>::new();
+        let mut moves = Vec::<((Flag, Flag), f64)>::new();
         let mut forbidden = HashSet::new();
         for link in &self.graph.links {
             let (from, to) = link.ranges;
@@ -200,30 +208,69 @@ impl<'a> Model<'a> {
                 if a > b {
                     self.program.charge(a.sum() - b.sum(), term.cost);
                 }
-                *rises.entry((a.min(b), a.max(b))).or_default() += term.cost;
+                moves.push(((a.min(b), a.max(b)), term.cost));
             }
         }
-        for (index, ((a, b), cost)) in rises.into_iter().enumerate() {
-            let rise = self.program.continuous(|| format!("rise{index}"));
-            self.program.charge(rise.into(), cost);
-            self.program.at_most(a.sum() - b.sum() - rise.into(), 0.0);
+        moves.sort_by_key(|&(flags, _)| flags);
+        for same in moves.chunk_by(|a, b| a.0 == b.0) {
+            let (a, b) = same[0].0;
+            self.program.charge_excess(a.sum() - b.sum(), same.iter().map(|&(_, cost)| cost).sum());
         }
     }
 
-    pub fn placement(&self, problem: &Problem, solution: &Solution) -> Placement {
+    /// The nearest thing to a placement that the model can express. A span gets the bank in which the placement holds
+    /// all of it. Otherwise it is absent, or volatile if it cannot be.
+    pub fn express(&self, problem: &Problem, placement: &Placement) -> Vec<f64> {
+        let mut values = vec![0.0; self.program.variable_count()];
+        let set = |values: &mut [f64], flag, holds: bool| {
+            if let Flag::Is(var) = flag {
+                values[var.index()] = holds.into();
+            }
+        };
+        let mut previous = None;
+        for (id, span) in self.graph.spans.iter().filter(|(_, span)| self.graph.follows[span.range].is_none()) {
+            let (state, stays) = (self.states[id], &placement.stays[span.range]);
+            let stay = stays.position(span.points.start).map(|index| &stays[index]);
+            let mut bank = stay.filter(|stay| stay.points.end >= span.points.end).map(|stay| stay.place);
+            if bank == Some(Bank::Preserved) && state.preserved == Flag::NO {
+                bank = Some(Bank::Volatile);
+            }
+            let is_rigid =
+                span.points.start > problem.live.ranges[span.range].points.start && span.points.start % STEP != 0;
+            if is_rigid && bank != previous {
+                bank = None;
+            }
+            set(&mut values, state.volatile, bank == Some(Bank::Volatile));
+            set(&mut values, state.preserved, bank == Some(Bank::Preserved));
+            previous = state.bank(&values);
+            if previous.is_none() || placement.stored[span.range] {
+                set(&mut values, self.stored[span.range], true);
+            }
+        }
+        let needed = self.placement(&values).saves(problem);
+        for (zone, k) in self.saves.iter().filter_map(|(zone, k)| Some((zone, (*k)?))) {
+            values[k.index()] = needed[zone] as f64;
+        }
+        values
+    }
+
+    /// The placement without the stores that serve nothing.
+    pub fn finished_placement(&self, problem: &Problem, values: &[f64]) -> Placement {
+        let mut placement = self.placement(values);
+        placement.drop_idle_stores(problem);
+        placement
+    }
+
+    pub fn placement(&self, values: &[f64]) -> Placement {
         let mut placement = Placement::default();
         for (id, span) in self.graph.spans.iter() {
-            let State { volatile, preserved, .. } = self.states[id];
-            for (flag, bank) in [(volatile, Bank::Volatile), (preserved, Bank::Preserved)] {
-                if flag.holds(solution) {
-                    placement.stays[span.range].push(span.points.clone(), bank);
-                }
+            if let Some(bank) = self.states[id].bank(values) {
+                placement.stays[span.range].push(span.points.clone(), bank);
             }
         }
         for (range, stored) in self.stored.iter() {
-            placement.stored[range] = stored.holds(solution);
+            placement.stored[range] = stored.holds(values);
         }
-        placement.drop_idle_stores(problem);
         placement
     }
 }

@@ -1,6 +1,7 @@
 //! Where values compete for registers.
 
-use crate::layout::{Point, Points};
+use super::graph::Form;
+use crate::layout::{Point, Points, STEP};
 use crate::problem::Problem;
 
 /// A set of points, which tells in constant time whether a stretch meets it.
@@ -43,11 +44,15 @@ pub struct Pressure {
     pub clobbered: Marks,
     /// Those of them at which no volatile value survives.
     pub wiped: Marks,
+    /// The other clobbered points, and those at which an instruction takes a callee-saved register for itself.
+    pub irregular: Marks,
     pub crowded: Marks,
+    /// The sum of the live values over the crowded instructions.
+    pub crowding: usize,
 }
 
 impl Pressure {
-    pub fn new(problem: &Problem) -> Self {
+    pub fn new(problem: &Problem, form: Form) -> Self {
         let count = problem.layout.point_count();
         let mut live = vec![0isize; count + 1];
         for points in problem.live.ranges.values().map(|range| range.free_points()) {
@@ -56,8 +61,16 @@ impl Pressure {
         }
         (1..count).for_each(|point| live[point] += live[point - 1]);
         let tight = Marks::new(count, |point| live[point] as usize > problem.unsaved_room(point));
-        let clobbered = Marks::new(count, |point| problem.blocked.clobbering[point] && tight.contains(point));
-        let wiped = Marks::new(count, |point| clobbered.contains(point) && problem.unsaved_room(point) == 0);
-        Self { tight, clobbered, wiped, crowded: Marks::new(count, |point| live[point] as usize > CROWD) }
+        let is_call = |point: Point| problem.blocked.clobbering[point] && tight.contains(point);
+        let wiped = Marks::new(count, |point| is_call(point) && problem.unsaved_room(point) == 0);
+        let clobbered =
+            Marks::new(count, |point| if form == Form::Relaxed { wiped.contains(point) } else { is_call(point) });
+        let irregular = Marks::new(count, |point| {
+            clobbered.contains(point) != wiped.contains(point) || problem.forced_saves(point) > 0
+        });
+        let crowded = Marks::new(count, |point| live[point] as usize > CROWD);
+        let crowding =
+            (0..count).step_by(STEP).filter(|&point| crowded.contains(point)).map(|point| live[point] as usize).sum();
+        Self { tight, clobbered, wiped, irregular, crowded, crowding }
     }
 }

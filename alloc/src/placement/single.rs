@@ -14,14 +14,14 @@ use eggress_ir::Effort;
 use eggress_ir::target::Reg;
 
 use super::Placement;
-use super::graph::{End, Graph, SpanId};
-use super::model::Model;
+use super::graph::{End, Form, Graph, Mentions, SpanId};
+use super::model::{Flag, Model};
 use super::pressure::Pressure;
 use crate::layout::Zone;
 use crate::problem::Problem;
-use crate::program::{Program, Sum, Var, is_closed};
+use crate::program::{Budget, Program, Sum, Var};
 use crate::write::Allocation;
-use crate::{Outcome, Reduction, Report, Status};
+use crate::{Error, Outcome, Reduction, Report};
 
 /// The most spans times registers. Registers are interchangeable, which makes branch and bound slow.
 const DEFAULT_CHOICES: usize = 4_000;
@@ -29,14 +29,29 @@ const MAX_CHOICES: usize = 30_000;
 
 type Choices = SecondaryMap<SpanId, BTreeMap<Reg, Var>>;
 
-/// Improves on what the two models gave. `None` if the function is too large, or the solver fails.
-pub fn allocate(problem: &Problem, start: &Allocation) -> Option<(Allocation, Report)> {
-    let pressure = Pressure::new(problem);
+/// Improves on what the two models gave. The objectives of the two forms cannot be added up, so it does so for every
+/// register file or for none.
+pub fn improve(problems: &[Problem], allocations: &mut Vec<Allocation>, report: &mut Report) -> Result<(), Error> {
+    let (mut improved, mut parts) = (Vec::new(), Vec::new());
+    for (problem, start) in problems.iter().zip(&*allocations) {
+        let Some((allocation, part)) = allocate(problem, start)? else { return Ok(()) };
+        improved.push(allocation);
+        parts.push(part);
+    }
+    let nothing = Outcome::bounded(0.0, 0.0);
+    *report = Report { model: Reduction::Single, placement: nothing, assignment: nothing, ..Report::default() };
+    parts.into_iter().for_each(|part| report.add(part));
+    *allocations = improved;
+    Ok(())
+}
+
+/// `None` if the function is too large, or the solver finds nothing.
+fn allocate(problem: &Problem, start: &Allocation) -> Result<Option<(Allocation, Report)>, Error> {
+    let pressure = Pressure::new(problem, Form::Single);
     let limit = if problem.options.effort == Effort::Max { MAX_CHOICES } else { DEFAULT_CHOICES }
         / problem.registers.len().max(1);
-    let graph = Graph::new(problem, &pressure, &Placement::default(), Reduction::Single, limit)?;
-    let mut model = Model::uncapped(problem, graph, Reduction::Single);
-    model.program.budget.rows = usize::MAX;
+    let graph = Graph::new(problem, &pressure, Form::Single, (&Placement::default(), &Mentions::default()), limit);
+    let Some(mut model) = graph.map(|graph| Model::uncapped(problem, graph)) else { return Ok(None) };
     let choices = add_choices(problem, &mut model);
     add_capacity(problem, &model.graph, &choices, &mut model.program);
     add_links(&model.graph, &choices, &mut model.program);
@@ -46,25 +61,23 @@ pub fn allocate(problem: &Problem, start: &Allocation) -> Option<(Allocation, Re
         let held = start.registers[span.range].at(span.points.start);
         choices[id].iter().for_each(|(&reg, &var)| as_started[var] = Some(f64::from(held == Some(reg))));
     }
-    let started = model.program.solve_part(|var| as_started[var], None)?;
-    let solution = model.program.solve(Some(started.values))?;
+    let budget = &mut Budget::new(problem.options, problem.layout.instruction_count());
+    let started = model.program.solve_whole(|var| as_started[var], None, budget)?;
+    let solution = model.program.solve_whole(|_| None, started.values, budget)?;
+    let Some(values) = solution.values else { return Ok(None) };
 
-    let mut allocation = Allocation::new(problem, model.placement(problem, &solution).stored);
+    let mut allocation = Allocation::new(problem, model.finished_placement(problem, &values).stored);
     for (id, span) in model.graph.spans.iter() {
-        for (&reg, _) in choices[id].iter().filter(|&(_, &var)| solution.is_set(var)) {
+        for (&reg, _) in choices[id].iter().filter(|&(_, &var)| Flag::Is(var).holds(&values)) {
             allocation.registers[span.range].push(span.points.clone(), reg);
         }
     }
-    let (objective, (variables, rows)) = (model.program.objective(&solution.values), model.program.size());
-    let (status, bound) = if is_closed(objective, solution.bound) {
-        (Status::Optimal, objective)
-    } else {
-        (Status::Feasible, solution.bound)
-    };
-    let placement = Outcome { status, objective, bound, variables, rows };
-    let mut report = Report { model: Reduction::Single, placement, ..Report::default() };
+    let (variables, rows) = model.program.size();
+    let placement = Outcome { variables, rows, ..Outcome::bounded(solution.objective, solution.bound.max(0.0)) };
+    let assignment = Outcome::bounded(0.0, 0.0);
+    let mut report = Report { model: Reduction::Single, placement, assignment, ..Report::default() };
     report.keep(&model.program, "single", problem.class);
-    Some((allocation, report))
+    Ok(Some((allocation, report)))
 }
 
 fn add_choices(problem: &Problem, model: &mut Model) -> Choices {

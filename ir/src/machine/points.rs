@@ -24,7 +24,7 @@ pub const STEP: usize = 3;
 const MIN_WEIGHT: f64 = 1e-3;
 
 /// Layout jumps past a block that holds only its `j`, so moves there share the cost of a jump.
-const TRAMPOLINE_FACTOR: f64 = 1.5;
+pub const TRAMPOLINE_FACTOR: f64 = 1.5;
 
 /// The read point of the instruction that a point belongs to.
 pub fn read_of(point: Point) -> Point {

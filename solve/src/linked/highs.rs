@@ -6,13 +6,14 @@
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 
+use good_lp::IntoAffineExpression;
 use highs::{HighsModelStatus, HighsSolutionStatus, Model};
 use highs_sys::{HighsCallbackDataIn, HighsCallbackDataOut};
 
 use crate::{Limit, Program, Reply};
 
-/// The work between two calls of the callback, beside its iterations, counts as one iteration for so many rows.
-const ROWS_PER_ITERATION: u64 = 50;
+/// The work between two calls of the callback, beside its iterations, counts as one iteration for so many terms.
+const TERMS_PER_ITERATION: usize = 200;
 
 struct Meter {
     limit: u64,
@@ -22,7 +23,8 @@ struct Meter {
 }
 
 pub fn run(program: &Program, limit: Limit) -> Result<Reply, String> {
-    let per_call = 1 + program.rows.len() as u64 / ROWS_PER_ITERATION;
+    let terms: usize = program.rows.iter().map(|row| row.expression().linear_coefficients().count()).sum();
+    let per_call = 1 + (terms / TERMS_PER_ITERATION) as u64;
     let meter = Meter { limit: limit.iterations, per_call, calls: Cell::new(0), used: Cell::new(0) };
     let mut model = program.using(good_lp::highs).try_into_inner().map_err(|error| error.to_string())?;
     // Functions are compiled in parallel already.

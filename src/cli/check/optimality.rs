@@ -3,22 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use eggress_alloc::Model;
 use eggress_ir::{Effort, Objective, Pass};
-use eggress_verify::TinyProgram;
+use eggress_verify::{Case, MachineProgram, TinyProgram};
 
 use super::outcome::{publish, save, search};
 use crate::check::Tally;
-use crate::check::optimality::{PROGRAM_SIZE, check, check_function};
+use crate::check::optimality::{LARGE_PROGRAM_SIZE, PROGRAM_SIZE, check, check_function};
 use crate::cli::options::CompileOptions;
 use crate::cli::target::TargetOptions;
 use crate::{Error, Options, Result, run_passes};
 
 #[derive(Args)]
 pub(crate) struct OptimalityArgs {
-    /// A module of tiny functions to check, in place of generated ones
+    /// A module of functions to check, in place of generated ones
     file: Option<PathBuf>,
 
-    /// How many functions to try
+    /// How many tiny functions to try; a tenth as many large ones follow
     #[arg(long, default_value_t = 500, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     cases: u64,
 
@@ -45,13 +46,20 @@ impl OptimalityArgs {
                 "the search knows only the costs of `--objective speed`, and needs a solver".into(),
             ));
         }
+        if options.alloc.model == Model::Single {
+            return Err(Error::Usage("the search knows only the placement model, and not `--model single`".into()));
+        }
         if let Some(path) = &self.file {
             return check_file(path, self.target, &options);
         }
         let targets = self.target.allowed()?;
-        let build = |program: &TinyProgram| program.build_for(targets);
-        match search(self.cases, self.seed, PROGRAM_SIZE, build, |case| check(case, &options)) {
-            Ok(tally) => publish(&tally),
+        let test = |case: &Case| check(case, &options);
+        let (tiny, large) =
+            (|program: &TinyProgram| program.build_for(targets), |program: &MachineProgram| program.build_for(targets));
+        let both = search(self.cases, self.seed, PROGRAM_SIZE, tiny, test)
+            .and_then(|tiny| Ok([tiny, search(self.cases.div_ceil(10), self.seed, LARGE_PROGRAM_SIZE, large, test)?]));
+        match both {
+            Ok(tallies) => tallies.iter().try_for_each(publish),
             Err(found) => {
                 Err(save(&found, &self.out.unwrap_or_else(|| format!("optimality-{}.eir", self.seed).into()), &[]))
             }

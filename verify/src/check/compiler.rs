@@ -13,6 +13,8 @@ named_enum! {
         Greedy = "greedy",
         Microlp = "microlp",
         Highs = "highs",
+        /// The usual solver, on the placement model without its reductions.
+        Unreduced = "unreduced",
     }
 }
 
@@ -59,14 +61,16 @@ pub struct Figures {
     /// In the final code.
     pub added: Added,
     pub saved: RegSet,
+    /// The weighted cost of what allocation added to the final code.
+    pub emitted: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Allocation {
     pub placement: Solution,
     pub assignment: Solution,
-    /// The report's words for the placement's status and model, unless it is proved optimal in the exact model.
-    pub unproved: Option<String>,
+    /// The placement is called optimal.
+    pub is_optimal: bool,
     /// As parts of parallel moves.
     pub added: Added,
 }

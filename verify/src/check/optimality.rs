@@ -1,4 +1,7 @@
-//! Optimality: what the allocator reports of tiny functions is true.
+//! Optimality: what the allocator reports is true.
+//!
+//! A tiny function's cheapest placement comes from an exhaustive search. A larger one is solved again on the unreduced
+//! model, and no placement from any method may cost less than any method's bound.
 
 use eggress_ir::machine::{self, Imm, Location, Move, Origin, Source};
 use eggress_ir::target::{Effect, Opcode, Reg, RegSet};
@@ -7,8 +10,15 @@ use eggress_ir::{Body, Function, Module, Pass};
 use super::{Added, Allocation, Compiler, Failure, Figures, Method, Verdict};
 use crate::cheapest_placement;
 
-/// The most statements in a generated function.
+/// The most statements in a generated tiny function, and in a large one.
 pub const PROGRAM_SIZE: usize = 4;
+pub const LARGE_PROGRAM_SIZE: usize = 14;
+
+/// The exhaustive search and microlp are tried on functions of up to this many instructions.
+const SMALL: usize = 40;
+
+/// Emitted code within this share of the objective counts as matching it.
+const MATCHING: f64 = 0.05;
 
 /// The solvers' own tolerances are near this, relative to the cost.
 const TOLERANCE: f64 = 1e-5;
@@ -34,42 +44,69 @@ fn code(function: &Function) -> Result<&machine::Function, Verdict> {
 }
 
 fn claims(function: &Function, compiler: &impl Compiler) -> Result<Verdict, Verdict> {
-    let greedy = allocate(function, compiler, Method::Greedy)?;
-    let other = allocate(function, compiler, Method::Microlp)?;
-    let report = allocate(function, compiler, compiler.usual_solver())?;
-    if let Some(words) = &report.unproved {
-        return Err(Verdict::Discarded(format!("reported as {words}")));
+    let body = code(function)?;
+    let is_small = body.insts().count() <= SMALL;
+    let methods = [compiler.usual_solver(), Method::Greedy, Method::Unreduced, Method::Microlp];
+    let run = |&method: &Method| Ok((method, allocate(function, compiler, method)?));
+    let runs: Vec<_> = methods[..3 + usize::from(is_small)].iter().map(run).collect::<Result<_, Verdict>>()?;
+    let [(report, emitted), (greedy, _), (unreduced, _)] = [0, 1, 2].map(|index| &runs[index].1);
+    let (cost, greedy_cost) = (report.placement.objective, greedy.placement.objective);
+
+    let was_searched = is_small && search(function, compiler, report)?;
+    for (method, (claim, _)) in &runs {
+        for (other, (found, _)) in &runs {
+            let (bound, objective) = (claimed_bound(claim), found.placement.objective);
+            ensure(bound <= objective + slack(objective), "the bound", || {
+                format!("{method} claims that nothing costs less than {bound}, and {other} finds {objective}")
+            })?;
+        }
     }
-    let [cost, other_cost, greedy_cost] = [&report, &other, &greedy].map(|report| report.placement.objective);
-    let agree = other.unproved.is_some() || (cost - other_cost).abs() <= slack(cost);
-    ensure(agree, "the solvers' agreement", || {
-        format!("{} gives {cost}, and microlp {other_cost}", compiler.usual_solver())
-    })?;
     ensure(cost <= greedy_cost + slack(cost), "the lead over greedy", || format!("{cost} is above {greedy_cost}"))?;
 
-    let body = code(function)?;
-    let registers = compiler.allocatable(body, &function.header.attributes);
-    let cheapest = cheapest_placement(body, registers, compiler.prices(), cost + slack(cost));
-    let cheapest = cheapest.map_err(|too_large| Verdict::Discarded(too_large.to_string()))?;
-    ensure(
-        cheapest.is_some_and(|cheapest| cheapest >= cost - slack(cost)),
-        "the exhaustive search",
-        || match cheapest {
-            Some(cheapest) => format!("a placement costs {cheapest}, and {cost} is called optimal"),
-            None => format!("no placement is as cheap as the reported {cost}"),
-        },
-    )?;
     let features = [
         ("spilled", report.added.spills > 0),
         ("needed the solver", report.placement.variables > 0),
         ("beat greedy", cost < greedy_cost - slack(cost)),
         ("had branches", body.blocks.len() > 1),
+        ("were searched exhaustively", was_searched),
+        ("were reduced", report.placement.variables < unreduced.placement.variables),
+        ("were proved optimal", report.is_optimal),
+        ("were proved optimal unreduced", unreduced.is_optimal),
+        (
+            "emitted within 5% of the objective",
+            emitted.is_some_and(|emitted| (emitted - cost).abs() <= MATCHING * cost),
+        ),
     ];
     Ok(Verdict::Passed(features.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()))
 }
 
-/// Runs `alloc` and `frame`, and checks the bounds and the counts.
-fn allocate<C: Compiler>(function: &Function, compiler: &C, method: Method) -> Result<Allocation, Verdict> {
+/// To call a placement optimal is to claim its cost as a bound.
+fn claimed_bound(report: &Allocation) -> f64 {
+    if report.is_optimal { report.placement.objective } else { report.placement.bound }
+}
+
+/// Holds a report against the cheapest placement. Returns whether the search could find that.
+fn search(function: &Function, compiler: &impl Compiler, report: &Allocation) -> Result<bool, Verdict> {
+    let (body, cost, bound) = (code(function)?, report.placement.objective, claimed_bound(report));
+    let registers = compiler.allocatable(body, &function.header.attributes);
+    let Ok(cheapest) = cheapest_placement(body, registers, compiler.prices(), cost + slack(cost)) else {
+        return Ok(false);
+    };
+    let holds = cheapest.is_some_and(|cheapest| cheapest >= bound - slack(bound));
+    ensure(holds, "the exhaustive search", || match cheapest {
+        Some(cheapest) if report.is_optimal => format!("a placement costs {cheapest}, and {cost} is called optimal"),
+        Some(cheapest) => format!("a placement costs {cheapest}, and {bound} is called a bound"),
+        None => format!("no placement is as cheap as the reported {cost}"),
+    })?;
+    Ok(true)
+}
+
+/// Runs `alloc` and `frame`, and checks the bounds and the counts. Also returns the emitted cost.
+fn allocate<C: Compiler>(
+    function: &Function,
+    compiler: &C,
+    method: Method,
+) -> Result<(Allocation, Option<f64>), Verdict> {
     let mut module = Module { target: function.body.target(), functions: vec![function.clone()], ..Module::default() };
     let mut reports = [C::new_report(function)];
     let mut run = |pass, module: &mut Module| {
@@ -88,7 +125,7 @@ fn allocate<C: Compiler>(function: &Function, compiler: &C, method: Method) -> R
     }
     ensure(moves == allocation.added, "the counts", || format!("{moves:?} is reported as {:?}", allocation.added))?;
     recount(code(&module.functions[0])?, &figures)?;
-    Ok(allocation)
+    Ok((allocation, figures.emitted))
 }
 
 fn count_moves(function: &machine::Function) -> Added {
@@ -103,7 +140,7 @@ fn count_moves(function: &machine::Function) -> Added {
     }
 }
 
-/// Added the added instructions of the final code by their opcodes, where the report goes by their origins.
+/// Counts the added instructions of the final code by their opcodes, where the report goes by their origins.
 fn recount(function: &machine::Function, report: &Figures) -> Result<(), Verdict> {
     let added = || function.insts().filter(|inst| inst.operands.iter().all(|operand| operand.value.is_none()));
     let own = || added().filter(|inst| !matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame));
