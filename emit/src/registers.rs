@@ -12,7 +12,7 @@ pub fn register(operand: &Operand) -> Reg {
     operand.reg.expect("allocation gives every operand a register")
 }
 
-fn in_register(location: Location) -> Option<Reg> {
+pub fn in_register(location: Location) -> Option<Reg> {
     if let Location::Reg(reg) = location { Some(reg) } else { None }
 }
 

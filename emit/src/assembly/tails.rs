@@ -16,6 +16,9 @@ use crate::{LESSER_GOAL, Options};
 /// When the objective is speed, only blocks that run less often than this per call share their tails.
 const RARE: f64 = 0.05;
 
+/// So do blocks of at least this many moves, beside which one more jump hardly counts.
+const MANY_MOVES: usize = 32;
+
 /// No copy is larger, however often the jump that it saves runs.
 const MAX_COPIED_BYTES: u64 = 48;
 
@@ -63,7 +66,11 @@ impl Merged {
 /// Moves the instructions with which several blocks end, on their way to the same place, into one new block.
 pub fn share_tails(flow: &mut Flow, cfg: &Cfg, frequency: &mut Frequencies, options: &Options) -> Merged {
     let mut merged = Merged::default();
-    let willing = |block: &Block| options.objective == Objective::Size || frequency[*block] < RARE;
+    let is_all_moves =
+        |body: &[&Inst]| body.len() >= MANY_MOVES && body.iter().all(|inst| inst.origin != Origin::Program);
+    let willing = |&block: &Block| {
+        options.objective == Objective::Size || frequency[block] < RARE || is_all_moves(flow[block].body())
+    };
     let ending = |block: Block, opcodes: &[Opcode]| opcodes.contains(&flow[block].terminator().opcode);
     let mut exits: Vec<Block> = cfg.rpo().iter().copied().filter(willing).collect();
     exits.retain(|&block| ending(block, &[Opcode::Ret, Opcode::Tail]));

@@ -1,21 +1,21 @@
 //! Turns each parallel move into a sequence of copies, spills, reloads and rematerialisations.
 
 use cranelift_entity::PrimaryMap;
-use eggress_ir::Slot;
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Function, Imm, Inst, Location, Move, Origin, SlotData, Source};
 use eggress_ir::target::{Class, Opcode, Reg, RegSet, Target};
+use eggress_ir::{Slot, Value};
 
 use super::build::{copy, load, store};
-use crate::registers::{expand_insts, reads, scavenge, writes};
+use crate::registers::{expand_insts, in_register, reads, scavenge, writes};
 
 pub fn resolve(function: &mut Function, cfg: &Cfg) {
     let Function { target, blocks, slots, values } = function;
     let has_floats = values.values().any(|&class| class == Class::Float);
     let is_moves = |inst: &Inst| inst.opcode == Opcode::Moves;
     expand_insts(blocks, cfg, is_moves, |inst, live_after, code| {
-        let busy = live_after | reads(&inst) | writes(&inst);
-        let mut sequencer = Sequencer { target: *target, has_floats, busy, slots, code };
+        let (read, written) = (reads(&inst), writes(&inst));
+        let busy = live_after | read | written;
         let Imm::Moves(moves) = inst.imm else { unreachable!("`moves` holds its moves") };
         let (mut transfers, mut remats) = (Vec::new(), Vec::new());
         for Move { to, from } in moves {
@@ -25,12 +25,18 @@ pub fn resolve(function: &mut Function, cfg: &Cfg) {
                 Source::Remat(definition) => remats.push((to, *definition)),
             }
         }
+        let mut sequencer = Sequencer { target: *target, has_floats, busy, borrowed: None, slots, code };
+        // With no register to spare, one that gets a constant can carry other things first.
+        let is_crowded = scavenge(*target, Class::Int, busy).is_none();
+        let filled_last: RegSet = remats.iter().filter_map(|&(to, _)| in_register(to).filter(|_| is_crowded)).collect();
+        sequencer.busy = busy - (filled_last - read);
         sequencer.transfer_all(transfers);
-        // These read no location, so they can wait until every source has been read.
-        for (to, definition) in remats {
-            let value = definition.defs().next().expect("a rematerialisation defines a value");
-            sequencer.rematerialise(to, definition, values[value]);
+        // Constants read no location, so they can wait until every source has been read.
+        if is_crowded {
+            sequencer.busy = (live_after | written) - filled_last;
+            remats.sort_by_key(|&(to, _)| in_register(to).is_some());
         }
+        sequencer.rematerialise_all(remats, values);
     });
 }
 
@@ -39,6 +45,8 @@ struct Sequencer<'a> {
     has_floats: bool,
     /// The registers that hold a value at some time during the move.
     busy: RegSet,
+    /// The last register that was borrowed, and the length of `code` once it was given back.
+    borrowed: Option<(Reg, usize)>,
     slots: &'a mut PrimaryMap<Slot, SlotData>,
     code: &'a mut Vec<Inst>,
 }
@@ -117,14 +125,17 @@ impl Sequencer<'_> {
         }
     }
 
-    fn rematerialise(&mut self, to: Location, mut definition: Inst, class: Class) {
-        let into = |reg| {
-            definition.operands[0].reg = Some(reg);
-            definition.with_origin(Origin::Remat)
-        };
-        match to {
-            Location::Reg(reg) => self.code.push(into(reg)),
-            Location::Slot(slot) => self.fill_slot(slot, class, into),
+    fn rematerialise_all(&mut self, remats: Vec<(Location, Inst)>, classes: &PrimaryMap<Value, Class>) {
+        for (to, mut definition) in remats {
+            let class = classes[definition.defs().next().expect("a rematerialisation defines a value")];
+            let into = |reg| {
+                definition.operands[0].reg = Some(reg);
+                definition.with_origin(Origin::Remat)
+            };
+            match to {
+                Location::Reg(reg) => self.code.push(into(reg)),
+                Location::Slot(slot) => self.fill_slot(slot, class, into),
+            }
         }
     }
 
@@ -136,10 +147,16 @@ impl Sequencer<'_> {
         if free.is_some() {
             self.code.extend(work);
         } else {
-            let kept = Imm::Slot(self.new_slot(class), 0);
-            self.code.push(store(self.target, reg, Reg::SP, kept.clone(), Origin::Frame));
+            // A register that was borrowed just before stays so.
+            let is_borrowed = self.borrowed == Some((reg, self.code.len()));
+            let give_back = self.code.pop_if(|_| is_borrowed).unwrap_or_else(|| {
+                let kept = Imm::Slot(self.new_slot(class), 0);
+                self.code.push(store(self.target, reg, Reg::SP, kept.clone(), Origin::Frame));
+                load(self.target, reg, Reg::SP, kept, Origin::Frame)
+            });
             self.code.extend(work);
-            self.code.push(load(self.target, reg, Reg::SP, kept, Origin::Frame));
+            self.code.push(give_back);
+            self.borrowed = Some((reg, self.code.len()));
         }
     }
 }

@@ -8,6 +8,7 @@ mod call;
 mod effect;
 mod halves;
 mod peephole;
+mod sink;
 mod writer;
 
 use egg::Id;
@@ -43,6 +44,7 @@ impl Lowering for Requests {
 pub fn finish(body: &Body, costs: CostModel) -> Result<machine::Function, Error> {
     let schedule = Schedule::new(body, &|graph, node| cost(costs, graph, node), costs.objective)?;
     let mut function = writer::write(body, &schedule)?;
+    sink::run(&mut function);
     peephole::run(&mut function, costs.objective);
     function.compact();
     Ok(function)
