@@ -75,8 +75,8 @@ impl Compiler for Subject<'_> {
         }
     }
 
-    fn prices(&self) -> Prices {
-        let Weights { copy, load, store } = self.options.alloc.weights;
+    fn prices(&self, function: &machine::Function) -> Prices {
+        let Weights { copy, load, store } = self.options.weights(function);
         Prices { copy, load, store }
     }
 

@@ -50,7 +50,7 @@ impl Options {
 }
 
 impl Options {
-    pub(super) fn weights(&self, function: &machine::Function) -> Weights {
+    pub(crate) fn weights(&self, function: &machine::Function) -> Weights {
         if !self.weights_follow_core || self.alloc.weights != Weights::default() {
             return self.alloc.weights;
         }

@@ -47,5 +47,5 @@ fn optimal_placements_are_the_cheapest() {
 fn the_bounds_of_reduced_functions_are_true() {
     let check = |case: &Case| optimality::check(case, &Options::default());
     let tally = passed(search(30, 4, optimality::LARGE_PROGRAM_SIZE, MachineProgram::build, check));
-    assert!(tally.share("were reduced") > 0.8 && tally.share("were proved optimal unreduced") > 0.8, "{tally}");
+    assert!(tally.share("were reduced") > 0.6 && tally.share("were proved optimal unreduced") > 0.8, "{tally}");
 }

@@ -37,7 +37,7 @@ pub trait Compiler {
     /// The solver that users get unless they choose.
     fn usual_solver(&self) -> Method;
 
-    fn prices(&self) -> Prices;
+    fn prices(&self, function: &machine::Function) -> Prices;
 
     /// Runs one pass over a module, with a report for each function.
     fn run(

@@ -89,7 +89,7 @@ fn claimed_bound(report: &Allocation) -> f64 {
 fn search(function: &Function, compiler: &impl Compiler, report: &Allocation) -> Result<bool, Verdict> {
     let (body, cost, bound) = (code(function)?, report.placement.objective, claimed_bound(report));
     let registers = compiler.allocatable(body, &function.header.attributes);
-    let Ok(cheapest) = cheapest_placement(body, registers, compiler.prices(), cost + slack(cost)) else {
+    let Ok(cheapest) = cheapest_placement(body, registers, compiler.prices(body), cost + slack(cost)) else {
         return Ok(false);
     };
     let holds = cheapest.is_some_and(|cheapest| cheapest >= bound - slack(bound));
