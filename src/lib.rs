@@ -23,10 +23,10 @@ use eggress_host::output;
 pub use eggress_host::{platform, toolchain};
 pub use error::{Cause, Error, Result};
 pub use pipeline::{
-    Allocate, Compiled, ForbiddenCall, FunctionReport, Options, Report, Warning, assembly, compile, run_pass,
-    run_passes,
+    Allocate, Compiled, ForbiddenCall, FunctionReport, Options, Profiling, Report, Warning, assembly, compile,
+    run_pass, run_passes,
 };
 pub use {
-    eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_read as read, eggress_rewrite as rewrite,
-    eggress_schedule as schedule, eggress_verify as verify,
+    eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_profile as profile, eggress_read as read,
+    eggress_rewrite as rewrite, eggress_schedule as schedule, eggress_verify as verify,
 };

@@ -24,6 +24,8 @@ pub struct Options {
     pub data_sections: bool,
     /// Constructors and destructors go to `.ctors` and `.dtors`, in place of `.init_array` and `.fini_array`.
     pub ctors_sections: bool,
+    /// Each instruction that allocation or the frame added says so, as in `# spill`.
+    pub comments: bool,
 }
 
 impl Options {

@@ -1,8 +1,9 @@
 //! Scratch folders and child processes that do not outlive an interrupted command.
 
-use std::os::unix::process::ExitStatusExt;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fs, io, mem, ptr, thread};
 
@@ -19,9 +20,11 @@ struct Pending {
     is_watched: bool,
     folders: Vec<PathBuf>,
     children: Vec<u32>,
+    groups: Vec<u32>,
 }
 
-static PENDING: Mutex<Pending> = Mutex::new(Pending { is_watched: false, folders: Vec::new(), children: Vec::new() });
+static PENDING: Mutex<Pending> =
+    Mutex::new(Pending { is_watched: false, folders: Vec::new(), children: Vec::new(), groups: Vec::new() });
 
 fn pending() -> MutexGuard<'static, Pending> {
     PENDING.lock().unwrap_or_else(PoisonError::into_inner)
@@ -51,6 +54,7 @@ fn end_by(signal: i32) {
         // SAFETY: `kill` touches no memory.
         unsafe { libc::kill(child.cast_signed(), signal) };
     }
+    pending.groups.iter().copied().for_each(kill_group);
     for folder in &pending.folders {
         fs::remove_dir_all(folder).ok();
     }
@@ -76,13 +80,61 @@ pub(crate) fn run_child(command: &mut Command) -> io::Result<ExitStatus> {
     Ok(status)
 }
 
+/// A child in a process group of its own. The whole group ends when the value goes, or on an interrupt.
+pub struct Group(pub Child);
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        command.process_group(0);
+        // A `kill -KILL` gives us no time to clear up, so the kernel passes it on.
+        #[cfg(target_os = "linux")]
+        // SAFETY: the closure makes one system call, which touches no memory.
+        unsafe {
+            command.pre_exec(|| checked(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL)));
+        }
+        let mut pending = pending();
+        let child = command.spawn()?;
+        pending.groups.push(child.id());
+        Ok(Self(child))
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        kill_group(self.0.id());
+        pending().groups.retain(|&id| id != self.0.id());
+        self.0.wait().ok();
+    }
+}
+
+/// A program under test may ignore any gentler signal.
+fn kill_group(leader: u32) {
+    // SAFETY: `killpg` touches no memory.
+    unsafe { libc::killpg(leader.cast_signed(), libc::SIGKILL) };
+}
+
+/// Lets the command's process find `file` open under this number. Our own copy closes when the command goes.
+pub fn hand_over(command: &mut Command, file: impl Into<OwnedFd>, number: RawFd) {
+    let file = file.into();
+    // SAFETY: the closure makes one system call, which touches no memory.
+    unsafe { command.pre_exec(move || checked(libc::dup2(file.as_raw_fd(), number))) };
+}
+
+fn checked(result: i32) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
 /// An empty folder, which goes when the value does.
 pub struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> Result<Self> {
+        Self::within(&env::temp_dir())
+    }
+
+    pub fn within(parent: &Path) -> Result<Self> {
         let mut pending = pending();
-        let folder = tempfile::tempdir().map_err(Error::io("create a folder in", &env::temp_dir()))?;
+        let folder = tempfile::tempdir_in(parent).map_err(Error::io("create a folder in", parent))?;
         pending.folders.push(folder.path().into());
         Ok(Self(folder))
     }

@@ -18,6 +18,10 @@ const START: &str = include_str!("start.c");
 /// Where Debian keeps picolibc's `include` and `lib`, and the variable that names another place.
 const PICOLIBC: (&str, &str) = ("/usr/lib/picolibc/riscv64-unknown-elf", "EGGRESS_PICOLIBC");
 
+/// What turns on QEMU's vector registers, and how long they are unless told.
+const VECTORS: &str = "v=true,vext_spec=v1.0";
+const USUAL_VECTOR_BITS: u32 = 128;
+
 /// The tools for one target.
 #[derive(Clone, Copy, Debug)]
 pub struct Platform(pub Target);
@@ -139,20 +143,27 @@ impl Platform {
         let tool = if xlen == Xlen::Rv32 { Tool::Qemu32 } else { Tool::Qemu };
         let mut qemu = tool.command()?;
         // These are off unless asked for. Before version 8.2, which has the processor `max`, each has its own switch.
-        let optional = [("zfhmin", "Zfhmin=true"), ("zfh", "Zfh=true"), ("v", "v=true,vext_spec=v1.0"), ("zicond", "")];
+        let optional =
+            [("zfhmin", "Zfhmin=true"), ("zfh", "Zfh=true"), ("v", VECTORS), ("zve32x", VECTORS), ("zicond", "")];
         let wanted: Vec<_> = optional.into_iter().filter(|(name, _)| isa.names().contains(name)).collect();
         if wanted.is_empty() {
             return Ok(qemu);
         }
         let processors = tool.command()?.args(["-cpu", "help"]).output().map_err(Error::io("run", &tool.path()?))?;
-        if String::from_utf8_lossy(&processors.stdout).split_whitespace().any(|name| name == "max") {
-            qemu.args(["-cpu", "max"]);
+        let mut processor = if String::from_utf8_lossy(&processors.stdout).split_whitespace().any(|name| name == "max")
+        {
+            "max".to_owned()
         } else if let Some((name, _)) = wanted.iter().find(|(_, switch)| switch.is_empty()) {
             return Err(Error::Failed(format!("to run `{name}` takes QEMU 8.2 or later")));
         } else {
-            let switches: Vec<_> = wanted.iter().map(|(_, switch)| *switch).collect();
-            qemu.arg("-cpu").arg(format!("{xlen},{}", switches.join(",")));
+            wanted.iter().fold(xlen.to_string(), |processor, (_, switch)| processor + "," + switch)
+        };
+        let lengths =
+            isa.names().into_iter().filter_map(|name| name.strip_prefix("zvl")?.strip_suffix('b')?.parse().ok());
+        if let Some(bits) = lengths.max().filter(|&bits: &u32| bits > USUAL_VECTOR_BITS) {
+            processor += &format!(",vlen={bits}");
         }
+        qemu.arg("-cpu").arg(processor);
         Ok(qemu)
     }
 }

@@ -23,12 +23,17 @@ pub enum Tool {
     ClangCxx,
     Llc,
     LlvmDis,
+    LlvmMc,
+    LlvmMca,
+    LlvmSymbolizer,
     Gcc,
     Gxx,
     /// GCC for bare metal, which serves RV32 too.
     BareGcc,
     Qemu,
     Qemu32,
+    Sbatch,
+    Squeue,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,11 +59,16 @@ impl Tool {
             Tool::Clang | Tool::ClangCxx => ("clang", "clang g++-riscv64-linux-gnu", "EGGRESS_CLANG"),
             Tool::Llc => ("llc", "llvm", "EGGRESS_LLC"),
             Tool::LlvmDis => ("llvm-dis", "llvm", "EGGRESS_LLVM_DIS"),
+            Tool::LlvmMc => ("llvm-mc", "llvm", "EGGRESS_LLVM_MC"),
+            Tool::LlvmMca => ("llvm-mca", "llvm", "EGGRESS_LLVM_MCA"),
+            Tool::LlvmSymbolizer => ("llvm-symbolizer", "llvm", "EGGRESS_LLVM_SYMBOLIZER"),
             Tool::Gcc => ("riscv64-linux-gnu-gcc", "gcc-riscv64-linux-gnu libc6-dev-riscv64-cross", "EGGRESS_GCC"),
             Tool::Gxx => ("riscv64-linux-gnu-g++", "g++-riscv64-linux-gnu", "EGGRESS_GXX"),
             Tool::BareGcc => ("riscv64-unknown-elf-gcc", "gcc-riscv64-unknown-elf", "EGGRESS_BARE_GCC"),
             Tool::Qemu => ("qemu-riscv64", "qemu-user", "EGGRESS_QEMU"),
             Tool::Qemu32 => ("qemu-riscv32", "qemu-user", "EGGRESS_QEMU32"),
+            Tool::Sbatch => ("sbatch", "slurm-client", "EGGRESS_SBATCH"),
+            Tool::Squeue => ("squeue", "slurm-client", "EGGRESS_SQUEUE"),
         }
     }
 
@@ -66,9 +76,11 @@ impl Tool {
     pub fn path(self) -> Result<PathBuf, ToolError> {
         let (name, packages, variable) = self.description();
         if let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) {
-            return which::which(&path).map_err(|_| ToolError::Misnamed { variable, path: path.into() });
+            // The program may be run from another folder.
+            let found = which::which(&path).ok().and_then(|found| std::path::absolute(found).ok());
+            return found.ok_or(ToolError::Misnamed { variable, path: path.into() });
         }
-        let versioned = matches!(self, Tool::Clang | Tool::ClangCxx | Tool::Llc | Tool::LlvmDis);
+        let versioned = matches!(self, Tool::Clang | Tool::ClangCxx) || packages == "llvm";
         let versions = LLVM_VERSIONS.rev().filter(|_| versioned).map(|version| format!("{name}-{version}"));
         let found = versions.chain([name.into()]).find_map(|name| which::which(name).ok());
         found.ok_or(ToolError::Missing { name, packages, variable })

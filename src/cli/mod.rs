@@ -79,6 +79,8 @@ enum Command {
     Batch(batch::BatchArgs),
     /// Join the results of a batch run's shards
     Merge(batch::MergeArgs),
+    /// Show where a program is slower in one configuration, or one batch run, than in another
+    Diff(batch::DiffArgs),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -94,7 +96,8 @@ impl Command {
             Command::Cc(args) => return args.run(Tool::Clang, threads),
             Command::Cxx(args) => return args.run(Tool::ClangCxx, threads),
             Command::Batch(args) => in_pool(threads, || args.run()),
-            Command::Merge(args) => args.run(),
+            Command::Merge(args) => in_pool(threads, || args.run()),
+            Command::Diff(args) => args.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "eggress", &mut script);

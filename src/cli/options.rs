@@ -1,6 +1,7 @@
 //! The flags that choose how to compile. Every command that compiles shares them.
 
 use std::fmt::Display;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +15,8 @@ use super::check::rules::{check_rules, read_rules};
 use super::registers;
 use crate::check::rules::{DEFAULT_CASES, Unsound};
 use crate::input::Source;
-use crate::{Error, Options, Result};
+use crate::profile::Profile;
+use crate::{Error, Options, Profiling, Result};
 
 /// A parser that takes the name of one of these choices, and shows them all in the help.
 pub(crate) fn one_of<T: Copy + Display + Send + Sync>(
@@ -68,6 +70,14 @@ pub(crate) struct CompileOptions {
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
 
+    /// Count how often each branch is taken; the program adds its counts to this file when it exits
+    #[arg(long, value_name = "FILE")]
+    profile_generate: Option<PathBuf>,
+
+    /// Optimise for the counts in this file, in place of guessing which code is hot
+    #[arg(long, value_name = "FILE", conflicts_with = "profile_generate")]
+    profile_use: Option<PathBuf>,
+
     /// Give each function a section of its own, so that the linker can drop those that are unused
     #[arg(long)]
     function_sections: bool,
@@ -75,6 +85,10 @@ pub(crate) struct CompileOptions {
     /// Give each variable a section of its own
     #[arg(long)]
     data_sections: bool,
+
+    /// Mark spills, reloads, copies and saves with comments in the assembly
+    #[arg(long)]
+    comments: bool,
 
     /// Check that the IR is well formed after each pass
     #[arg(long)]
@@ -98,7 +112,7 @@ enum Optimisation {
 impl CompileOptions {
     /// The files that these options read.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.rules.iter().chain(self.tune.iter().filter(|name| built_in(name).is_none()))
+        self.rules.iter().chain(&self.profile_use).chain(self.tune.iter().filter(|name| built_in(name).is_none()))
     }
 
     pub fn resolve(&self) -> Result<Options> {
@@ -124,6 +138,15 @@ impl CompileOptions {
         options.callee_clobbers = !self.disable.contains(&Optimisation::Clobbers);
         options.emit.function_sections = self.function_sections;
         options.emit.data_sections = self.data_sections;
+        options.emit.comments = self.comments;
+        if let Some(path) = &self.profile_generate {
+            options.profiling = Profiling::Generate(path.as_os_str().as_encoded_bytes().into());
+        }
+        if let Some(path) = &self.profile_use {
+            let profile = Profile::parse(&fs::read(path).map_err(Error::io("read", path))?);
+            let profile = profile.map_err(|why| Error::Failed(format!("{}: {why}", path.display())))?;
+            options.profiling = Profiling::Use(Arc::new(profile));
+        }
         for path in &self.rules {
             let rules = read_rules(path)?;
             let refuse = |unsound: Unsound| Error::Failed(format!("{}: {}", path.display(), unsound.message));

@@ -2,6 +2,7 @@
 
 mod callees;
 mod options;
+mod profile;
 mod report;
 mod warnings;
 
@@ -15,6 +16,7 @@ use rayon::prelude::*;
 
 pub(crate) use callees::callees_first;
 pub use options::{Allocate, Options};
+pub use profile::Profiling;
 pub use report::{FunctionReport, Report};
 pub use warnings::{ForbiddenCall, Warning};
 
@@ -38,6 +40,7 @@ pub fn compile(mut module: Module, options: &Options) -> Result<Compiled> {
 
 /// Runs passes over a whole module. It fails in the same way for any number of threads.
 pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Result<Report> {
+    let warnings = options.profiling.prepare(module)?;
     if passes.contains(&Pass::Expand) && options.pool_globals && !options.emit.data_sections {
         eggress_rewrite::pool_globals(module);
     }
@@ -45,6 +48,7 @@ pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Re
         module.globals.iter_mut().for_each(eggress_rewrite::lower_global);
     }
     let mut reports: Vec<_> = module.functions.iter().map(FunctionReport::new).collect();
+    warnings.into_iter().for_each(|(function, warning)| reports[function].warnings.push(warning));
     let (early, late) = passes.split_at(passes.iter().position(|&pass| pass == Pass::Alloc).unwrap_or(passes.len()));
     run_in_parallel(module.functions.iter_mut().zip(&mut reports), early, options)?;
     if !late.is_empty() {
@@ -131,7 +135,7 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
             report.count_origins(body);
             let is_judged = report.allocation.is_some() && alloc.effort != Effort::Fast;
             report.emitted = is_judged.then(|| eggress_alloc::emitted_cost(body, &alloc));
-            report.warnings = warnings::find(&function.header, body, report.frame.bytes)?;
+            report.warnings.extend(warnings::find(&function.header, body, report.frame.bytes)?);
             let selected = report.selected.take();
             let rejection = |violation| Cause::rejection(selected.is_some(), violation);
             eggress_verify::check_allocation(selected.as_ref(), body).map_err(rejection)?;

@@ -24,6 +24,7 @@ pub struct Options {
     pub weights_follow_core: bool,
     /// Small variables lie side by side, unless each is to have its own section.
     pub pool_globals: bool,
+    pub profiling: super::Profiling,
     /// Runs [`eggress_ir::validate`] after each pass.
     pub validate: bool,
 }
@@ -44,6 +45,7 @@ impl Options {
             callee_clobbers: true,
             weights_follow_core: true,
             pool_globals: effort != Effort::Fast,
+            profiling: super::Profiling::Off,
             validate: false,
         }
     }

@@ -10,7 +10,16 @@ use crate::Cause;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Warning {
     Call(ForbiddenCall),
-    FrameSize { bytes: u64, limit: u64 },
+    FrameSize {
+        bytes: u64,
+        limit: u64,
+    },
+    /// The profile's counts are of another version of the function.
+    StaleProfile,
+    /// The profile lacks so many of the module's functions, of which this is the first.
+    Unprofiled(usize),
+    /// The function came to this compile after a pass, and so too late for a profile.
+    LateProfile,
 }
 
 /// A call of a function that has the `error` or the `warning` attribute.
@@ -28,6 +37,8 @@ impl Warning {
         match self {
             Warning::Call(_) => "attribute-warning",
             Warning::FrameSize { .. } => "frame-larger-than",
+            Warning::StaleProfile => "profile-instr-out-of-date",
+            Warning::Unprofiled(_) | Warning::LateProfile => "profile-instr-unprofiled",
         }
     }
 }
@@ -37,6 +48,10 @@ impl fmt::Display for Warning {
         match self {
             Warning::Call(call) => call.fmt(f),
             Warning::FrameSize { bytes, limit } => write!(f, "stack frame size ({bytes}) exceeds limit ({limit})"),
+            Warning::StaleProfile => write!(f, "the profile is stale, and is not used"),
+            Warning::Unprofiled(1) => write!(f, "the profile has no counts for the code"),
+            Warning::Unprofiled(count) => write!(f, "the profile has no counts for {count} functions, starting"),
+            Warning::LateProfile => write!(f, "a profile must come before the first pass, and is not used"),
         }
     }
 }

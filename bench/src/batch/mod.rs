@@ -1,105 +1,142 @@
 //! `eggress batch` and `eggress merge`: a suite of programs in several configurations, measured under QEMU.
+//!
+//! A run checks its manifest and its [`tools`], makes a [`plan`] of jobs, and does each [`job`] that its output
+//! [`folder`] does not yet hold, here or on a [`slurm`] cluster. The results are read back from that folder.
 
-mod count;
+mod build;
+mod folder;
 mod job;
-mod page;
-mod plot;
-mod process;
-mod results;
-mod suite;
-mod summary;
+mod plan;
+mod runner;
+mod slurm;
+mod tools;
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::process::Command;
+use std::time::Duration;
 
-use eggress_host::toolchain::{Tool, capture};
-use eggress_host::{Error, Result, output};
+use eggress_host::{Error, Result, Scratch, output};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use job::Runner;
-use results::{Results, Row, Status};
-pub use suite::Sweep;
-use suite::{Compiler, Config, Suite};
+use crate::process::{Step, Workplace};
+use crate::results::{Results, Row, SCHEMA, Status, folder_of};
+use crate::suite::{Overrides, Suite};
+use crate::{invalid, report};
+use folder::Folder;
+use plan::{Context, Job};
+pub use slurm::Slurm;
 
 /// One run of a suite.
 pub struct Batch {
     /// A manifest, or a folder.
     pub suite: PathBuf,
     pub out: PathBuf,
-    pub sweeps: Vec<Sweep>,
+    pub overrides: Overrides,
     /// The programs to run. None means all.
     pub only: Vec<String>,
-    /// Which part of the jobs to run, counting from 1, and of how many.
-    pub shard: (usize, usize),
+    pub mode: Mode,
 }
 
-fn invalid(path: &Path, why: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("{}: {why}", path.display()))
+pub enum Mode {
+    /// Runs one part of the jobs here, counting from 1, and of how many.
+    Shard(usize, usize),
+    /// Hands the jobs to Slurm, which comes back in the next two modes.
+    Submit(Slurm),
+    /// Runs the jobs of one task of the array.
+    Task(usize),
+    /// Runs nothing, and writes the results of the jobs that are there.
+    Collect,
 }
 
 impl Batch {
     /// Runs the jobs with the `eggress` command at this path, and writes and prints the results.
     pub fn run(self, eggress: &Path) -> Result<()> {
         let mut suite = Suite::load(&self.suite)?;
-        if let Some(name) = self.only.iter().find(|&name| suite.programs.iter().all(|program| program.name != *name)) {
-            return Err(Error::Usage(format!("{} has no program `{name}`", self.suite.display())));
-        }
-        suite.programs.retain(|program| self.only.is_empty() || self.only.contains(&program.name));
-        let configs = suite.configs(&self.sweeps).map_err(|why| invalid(&self.suite, why))?;
+        let configs = suite.configs(&self.overrides).map_err(|why| invalid(&self.suite, why))?;
         let baseline = suite.baseline.clone().unwrap_or_else(|| configs[0].name.clone());
         if configs.iter().all(|config| config.name != baseline) {
             return Err(invalid(&self.suite, format!("the baseline `{baseline}` is not among the configurations")));
         }
-        let versions = versions(eggress, &configs)?;
-        let out = std::path::absolute(&self.out).map_err(Error::io("create", &self.out))?;
-        if fs::canonicalize(&out).is_ok_and(|out| fs::canonicalize(&suite.folder).is_ok_and(|folder| folder == out)) {
+        if fs::canonicalize(&self.out).is_ok_and(|out| out == suite.folder) {
             return Err(Error::Usage(
                 "`--out` is the suite's own folder, where results would pass for programs".into(),
             ));
         }
-        let _lock = claim(&out)?;
-        set_up(&suite)?;
+        let leads = matches!(self.mode, Mode::Shard(..) | Mode::Submit(_));
+        if let Mode::Submit(slurm) = &self.mode {
+            slurm.check(&self.out)?;
+        }
+        let folder = if leads { Folder::claim(&self.out) } else { Folder::join(&self.out) }?;
+        let scratch = folder.scratch()?;
+        if leads {
+            set_up(&suite, &scratch)?;
+        }
+        suite.find_files(&self.only).map_err(|why| invalid(&self.suite, why))?;
+        if let Some(name) = self.only.iter().find(|&name| suite.programs.iter().all(|program| program.name != *name)) {
+            return Err(Error::Usage(format!("{} has no program `{name}`", self.suite.display())));
+        }
 
-        let rows = self.run_jobs(&Runner { suite: &suite, out: &out, eggress, versions: &versions }, &configs);
-        let programs = suite.programs.into_iter().map(|program| program.name).collect();
-        finish(Results { versions, baseline, programs, configs, rows }, &self.out, self.shard.1 > 1)
-    }
+        let timeout = Duration::from_secs(suite.timeout);
+        let workplace = Workplace { folder: &suite.folder, scratch: scratch.path(), timeout };
+        let machines = tools::Machines::find(&suite, &configs, &workplace).map_err(|why| invalid(&self.suite, why))?;
+        let versions = tools::versions(eggress, &configs, &machines)?;
+        let context =
+            Context { suite: &suite, configs: &configs, folder: &folder, workplace, eggress, machines, versions };
 
-    fn run_jobs(&self, runner: &Runner, configs: &[Config]) -> Vec<Row> {
-        let programs = &runner.suite.programs;
-        let mut rows: Vec<Row> = programs
-            .iter()
-            .flat_map(|program| configs.iter().map(move |config| Row::missing(program, config)))
-            .collect();
-        let inputs: Vec<OnceLock<_>> = programs.iter().map(|_| OnceLock::new()).collect();
-        let (shard, shards) = self.shard;
-        let jobs = rows.iter_mut().enumerate().skip(shard - 1).step_by(shards);
-        // The bar draws nothing unless standard error is a terminal.
-        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("it is valid");
-        let progress = ProgressBar::new(jobs.len() as u64).with_style(style);
-        let run = |(index, row): (usize, &mut Row)| {
-            let (program, config) = (index / configs.len(), &configs[index % configs.len()]);
-            progress.set_message(format!("{}, {}", row.program, row.config));
-            let inputs = inputs[program].get_or_init(|| runner.inputs(&programs[program]));
-            let done = inputs.as_ref().map_err(Clone::clone).and_then(|inputs| runner.run(inputs, config));
-            let kept;
-            (*row, kept) = done.unwrap_or_else(|failure| (row.clone().failed(failure), false));
-            progress.inc(1);
-            usize::from(kept)
+        let all = 0..suite.programs.len() * configs.len();
+        let assigned = if let Mode::Task(task) = self.mode { slurm::assignment(&folder, task)? } else { Vec::new() };
+        let wanted: Vec<_> = match self.mode {
+            Mode::Shard(shard, shards) => all.skip(shard - 1).step_by(shards).collect(),
+            Mode::Task(_) => assigned.iter().map(|&(index, _)| index).filter(|index| all.contains(index)).collect(),
+            Mode::Submit(_) | Mode::Collect => all.collect(),
         };
-        let kept: usize = jobs.par_bridge().map(run).sum();
-        progress.finish_and_clear();
-        eprintln!("{} jobs, {kept} of them kept from an earlier run", progress.position());
-        rows
+        let jobs = context.plan(&wanted);
+        let pending: Vec<&Job> = jobs.iter().filter(|job| job.is_pending()).collect();
+        if leads {
+            tools::try_out(&context, &pending).map_err(|why| invalid(&self.suite, why))?;
+            let kept = jobs.iter().filter(|job| job.row().measured.is_some()).count();
+            output::note(format!("{} jobs, {kept} of them kept from an earlier run\n", jobs.len()));
+        }
+        match &self.mode {
+            Mode::Shard(..) => run_jobs(&pending)?,
+            Mode::Task(_) => return slurm::check_assignment(&assigned, &jobs).and_then(|()| run_jobs(&pending)),
+            Mode::Submit(slurm) if !slurm.run(&self, &context, &pending)? => return Ok(()),
+            Mode::Submit(_) | Mode::Collect => {}
+        }
+
+        let mut rows = Vec::new();
+        for program in &suite.programs {
+            let missing =
+                |config: &String| Row { program: program.name.clone(), config: config.clone(), ..Row::default() };
+            rows.extend(configs.iter().map(|config| missing(&config.name)));
+        }
+        jobs.iter().for_each(|job| rows[job.index] = job.row());
+        let programs = suite.programs.iter().map(|program| program.name.clone()).collect();
+        let versions = context.versions.clone();
+        let results = Results { schema: SCHEMA, versions, baseline, programs, configs: configs.clone(), rows };
+        finish(results, &self.out, matches!(self.mode, Mode::Shard(_, 2..)))
     }
 }
 
-/// Joins the results of shards in the folder `out`, and prints them.
+/// It draws nothing unless standard error is a terminal.
+fn progress_bar(jobs: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {wide_msg}").expect("it is valid");
+    ProgressBar::new(jobs as u64).with_style(style)
+}
+
+fn run_jobs(jobs: &[&Job]) -> Result<()> {
+    let progress = progress_bar(jobs.len());
+    let done = jobs.iter().par_bridge().try_for_each(|job| {
+        progress.set_message(format!("{}, {}", job.program.name, job.config.name));
+        job.run().inspect(|()| progress.inc(1))
+    });
+    progress.finish_and_clear();
+    done
+}
+
+/// Joins the results of shards in the folder `out`, and prints them. Their jobs' files come along, where they are there.
 pub fn merge(first: &Path, others: &[PathBuf], out: &Path) -> Result<()> {
     let mut results = Results::load(first)?;
     for path in others {
@@ -107,76 +144,44 @@ pub fn merge(first: &Path, others: &[PathBuf], out: &Path) -> Result<()> {
         results.absorb(Results::load(path)?).map_err(misfit)?;
     }
     fs::create_dir_all(out).map_err(Error::io("create", out))?;
+    let shards: Vec<_> = std::iter::once(first).chain(others.iter().map(PathBuf::as_path)).map(folder_of).collect();
+    for row in &results.rows {
+        let found = shards.iter().filter_map(|shard| row.folder_in(shard)).find(|folder| folder.is_dir());
+        if let Some((from, to)) = found.zip(row.folder_in(out)) {
+            folder::copy_job(&from, &to).map_err(Error::io("copy", &from))?;
+        }
+    }
     finish(results, out, false)
 }
 
-/// Of every tool that the suite needs, so that a missing one shows before any work is done.
-fn versions(eggress: &Path, configs: &[Config]) -> Result<BTreeMap<String, String>> {
-    // A rebuilt eggress keeps its version number.
-    let binary = job::hash([fs::read(eggress).map_err(Error::io("read", eggress))?]);
-    let mut versions = BTreeMap::from([("eggress".into(), format!("{} ({binary:.16})", env!("CARGO_PKG_VERSION")))]);
-    let uses = |compiler| configs.iter().any(|config| config.compiler == compiler);
-    let tools = [
-        ("clang", Tool::Clang, true),
-        ("qemu", Tool::Qemu, true),
-        ("llc", Tool::Llc, uses(Compiler::Llc)),
-        ("gcc", Tool::Gcc, uses(Compiler::Gcc)),
-    ];
-    let version = |text: Vec<u8>| {
-        let text = String::from_utf8_lossy(&text);
-        text.lines().find(|line| line.contains(|c: char| c.is_ascii_digit())).unwrap_or_default().trim().to_owned()
-    };
-    for (name, tool, _) in tools.into_iter().filter(|&(.., needed)| needed) {
-        versions.insert(name.into(), version(capture(tool.command()?.arg("--version"))?));
-    }
-    let lld = capture(Tool::Clang.command()?.args(["-fuse-ld=lld", "-Wl,--version"])).map_err(|error| {
-        Error::Failed(format!("{error}\nprograms are linked by lld (on Debian or Ubuntu: `sudo apt-get install lld`)"))
-    })?;
-    versions.insert("lld".into(), version(lld));
-    Ok(versions)
-}
-
-/// Makes the output folder, and keeps other runs out of it for as long as the returned file is open.
-fn claim(out: &Path) -> Result<File> {
-    for folder in ["jobs", "ir"] {
-        fs::create_dir_all(out.join(folder)).map_err(Error::io("create", out))?;
-    }
-    let lock = File::create(out.join(".lock")).map_err(Error::io("write", out))?;
-    match lock.try_lock() {
-        Err(fs::TryLockError::WouldBlock) => Err(invalid(out, "another run is using it; give each shard its own")),
-        // Some cluster file systems have no locks.
-        Ok(()) | Err(fs::TryLockError::Error(_)) => Ok(lock),
-    }
-}
-
 /// Shards that start together take turns.
-fn set_up(suite: &Suite) -> Result<()> {
+fn set_up(suite: &Suite, scratch: &Scratch) -> Result<()> {
     let Some(script) = &suite.setup else { return Ok(()) };
-    let folder = File::open(&suite.folder).map_err(Error::io("read", &suite.folder))?;
+    let folder = fs::File::open(&suite.folder).map_err(Error::io("read", &suite.folder))?;
     folder.lock().ok();
-    let mut shell = Command::new("sh");
-    capture(shell.args(["-c", script]).current_dir(&suite.folder).stdout(io::stderr()).stderr(Stdio::inherit()))?;
+    let workplace = Workplace { folder: &suite.folder, scratch: scratch.path(), timeout: Duration::MAX };
+    // Its output is passed on afterwards, so that it does not fail for want of a place to write.
+    match workplace.run(Step::Tool, Command::new("sh").args(["-c", &format!("exec >&2\n{script}")]), None) {
+        Ok(finished) => output::note(finished.messages),
+        Err(failure) => {
+            output::note(failure.messages);
+            return Err(invalid(&suite.folder, format!("`setup` failed: {}", failure.cause)));
+        }
+    }
     Ok(())
 }
 
 /// Writes the results and shows them. In a shard, what only other shards can settle is no failure.
 fn finish(mut results: Results, out: &Path, is_shard: bool) -> Result<()> {
     results.check_against_baseline();
-    let plots = page::plots(&results);
-    let json = serde_json::to_string_pretty(&results).expect("results have only strings for keys") + "\n";
-    let mut files = vec![
-        (out.join(results::JSON), json.into_bytes()),
-        (out.join("results.csv"), results.csv()),
-        (out.join("report.html"), page::report(&results, &plots).into_string().into()),
-    ];
-    files.extend(plots.into_iter().map(|(name, svg)| (out.join(name), svg.into_string().into())));
-    output::write_all(&files)?;
-    output::write(Path::new("-"), format!("{results}\nSee {}\n", files[2].0.display()).as_bytes())?;
-
+    output::write_all(&report::files(&results, out))?;
+    output::write(Path::new("-"), format!("{results}See {}\n", out.join(report::PAGE).display()).as_bytes())?;
     let excused =
         |status| status == Status::Passed || (is_shard && matches!(status, Status::Missing | Status::Unchecked));
+    let missing = results.rows.iter().filter(|row| row.status == Status::Missing && !is_shard).count();
+    let detail = if missing > 0 { format!(", of which {missing} have yet to run") } else { String::new() };
     match results.rows.iter().filter(|row| !excused(row.status)).count() {
         0 => Ok(()),
-        count => Err(Error::Failed(format!("{count} of {} jobs did not pass", results.rows.len()))),
+        count => Err(Error::Failed(format!("{count} of {} jobs did not pass{detail}", results.rows.len()))),
     }
 }

@@ -26,7 +26,7 @@ body { max-width: none; margin: 2rem }
 .lanes span { width: 26px; text-align: center } .lanes .saved { font-weight: bold; background: #d3dce5 }
 .code div { height: 18px; padding-left: 1.2rem; white-space: pre; overflow: hidden; text-overflow: ellipsis }
 .code .label { padding-left: 0; font-weight: bold; box-shadow: 0 -1px #bbb } .call { background: #f1f1f1; fill: #f1f1f1 }
-.spill { color: #c1272d } .reload { color: #b35c00 } .copy { color: #0a62a8 } .remat { color: #17794a } .tie { color: #8326b3 }
+.remat { color: #17794a } .tie { color: #8326b3 }
 svg text { font-size: 9px; text-anchor: middle; pointer-events: none } svg .rule { stroke: #bbb }
 svg .spill, svg .reload, svg .copy, svg .remat, svg .tie { stroke: currentColor; stroke-width: 1.5; fill: none }
 ";
@@ -43,11 +43,16 @@ pub fn allocation_page(module: &Module) -> Result<String> {
             "the value's number and a dot for each use. Grey lines are calls. Arrows show a "
             span.spill { "spill" } ", " span.reload { "reload" } ", " span.copy { "copy" } " or "
             span.remat { "rematerialisation" } ", and a ring a " span.tie { "tied operand" } ". "
-            "Adjacent moves may happen at once. Each label gives its block's estimated runs per call."
+            "Adjacent moves may happen at once. Each label gives its block's runs per call."
         }
         @for function in &module.functions {
             @if let Body::Machine(body) = &function.body {
                 h2 { (function.header.symbol) }
+                @match function.header.attributes.entry_count {
+                    None => p { "The frequencies are estimated." },
+                    Some(0) => p { "It never ran in the profile, so the frequencies are estimated." },
+                    Some(calls) => p { "The frequencies are measured, over " (calls) " calls." },
+                }
                 (listing(body))
             }
         }

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
 use eggress_ir::debug::Unit;
-use eggress_ir::machine::{Function, Imm, Inst};
+use eggress_ir::machine::{Function, Imm, Inst, Origin};
 use eggress_ir::target::{Class, Opcode};
 use eggress_ir::{Block, ENTRY, Header, Landing, Objective, Symbol};
 
@@ -51,6 +51,7 @@ pub fn function_assembly(
         flow: &flow,
         cfg,
         objective: options.objective,
+        comments: options.comments,
         sites: Vec::new(),
     };
     let Header { symbol, placement, .. } = header;
@@ -81,6 +82,7 @@ struct Writer<'a> {
     flow: &'a Flow<'a>,
     cfg: Cfg,
     objective: Objective,
+    comments: bool,
     exits: SecondaryMap<Block, Exit>,
     /// Computed for the first far jump.
     liveness: Option<Liveness>,
@@ -147,6 +149,10 @@ impl<'a> Writer<'a> {
                 [call] if call.opcode == Opcode::Call => {
                     self.unwind_to(None);
                     self.code.inst(call);
+                }
+                [inst] if self.comments && inst.origin != Origin::Program => {
+                    self.code.inst(inst);
+                    self.code.text.comment(inst.origin.name());
                 }
                 [inst] => self.code.inst(inst),
                 selects => self.code.selects(selects),

@@ -95,6 +95,12 @@ impl Text {
         self.0.push(b'\n');
     }
 
+    /// Adds a comment to the line that was last ended.
+    pub fn comment(&mut self, text: &str) {
+        self.0.pop();
+        self.raw("\t# ").raw(text).end();
+    }
+
     pub fn align(&mut self, bytes: u64) {
         if bytes > 1 {
             put!(self, "\t.p2align\t{}", bytes.ilog2());
