@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -19,6 +20,11 @@ const MAX_OUTPUT_BYTES: u64 = 1 << 30;
 
 /// How often the limits are checked.
 const POLL: Duration = Duration::from_millis(250);
+
+/// A scheduler that cancels a task signals each of its processes. Ours gets this long to end too, so that the job is left
+/// unfinished, and is not recorded as a crash.
+const GRACE: Duration = Duration::from_secs(3);
+const SIGTERM: i32 = 15;
 
 /// Why a job has no measurement.
 #[derive(Clone, Debug)]
@@ -91,9 +97,7 @@ impl Workplace<'_> {
     pub fn run(&self, step: Step, command: &mut Command, input: Option<File>) -> Result<Finished, Failure> {
         let tool = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
         let who = if let Step::Run = step { "the program" } else { &tool };
-        if !matches!(step, Step::Run) {
-            command.env("TMPDIR", self.scratch);
-        }
+
         let (output, errors) = (self.file(&[])?, self.file(&[])?);
         command.current_dir(self.folder).stdin(input.map_or(Stdio::null(), Stdio::from));
         command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
@@ -124,6 +128,9 @@ impl Workplace<'_> {
         let messages = String::from_utf8_lossy(&contents(errors)?).into_owned();
         if exit.success() {
             return Ok(Finished { output: contents(output)?, messages, seconds });
+        }
+        if exit.signal() == Some(SIGTERM) {
+            std::thread::sleep(GRACE);
         }
         let status = match (step, exit.code()) {
             (Step::Compile, Some(1 | 2)) => Status::Refused,

@@ -24,6 +24,10 @@ const FETCH_MISS_CYCLES: f64 = 20.0;
 /// The time of `llvm-mca` grows with the square of the number of `vsetvli` that it is given.
 const STRETCHES_AT_ONCE: usize = 64;
 
+/// No more stretches are needed once this share of the run is of instructions that were each sampled so often.
+const ENOUGH_SHARE: f64 = 0.98;
+const ENOUGH_SAMPLES: u64 = 32;
+
 /// What stands in for an instruction that the model lacks, as long as those are no more than this share of the run.
 const STAND_IN: &str = "nop";
 const MAX_UNKNOWN_SHARE: f64 = 0.01;
@@ -115,11 +119,10 @@ impl Model<'_> {
         execution: &mut Execution,
         texts: &Disassembly,
     ) -> Result<Result<Estimate, String>, Failure> {
-        let lacking = self.lacking(execution, texts)?;
+        let (lacking, executed) = (self.lacking(execution, texts)?, execution.counts(..).instructions as f64);
         let known = |word| modelled(word, texts).filter(|text| !lacking.contains(mnemonic(text)));
         let unknown = execution.insts.values().filter(|inst| known(inst.word).is_none());
-        let share =
-            unknown.clone().map(|inst| inst.runs).sum::<u64>() as f64 / execution.counts(..).instructions as f64;
+        let share = unknown.clone().map(|inst| inst.runs).sum::<u64>() as f64 / executed;
         if let Some(commonest) = unknown.max_by_key(|inst| inst.runs).filter(|_| share > MAX_UNKNOWN_SHARE) {
             let text =
                 texts.text(commonest.word).map_or(format!("{:#x}", commonest.word.bits), |text| mnemonic(text).into());
@@ -130,8 +133,10 @@ impl Model<'_> {
         }
 
         let (mut charges, mut overall) = (BTreeMap::<u64, Charge>::new(), Charge::default());
-        for stretches in execution.stretches.chunks(STRETCHES_AT_ONCE) {
-            let code: Vec<_> = stretches.iter().flat_map(with_vector_type).collect();
+        let rounds = execution.stretches.len().div_ceil(STRETCHES_AT_ONCE);
+        for round in 0..rounds {
+            // Each round spans the whole run.
+            let code: Vec<_> = execution.stretches[round..].iter().step_by(rounds).flat_map(with_vector_type).collect();
             let lines: Vec<_> = code.iter().map(|&(_, word)| known(word).unwrap_or(STAND_IN)).collect();
             let mut clock = 0;
             for (&(address, _), retired) in code.iter().zip(self.retirements(&lines)?) {
@@ -142,6 +147,11 @@ impl Model<'_> {
                     charges.entry(address).or_default().add(cycles);
                     overall.add(cycles);
                 }
+            }
+            let settled = charges.iter().filter(|(_, charge)| charge.samples >= ENOUGH_SAMPLES);
+            if settled.map(|(address, _)| execution.insts[address].runs).sum::<u64>() as f64 >= ENOUGH_SHARE * executed
+            {
+                break;
             }
         }
 

@@ -9,7 +9,7 @@ use super::decode::Word;
 const LENGTH: usize = 200;
 
 /// A long run ends with between half as many and this many.
-const MAX_STRETCHES: usize = 512;
+const MAX_STRETCHES: usize = 1024;
 
 #[derive(Default)]
 pub struct Stretch {
