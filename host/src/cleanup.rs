@@ -62,7 +62,7 @@ fn end_by(signal: i32) {
 }
 
 /// Runs a command on our own standard streams. An interrupt of either process ends both.
-pub(crate) fn run_child(command: &mut Command) -> io::Result<ExitStatus> {
+pub fn run_child(command: &mut Command) -> io::Result<ExitStatus> {
     let mut child = {
         let mut pending = pending();
         let child = command.spawn()?;

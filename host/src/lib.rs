@@ -11,7 +11,7 @@ pub mod toolchain;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use cleanup::{Group, Scratch, hand_over, watch_interrupts};
+pub use cleanup::{Group, Scratch, hand_over, run_child, watch_interrupts};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -90,6 +90,7 @@ fn a_fault_in_the_manifest_is_told_once_and_before_any_job() {
         ("[[config]]\nname = 'a'\nrunner = './board'", "the runner `./board` is not a program"),
         ("[[config]]\nname = 'a'\ncompiler = 'llc'\nprofile = true", "`profile` is for eggress"),
         ("[[config]]\nname = 'a'\ncompiler = 'llc'\nsweep = { regs = ['float=4'] }", "integer registers only"),
+        ("setup = 'echo no network; false'", "no network"),
         ("link = ['-lnosuch']", "unable to find library -lnosuch"),
     ];
     for (manifest, cause) in cases {

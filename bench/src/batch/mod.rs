@@ -11,16 +11,17 @@ mod runner;
 mod slurm;
 mod tools;
 
-use std::fs;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
+use std::{fs, thread};
 
-use eggress_host::{Error, Result, Scratch, output};
+use eggress_host::{Error, Result, output, run_child};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
-use crate::process::{Step, Workplace};
+use crate::process::Workplace;
 use crate::results::{Results, Row, SCHEMA, Status, folder_of};
 use crate::suite::{Overrides, Suite};
 use crate::{invalid, report};
@@ -71,7 +72,7 @@ impl Batch {
         let folder = if leads { Folder::claim(&self.out) } else { Folder::join(&self.out) }?;
         let scratch = folder.scratch()?;
         if leads {
-            set_up(&suite, &scratch)?;
+            set_up(&suite)?;
         }
         suite.find_files(&self.only).map_err(|why| invalid(&self.suite, why))?;
         if let Some(name) = self.only.iter().find(|&name| suite.programs.iter().all(|program| program.name != *name)) {
@@ -155,20 +156,33 @@ pub fn merge(first: &Path, others: &[PathBuf], out: &Path) -> Result<()> {
 }
 
 /// Shards that start together take turns.
-fn set_up(suite: &Suite, scratch: &Scratch) -> Result<()> {
+fn set_up(suite: &Suite) -> Result<()> {
     let Some(script) = &suite.setup else { return Ok(()) };
     let folder = fs::File::open(&suite.folder).map_err(Error::io("read", &suite.folder))?;
     folder.lock().ok();
-    let workplace = Workplace { folder: &suite.folder, scratch: scratch.path(), timeout: Duration::MAX };
-    // Its output is passed on afterwards, so that it does not fail for want of a place to write.
-    match workplace.run(Step::Tool, Command::new("sh").args(["-c", &format!("exec >&2\n{script}")]), None) {
-        Ok(finished) => output::note(finished.messages),
-        Err(failure) => {
-            output::note(failure.messages);
-            return Err(invalid(&suite.folder, format!("`setup` failed: {}", failure.cause)));
+    let run = || -> io::Result<ExitStatus> {
+        // Its output goes through us, so that it does not fail for want of a place to write.
+        let (reader, writer) = io::pipe()?;
+        let relay = thread::spawn(|| {
+            BufReader::new(reader)
+                .split(b'\n')
+                .map_while(Result::ok)
+                .for_each(|line| output::note([&line[..], b"\n"].concat()));
+        });
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).current_dir(&suite.folder).stdin(Stdio::null());
+        let status = run_child(shell.stdout(writer.try_clone()?).stderr(writer))?;
+        drop(shell);
+        // One that succeeds may have left a server running, which keeps the pipe open.
+        if !status.success() {
+            relay.join().ok();
         }
+        Ok(status)
+    };
+    match run().map_err(Error::io("run `setup` in", &suite.folder))? {
+        status if status.success() => Ok(()),
+        status => Err(invalid(&suite.folder, format!("`setup` ended with {status}"))),
     }
-    Ok(())
 }
 
 /// Writes the results and shows them. In a shard, what only other shards can settle is no failure.
