@@ -26,9 +26,8 @@ int main(void) {
 fn a_suite_trains_and_says_on_what() {
     let config =
         |name, more| format!("[[config]]\nname = '{name}'\noptions = ['--regs=8', '--effort', 'default']\n{more}\n");
-    let manifest = config("guessed", "")
-        + &config("measured", "profile = true")
-        + &config("bare", "profile = true\ntarget = 'rv32imac'");
+    let manifest =
+        config("ours", "sweep = { profile = [false, true] }") + &config("bare", "profile = true\ntarget = 'rv32imac'");
     let suite = Folder::with(&[
         ("suite.toml", &manifest),
         ("same.c", MISLED),
@@ -39,7 +38,7 @@ fn a_suite_trains_and_says_on_what() {
     ]);
     let table = stdout(&mut suite.eggress("batch . --out out --core none"));
     assert!(
-        table.contains("measured was trained on the very run that it was measured on, in 1 of 2 programs"),
+        table.contains("ours profile=true was trained on the very run that it was measured on, in 1 of 2 programs"),
         "{table}"
     );
     let results = results(&suite, "out");

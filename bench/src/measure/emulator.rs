@@ -1,6 +1,6 @@
 //! Running a program under QEMU's user mode, of any version, with no plugin.
 
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, PipeReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -17,9 +17,11 @@ use super::{copy, log};
 use crate::process::{Failure, Step, Workplace};
 use crate::results::Status;
 
-/// The numbers under which QEMU finds the program and the pipe to us, above any that the program will be given.
-const PROGRAM_FILE: i32 = 1000;
-const TRACE_FILE: i32 = 1001;
+/// The number under which QEMU finds the pipe to us, above any that the program will be given.
+const TRACE_FILE: i32 = 1000;
+
+/// The C library's start-up copies the program's path, so that has the same length in any output folder.
+const FOLDER_NAME_BYTES: usize = 400;
 
 /// A program that has ended once in time will end again, so a traced run may take this many times the limit.
 const TRACED_PATIENCE: u32 = 100;
@@ -92,13 +94,18 @@ impl Emulator<'_> {
         Ok((printed?, tally.finish()))
     }
 
-    /// With no environment and fixed randomness, so that the counts repeat. The C library's start-up reads the
-    /// program's path, so it has none.
+    /// With no environment and fixed randomness, so that the counts repeat.
     fn start(&self, mut qemu: Command, elf: &[u8]) -> Result<Vec<u8>, Failure> {
-        let program = self.workplace.file(elf)?;
-        program.set_permissions(Permissions::from_mode(0o700))?;
-        hand_over(&mut qemu, program, PROGRAM_FILE);
-        qemu.env_clear().args(["-seed", "1", "-0", "program", &format!("/dev/fd/{PROGRAM_FILE}")]);
+        let mut folder = fs::canonicalize(self.workplace.scratch)?;
+        // A name has at most 255 bytes.
+        let missing = FOLDER_NAME_BYTES.saturating_sub(folder.as_os_str().len() + 2);
+        folder.extend([missing / 2, missing.div_ceil(2)].map(|length| "_".repeat(length)));
+        fs::create_dir_all(&folder)?;
+        let program = folder.join("executable");
+        fs::write(&program, elf)?;
+        fs::set_permissions(&program, Permissions::from_mode(0o700))?;
+
+        qemu.env_clear().args(["-seed", "1", "-0", "program"]).arg(program);
         let input = self.invocation.open_input(self.workplace.folder)?;
         Ok(self.workplace.run(Step::Run, qemu.args(&self.invocation.args), input)?.output)
     }

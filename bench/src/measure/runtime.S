@@ -87,12 +87,15 @@ start:
 	LOAD t1, 0(t0)
 	bnez t1, 1b
 	.endr
+	mv t2, t0
 2:	LOAD t1, WORD(t0)
-	li t2, 33		/* AT_SYSINFO_EHDR */
-	bne t1, t2, 3f
-	li t2, 1		/* AT_IGNORE */
-	STORE t2, WORD(t0)
-3:	addi t0, t0, 2 * WORD
+	LOAD t3, 2 * WORD(t0)
+	STORE t1, WORD(t2)
+	STORE t3, 2 * WORD(t2)
+	addi t0, t0, 2 * WORD
+	li t3, 33		/* AT_SYSINFO_EHDR, which the next entry overwrites */
+	beq t1, t3, 2b
+	addi t2, t2, 2 * WORD
 	bnez t1, 2b
 	li t0, ENTRY
 	j dispatch

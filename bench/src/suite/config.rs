@@ -14,6 +14,9 @@ pub const NO_CORE: &str = "none";
 const REGISTERS: &str = "regs";
 const ALL_REGISTERS: &str = "all";
 
+/// The one key of a configuration that can be swept like an option.
+const PROFILE: &str = "profile";
+
 const USUAL_REPEATS: usize = 5;
 
 /// An option's name and the values to try.
@@ -168,7 +171,12 @@ impl Family {
             let mut wider = Vec::new();
             for (config, value) in configs.iter().flat_map(|config| values.iter().map(move |value| (config, value))) {
                 let mut config = config.clone();
-                config.options.extend(self.compiler.spell(option, value, overrides)?);
+                if is_eggress && option == PROFILE {
+                    config.profile =
+                        value.parse().map_err(|_| format!("`{PROFILE}` is `true` or `false`, not `{value}`"))?;
+                } else {
+                    config.options.extend(self.compiler.spell(option, value, overrides)?);
+                }
                 config.swept.insert(option.into(), value.clone());
                 if unnamed != Some(value) {
                     config.name += &format!(" {option}={value}");
