@@ -3,10 +3,10 @@
 //! Two blocks are alike if they come from the same lines of the source, run equally often, and use the same
 //! instructions. The likest two are paired first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::comparison::Figure;
-use crate::measure::listing::Block;
+use crate::measure::listing::{Block, Line, Role};
 use crate::table::grouped;
 
 /// Pairing takes time with the square of this.
@@ -23,22 +23,31 @@ pub struct Pair<'a> {
 
 struct Traits<'a> {
     block: &'a Block,
-    places: BTreeSet<&'a str>,
-    mnemonics: BTreeSet<&'a str>,
+    places: Shares<'a>,
+    mnemonics: Shares<'a>,
+}
+
+/// How much of a block each place, or each mnemonic, makes up.
+type Shares<'a> = BTreeMap<&'a str, f64>;
+
+fn shares<'a>(items: impl Iterator<Item = &'a str>) -> Shares<'a> {
+    let (items, mut shares) = (Vec::from_iter(items), Shares::new());
+    items.iter().for_each(|item| *shares.entry(item).or_default() += 1.0 / items.len() as f64);
+    shares
 }
 
 impl<'a> Traits<'a> {
     fn of(block: &'a Block) -> Self {
-        let mnemonics = block.lines.iter().filter_map(|line| line.text.split(' ').next()).collect();
-        Self { block, places: places(block).collect(), mnemonics }
+        let mnemonics = shares(block.lines.iter().filter_map(|line| line.text.split(' ').next()));
+        Self { block, places: shares(places(block)), mnemonics }
     }
 
     fn likeness(&self, other: &Self) -> f64 {
-        let overlap = |a: &BTreeSet<_>, b| a.intersection(b).count() as f64 / a.union(b).count().max(1) as f64;
-        let (ours, theirs) = (self.block.runs as f64, other.block.runs as f64);
-        2.0 * overlap(&self.places, &other.places)
-            + ours.min(theirs) / ours.max(theirs)
-            + 0.5 * overlap(&self.mnemonics, &other.mnemonics)
+        let common = |ours: &Shares, theirs: &Shares| -> f64 {
+            ours.iter().filter_map(|(item, share)| Some(share.min(*theirs.get(item)?))).sum()
+        };
+        let runs = self.block.runs.min(other.block.runs) as f64 / self.block.runs.max(other.block.runs) as f64;
+        2.0 * common(&self.places, &other.places) + runs + 0.5 * common(&self.mnemonics, &other.mnemonics)
     }
 }
 
@@ -104,4 +113,17 @@ impl<'a> Pair<'a> {
         let each = self.values[side] / block.runs as f64;
         format!("+{:#x}, {} runs of {each:.1}", block.offset, grouped(block.runs))
     }
+}
+
+/// What stands for the lines of a block that are not shown.
+pub fn rest(lines: &[Line], shown: usize) -> Option<String> {
+    let rest = lines.get(shown..).filter(|rest| !rest.is_empty())?;
+    let mut text = format!("       and {} more", rest.len());
+    for role in [Role::Spill, Role::Reload, Role::Stack, Role::Copy] {
+        match rest.iter().filter(|line| line.role == Some(role)).count() {
+            0 => {}
+            count => text += &format!(", {count} {}", role.name()),
+        }
+    }
+    Some(text)
 }

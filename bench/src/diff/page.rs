@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::blocks::{Pair, split_place};
+use super::blocks::{Pair, rest, split_place};
 use super::comparison::{Comparison, NO_LISTING};
 use crate::html::table;
 use crate::measure::listing::Role;
@@ -40,7 +40,7 @@ fn column(comparison: &Comparison, pair: &Pair, side: usize) -> Markup {
                 }
                 "\n"
             }
-            @if lines.len() > comparison.max_lines { "       and " (lines.len() - comparison.max_lines) " more" }
+            (rest(lines, comparison.max_lines).unwrap_or_default())
         }
     }
 }

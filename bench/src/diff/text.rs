@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::blocks::{Pair, split_place};
+use super::blocks::{Pair, rest, split_place};
 use super::comparison::{Comparison, NO_LISTING};
 use crate::measure::listing::{Line, Role};
 use crate::results::summary::Table;
@@ -39,13 +39,7 @@ impl Comparison<'_> {
         };
         let mut column = vec![format!("{}: {}", self.sides[side].name, pair.heading(side))];
         column.extend(lines.iter().take(self.max_lines).map(shown));
-        column.extend(
-            lines
-                .len()
-                .checked_sub(self.max_lines)
-                .filter(|&more| more > 0)
-                .map(|more| format!("       and {more} more")),
-        );
+        column.extend(rest(lines, self.max_lines));
         column
     }
 }

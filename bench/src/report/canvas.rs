@@ -28,10 +28,14 @@ const SHAPES: [&str; 6] = [
 const MAX_LINEAR_SPREAD: f64 = 4.0;
 const MAX_TICKS: usize = 9;
 
+/// The share of an axis that is left free beyond the outermost values.
+const MARGIN: f64 = 0.05;
+
 /// Maps values to positions, and knows where its labels go.
 pub struct Axis {
     is_logarithmic: bool,
-    ticks: Vec<f64>,
+    /// The values at its ends, as logarithms if it is so.
+    ends: (f64, f64),
     from: f64,
     to: f64,
 }
@@ -49,32 +53,43 @@ impl Axis {
         let bounds = values.into_iter().map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         let (low, high) = bounds.unwrap_or((1.0, 1.0));
         let is_logarithmic = low > 0.0 && high > MAX_LINEAR_SPREAD * low;
-        let steps = |low: f64, high: f64| {
-            (low.floor() as i32..=(high.ceil() as i32).max(low.floor() as i32 + 1)).map(f64::from)
-        };
-        let ticks = if is_logarithmic {
-            let powers =
-                |base: f64| steps(low.log(base), high.log(base)).map(|power| base.powf(power)).collect::<Vec<_>>();
-            Some(powers(2.0)).filter(|ticks| ticks.len() <= MAX_TICKS && low > 0.05).unwrap_or_else(|| powers(10.0))
-        } else {
-            let rough = (high - low).max(0.01 * high) / 6.0;
-            let unit = 10f64.powf(rough.log10().floor());
-            let step =
-                [1.0, 2.0, 5.0].iter().map(|factor| factor * unit).find(|&step| step >= rough).unwrap_or(10.0 * unit);
-            steps(low / step, high / step).map(|count| count * step).collect()
-        };
-        Self { is_logarithmic, ticks, from, to }
+        let (low, high) = if is_logarithmic { (low.log10(), high.log10()) } else { (low, high) };
+        // Values that are all alike still need room.
+        let margin = MARGIN * (high - low).max(0.05 * high);
+        Self { is_logarithmic, ends: (low - margin, high + margin), from, to }
     }
 
     pub fn place(&self, value: f64) -> f64 {
-        let scale = |value: f64| if self.is_logarithmic { value.ln() } else { value };
-        let (low, high) = (scale(self.ticks[0]), scale(self.ticks[self.ticks.len() - 1]));
-        (self.from + (scale(value) - low) / (high - low) * (self.to - self.from)).round()
+        let (value, (low, high)) = (if self.is_logarithmic { value.log10() } else { value }, self.ends);
+        (self.from + (value - low) / (high - low) * (self.to - self.from)).round()
+    }
+
+    /// Round values between the ends, as many as fit.
+    fn ticks(&self) -> Vec<f64> {
+        let (low, high) = self.ends;
+        let multiples = |low: f64, high: f64| (low.ceil() as i32..=high.floor() as i32).map(f64::from);
+        if self.is_logarithmic {
+            let in_each_decade = |factors: &[f64]| -> Vec<f64> {
+                let all = multiples(low - 1.0, high)
+                    .flat_map(|power| factors.iter().map(move |factor| factor * 10f64.powf(power)));
+                all.filter(|tick| (low..=high).contains(&tick.log10())).collect()
+            };
+            let choices = [&[1.0, 1.5, 2.0, 3.0, 5.0, 7.0][..], &[1.0, 2.0, 5.0]].map(in_each_decade);
+            return choices
+                .into_iter()
+                .find(|ticks| ticks.len() <= MAX_TICKS)
+                .unwrap_or_else(|| in_each_decade(&[1.0]));
+        }
+        let rough = (high - low) / MAX_TICKS as f64;
+        let unit = 10f64.powf(rough.log10().floor());
+        let step =
+            [1.0, 2.0, 5.0].iter().map(|factor| factor * unit).find(|&step| step >= rough).unwrap_or(10.0 * unit);
+        multiples(low / step, high / step).map(|count| count * step).collect()
     }
 
     /// Each tick's position and label, which is without the error that multiplying by a step leaves.
     pub fn labels(&self) -> Vec<(f64, String)> {
-        self.ticks.iter().map(|&tick| (self.place(tick), ((tick * 1e9).round() / 1e9).to_string())).collect()
+        self.ticks().into_iter().map(|tick| (self.place(tick), ((tick * 1e9).round() / 1e9).to_string())).collect()
     }
 }
 
@@ -129,9 +144,10 @@ impl Canvas {
         let right = (WIDTH + 50.0 + widest(self.legend.iter().map(|(_, name)| name)))
             .max(1.2 * widest([&self.title].into_iter()));
         let bottom = (height + 48.0).max(LINE * (self.legend.len() + 1) as f64);
-        // Labels that would touch are set smaller.
-        let room = WIDTH / self.below.len().max(1) as f64;
-        let below_size = (13.0 * room / (widest(self.below.iter().map(|(_, name)| name)) + 4.0)).min(13.0).floor();
+        // Text that would touch its neighbour or leave the plot is set smaller.
+        let size = |room: f64, width: f64| (13.0 * room / (width + 4.0)).min(13.0).floor();
+        let below_size = size(WIDTH / self.below.len().max(1) as f64, widest(self.below.iter().map(|(_, name)| name)));
+        let left_size = size(height + 2.0 * top, widest([&self.left_title].into_iter()));
         html! {
             svg xmlns="http://www.w3.org/2000/svg" viewBox=(format!("{} {} {} {}", -left, -top, left + right, top + bottom))
                 width=(left + right) height=(top + bottom) role="img" font-family="sans-serif" font-size="13" {
@@ -147,9 +163,11 @@ impl Canvas {
                     text x="-10" y=(y + 4.0) text-anchor="end" { (label(name)) }
                 }
                 text x=(WIDTH / 2.0) y=(height + 38.0) text-anchor="middle" { (label(&self.below_title)) }
-                text transform={ "translate(" (18.0 - left) " " (height / 2.0) ") rotate(-90)" } text-anchor="middle" {
+                text transform={ "translate(" (18.0 - left) " " (height / 2.0) ") rotate(-90)" }
+                    text-anchor="middle" font-size=(left_size) {
                     (label(&self.left_title))
                 }
+                rect width=(WIDTH) height=(height) fill="none" stroke="#999" {}
                 (content)
                 @for (line, (series, name)) in self.legend.iter().enumerate() {
                     @let y = LINE * (line as f64 + 0.5);

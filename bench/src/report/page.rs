@@ -10,7 +10,7 @@ use crate::diff::{self, Comparison, Figure, Side};
 use crate::html::{page, table};
 use crate::results::summary::{Table, ratio_text};
 use crate::results::{ALLOCATION_COLUMNS, Results, Row};
-use crate::suite::Config;
+use crate::suite::{Compiler, Config};
 
 const SCRIPT: &str = include_str!("page.js");
 
@@ -110,7 +110,7 @@ fn side<'a>(row: &'a Row, out: &Path) -> Option<Side<'a>> {
     Some(Side::new(&row.config, row, row.passed()?, out))
 }
 
-/// What `eggress diff` says of each job and its baseline. The script shows one at a time, and first the worst.
+/// What `eggress diff` says of each job and its baseline. The script shows one at a time, and first eggress's worst.
 fn comparisons(results: &Results, out: &Path) -> Markup {
     let (contenders, programs) = (results.contenders(), Vec::from_iter(results.by_program()));
     let views = |(program, &(rows, baseline)): (usize, &(&[Row], &Row))| {
@@ -129,7 +129,8 @@ fn comparisons(results: &Results, out: &Path) -> Markup {
     let ratio = |&(program, config): &(usize, usize)| {
         leading.ratio(&programs[program].0[config], programs[program].1).unwrap_or(0.0)
     };
-    let worst = jobs.max_by(|a, b| ratio(a).total_cmp(&ratio(b))).unwrap_or_default();
+    let is_ours = |&(_, config): &(usize, usize)| results.configs[config].compiler == Compiler::Eggress;
+    let worst = jobs.max_by(|a, b| is_ours(a).cmp(&is_ours(b)).then(ratio(a).total_cmp(&ratio(b)))).unwrap_or_default();
     html! {
         section #why {
             h2 { "Where is the difference?" }

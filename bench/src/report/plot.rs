@@ -52,7 +52,8 @@ fn legend(results: &Results, configs: &[usize]) -> Vec<(usize, String)> {
 }
 
 fn ratio_title(results: &Results, metric: &Metric) -> String {
-    format!("{} ÷ {}", metric.title, results.baseline)
+    let core = if metric.name == "cycles" { format!(" ({})", results.cores()) } else { String::new() };
+    format!("{}{core} ÷ {}", metric.title, results.baseline)
 }
 
 /// The line at which a ratio is 1.

@@ -201,6 +201,21 @@ impl Results {
     }
 }
 
+/// If the headings are too wide for a terminal, each of their words gets a line.
+fn narrowed(mut table: Table) -> Table {
+    const WIDEST: usize = 120;
+    if table[0].iter().map(|heading| heading.len() + 2).sum::<usize>() <= WIDEST {
+        return table;
+    }
+    let headings = table.remove(0);
+    let mut columns: Vec<Vec<&str>> = headings.iter().map(|heading| heading.split(' ').collect()).collect();
+    columns[0] = vec![&headings[0]];
+    for row in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
+        table.insert(row, columns.iter().map(|words| words.get(row).copied().unwrap_or_default().into()).collect());
+    }
+    table
+}
+
 /// The leading figure of each program, the geomeans of each configuration, and all that a row has to say.
 impl Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -208,7 +223,7 @@ impl Display for Results {
         let (mut ratios, mut geomeans) = (self.ratios(leading, &self.contenders()), self.geomeans());
         ratios[0][0] = format!("{} / {}", leading.heading, self.baseline);
         geomeans[0][0] = format!("geomean / {}", self.baseline);
-        for mut table in [Some(ratios), self.timings(), Some(geomeans)].into_iter().flatten() {
+        for mut table in [Some(narrowed(ratios)), self.timings(), Some(geomeans)].into_iter().flatten() {
             table.iter_mut().flatten().for_each(|cell| *cell = printable(cell));
             writeln!(f, "{}", aligned(&table))?;
         }
