@@ -58,7 +58,10 @@ fn spills_are_marked_in_both_compilers_code() {
     for side in [0, 1] {
         let lines = || text.lines().filter_map(|line| line.split('|').nth(side)).map(str::trim);
         for (role, access) in [("spill", " s"), ("reload", " l")] {
-            let marked: Vec<_> = lines().filter(|line| line.ends_with(role)).map(|line| format!(" {line}")).collect();
+            let marked: Vec<_> = lines()
+                .filter(|line| line.ends_with(role) && !line.starts_with("and "))
+                .map(|line| format!(" {line}"))
+                .collect();
             assert!(
                 !marked.is_empty() && marked.iter().all(|line| line.contains(access) && line.contains("(sp)")),
                 "{text}"

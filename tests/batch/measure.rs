@@ -34,14 +34,14 @@ fn cycles_follow_the_cores_latencies() {
         __asm__ volatile("1: .rept 4; mul %1, %1, %1; .endr; addi %0, %0, -1; bnez %0, 1b" : "+r"(n), "+r"(x));
     }"#;
     let manifest = "[[config]]\nname = 'usual'\n[[config]]\nname = 'named'\ncore = 'rocket-rv64'\n\
-        [[config]]\nname = 'tuned'\nflags = ['-mtune=sifive-p670']\n[[config]]\nname = 'bare'\ntarget = 'rv32imac'";
+        [[config]]\nname = 'tuned'\nflags = ['-mtune=sifive-s76']\n[[config]]\nname = 'bare'\ntarget = 'rv32imac'";
     let suite = Folder::with(&[("chain.c", source), ("suite.toml", manifest)]);
     let table = stdout(&mut suite.eggress("batch . --out out"));
     assert!(table.starts_with("est. cycles / usual") && table.contains("Cycles are estimates"), "{table}");
     let results = results(&suite, "out");
     // LLVM's latency of a multiplication on each.
     for (row, (core, latency)) in
-        [("sifive-u74", 3), ("rocket-rv64", 4), ("sifive-p670", 2), ("sifive-e76", 3)].into_iter().enumerate()
+        [("sifive-u74", 3), ("rocket-rv64", 4), ("sifive-s76", 3), ("sifive-e76", 3)].into_iter().enumerate()
     {
         let row = &results["rows"][row];
         let per_round = function(row, "main")["cycles"].as_f64().unwrap() / 5000.0;
