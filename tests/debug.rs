@@ -32,7 +32,10 @@ fn build(folder: &Folder, target: Target, flags: &str, tool: Tool) {
     let linker = if tool == Tool::Clang { "-fuse-ld=lld" } else { "-fuse-ld=bfd" };
     let inputs = ["walk.s", "-static", "-Wa,--fatal-warnings", "-Wl,--gc-sections", linker];
     stdout(Platform(target).linker(tool, &inputs, &folder.at("program")).unwrap().current_dir(folder.at("")));
-    stdout(llvm_tool("llvm-dwarfdump").arg("--verify").arg(folder.at("program")));
+    // The libraries' own debug information is not always to LLVM's liking.
+    let alone = ["-nostdlib", "-Wl,--unresolved-symbols=ignore-all,--entry=main", "-o", "alone"];
+    stdout(Platform(target).compiler(tool).unwrap().args(inputs).args(alone).current_dir(folder.at("")));
+    stdout(llvm_tool("llvm-dwarfdump").arg("--verify").arg(folder.at("alone")));
 }
 
 /// The frames at the stop after each command, as `function file:line`.

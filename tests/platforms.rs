@@ -25,6 +25,6 @@ fn a_program_has_its_library_on_every_platform() {
         fs::copy(path("tests/platforms/library.c"), folder.at("library.c")).unwrap();
         let mut linker = Platform(target).linker(tool, &["library.c", flag], &folder.at("program")).unwrap();
         stdout(linker.current_dir(folder.at("")));
-        assert_eq!(emulate_on(target, &folder.at("program")), "early 1 7 12345678901 1.5 llo late\n", "{isa}");
+        assert_eq!(emulate_on(target, &folder.at("program")), "early 1 7 12345678901 1.5 llo late last\n", "{isa}");
     }
 }

@@ -199,18 +199,50 @@ static void set_up_thread(const long *auxiliary) {
     }
 }
 
+/* Constructors, destructors and `atexit`. From version 1.8.10, picolibc's own need its linker script. */
+
+typedef void Action(void);
+extern WEAK Action *__preinit_array_start[], *__preinit_array_end[], *__init_array_start[], *__init_array_end[];
+extern WEAK Action *__fini_array_start[], *__fini_array_end[];
+
+static struct { void (*function)(void *); void *argument; } handlers[256];
+static size_t handler_count;
+
+WEAK int __cxa_atexit(void (*function)(void *), void *argument, void *library) {
+    if (handler_count == sizeof handlers / sizeof *handlers) return -1;
+    handlers[handler_count].function = function;
+    handlers[handler_count++].argument = argument;
+    return 0;
+}
+
+static void call(void *action) { ((Action *)action)(); }
+WEAK int atexit(Action *action) { return __cxa_atexit(call, action, NULL); }
+
+WEAK void exit(int status) {
+    while (handler_count > 0) {
+        handler_count--;
+        handlers[handler_count].function(handlers[handler_count].argument);
+    }
+    for (size_t left = __fini_array_end - __fini_array_start; left > 0; left--) __fini_array_start[left - 1]();
+    _exit(status);
+}
+
+static void construct(Action **first, Action **end) {
+    while (first < end) (*first++)();
+}
+
 /* The entry point. The stack holds the count of the arguments, then those, the environment and the auxiliary vector. */
 
 WEAK void *__dso_handle;
 int main(int count, char **arguments, char **environment);
-void __libc_init_array(void);
 
 __attribute__((used)) static void enter(long *stack) {
     char **arguments = (char **)&stack[1], **environment = &arguments[stack[0] + 1], **end = environment;
     while (*end) end++;
     set_up_thread((const long *)(end + 1));
     environ = environment;
-    __libc_init_array();
+    construct(__preinit_array_start, __preinit_array_end);
+    construct(__init_array_start, __init_array_end);
     exit(main(stack[0], arguments, environment));
 }
 

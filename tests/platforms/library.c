@@ -11,7 +11,8 @@ _Atomic long long wide = 12345678900;
 volatile double square = 2.25;
 
 __attribute__((constructor)) static void early(void) { printf("early "); }
-static void late(void) { puts("late"); }
+static void late(void) { printf("late "); }
+__attribute__((destructor)) static void last(void) { puts("last"); }
 
 int main(int count, char **arguments) {
     char *text = calloc(1, 20 << 20);
