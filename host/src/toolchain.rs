@@ -34,6 +34,8 @@ pub enum Tool {
     Qemu32,
     Sbatch,
     Squeue,
+    /// The SMT solver that proves rewrite rules.
+    Z3,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +71,7 @@ impl Tool {
             Tool::Qemu32 => ("qemu-riscv32", "qemu-user", "EGGRESS_QEMU32"),
             Tool::Sbatch => ("sbatch", "slurm-client", "EGGRESS_SBATCH"),
             Tool::Squeue => ("squeue", "slurm-client", "EGGRESS_SQUEUE"),
+            Tool::Z3 => ("z3", "z3", "EGGRESS_Z3"),
         }
     }
 

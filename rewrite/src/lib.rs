@@ -25,7 +25,7 @@ use eggress_ir::{Body, Effort, Function, Objective, Pass};
 
 pub use abi::lower_global;
 use passes::Passes;
-pub use pattern::{Instance, Rule, builtin_rules, parse_rules};
+pub use pattern::{Rule, builtin_rules, parse_rules};
 pub use pool::pool_globals;
 
 #[derive(Clone, Debug)]
@@ -40,6 +40,8 @@ pub struct Options {
     pub core: Option<Arc<Core>>,
     /// More optional rules. Nothing here checks that they are sound.
     pub rules: Vec<Rule>,
+    /// The names of those among them that are used without a proof, for the report.
+    pub trusted: Vec<String>,
 }
 
 impl Default for Options {
@@ -51,6 +53,7 @@ impl Default for Options {
             effort: Effort::default(),
             core: None,
             rules: Vec::new(),
+            trusted: Vec::new(),
         }
     }
 }

@@ -1,96 +1,87 @@
 //! Each rewrite rule is sound by itself.
 
-use eggress_ir::Type;
-use eggress_ir::rule::{Outcome, Semantics, Variable};
-use eggress_ir::target::Target;
-use eggress_rewrite::{Instance, Rule};
-use eggress_verify::check::rules;
-pub use eggress_verify::check::rules::{Coverage, DEFAULT_CASES};
+use std::fmt;
+
+use eggress_ir::rule::{Expr, Query};
+use eggress_rewrite::Rule;
+pub use eggress_verify::prove::{Prover, SmtQuery, Solver, Verdict};
+use eggress_verify::prove::{USUAL_WIDTHS, candidates, machines};
 use rayon::prelude::*;
 
+use crate::Result;
+
+/// The random cases for each typing that is not proved.
+pub const DEFAULT_CASES: u64 = 5000;
+
+/// The widths at which to prove a rule for the integers whose types it leaves open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Widths {
+    /// Nine from 1 to 128 bits. If the rule asks for a width, also those that it mentions, and their neighbours.
+    Usual,
+    /// Each from 1 to 128 bits, if it leaves only one type open.
+    All,
+}
+
+impl Widths {
+    /// The widths for one rule.
+    pub fn of(self, rule: &Rule) -> Vec<u32> {
+        let expressions = || rule.equation().expressions();
+        let asks = expressions().any(|expr| matches!(expr, Expr::Query(Query::Width, _)));
+        let is_near =
+            |width: u32| expressions().any(|expr| matches!(expr, &Expr::Number(n) if n.abs_diff(width.into()) <= 1));
+        let wants_all = self == Widths::All && rule.open_types() <= 1;
+        (1..=128).filter(|&width| wants_all || USUAL_WIDTHS.contains(&width) || (asks && is_near(width))).collect()
+    }
+}
+
+/// What became of one rule.
 #[derive(Clone, Debug)]
-pub struct Unsound {
+pub struct Finding {
+    /// The rule.
     pub rule: Rule,
-    pub message: String,
+    /// Whether it is sound.
+    pub verdict: Verdict,
+    /// On how many machines and typings it was tried.
+    pub instances: usize,
+    /// The solver's problems, if the prover keeps them.
+    pub queries: Vec<SmtQuery>,
 }
 
-/// Checks rules, and gives the first that is unsound or that never applied. `tick` is called after each.
-pub fn check(all: &[Rule], cases: u64, seed: u64, tick: impl Fn() + Sync) -> Result<Coverage, Unsound> {
-    let check = |rule: &Rule| {
-        rules::check_rule(&Tested(rule), cases, seed).map_err(|message| Unsound { rule: rule.clone(), message })
-    };
-    let results: Vec<_> = all.par_iter().map(check).inspect(|_| tick()).collect();
-    results.into_iter().try_fold(Coverage::default(), |sum, coverage| Ok(sum.plus(coverage?)))
-}
-
-/// A type of the rewriter's, under the check's trait for it.
-struct Tested<T>(T);
-
-impl rules::Rule for Tested<&Rule> {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn text(&self) -> &str {
-        self.0.text()
-    }
-
-    fn instances(&self, candidates: &[Type], target: Target) -> Vec<impl rules::Instance> {
-        self.0.instances(candidates, target).into_iter().map(Tested).collect()
+impl Finding {
+    /// Whether the rule is of no use, whatever one is ready to trust.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self.verdict, Verdict::Refuted(_) | Verdict::NeverApplies)
     }
 }
 
-impl rules::Instance for Tested<Instance> {
-    fn variables(&self) -> Vec<Variable> {
-        self.0.variables()
-    }
-
-    fn result(&self) -> &Type {
-        self.0.result()
-    }
-
-    fn test(&self, values: &[u128], forget: u64, semantics: Semantics) -> Outcome {
-        self.0.test(values, forget, semantics)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use eggress_rewrite::{builtin_rules, parse_rules};
-
-    use super::*;
-
-    fn verdict(text: &str) -> Result<Coverage, String> {
-        check(&parse_rules(text).unwrap(), 2000, 1, || ()).map_err(|unsound| unsound.message)
-    }
-
-    #[test]
-    fn every_built_in_rule_is_sound() {
-        let coverage = check(&builtin_rules(), 8000, 1, || ()).unwrap();
-        assert!(coverage.exhaustive > 100, "{coverage:?}");
-    }
-
-    #[test]
-    fn a_guard_may_ask_for_one_number() {
-        verdict("r: (mul:i64 ?x #c) => (sub (shl ?x 10) (mul ?x 24)) if #c == 1000").unwrap();
-    }
-
-    #[test]
-    fn unsound_rules_are_caught() {
-        for (rule, symptom) in [
-            ("r: (sdiv ?x 2) => (ashr ?x 1)", "the left side is"),
-            ("r: (add ?x ?y) => (add_nsw ?x ?y)", "poison"),
-            ("r: (fadd:f64 ?x 0) => ?x", "fails at f64, ?x = f64 0x"),
-            ("r: (add ?x #c) => (rv.addi ?x #c)", "#c = i64 0x"),
-            ("r: (add:i64 ?x ?y) => (rv.addw ?x ?y)", "the left side is"),
-            ("r: (udiv:i64 ?x #c) => 0 if #c == 1000003", "the left side is"),
-            ("r: (and ?x #c) => ?x if #c > #c", "never applied"),
-            ("r: (lshr:xlen ?x 31) => (rv.srliw ?x 31)", "on `rv64"),
-            ("r: (ashr:xlen (ashr ?x 31) 31) => (ashr ?x 62)", "on `rv32"),
-            ("r: (add ?x 1) => ?x if !has(zbb)", "_zba_zbs`"),
-        ] {
-            let message = verdict(rule).unwrap_err();
-            assert!(message.contains(symptom), "{rule}: {message}");
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the rule `{}` ", self.rule.name())?;
+        match &self.verdict {
+            Verdict::Proved => write!(f, "is proved"),
+            Verdict::Refuted(how) => write!(f, "is refuted: it {how}"),
+            Verdict::NeverApplies if self.instances == 0 => write!(f, "is enabled on no machine, at any type"),
+            Verdict::NeverApplies => write!(f, "never applies"),
+            Verdict::Unproved { proved_at, open_at, reason } => {
+                write!(f, "is unproved at {}", open_at.join(", "))?;
+                if !proved_at.is_empty() {
+                    write!(f, " (and proved at {})", proved_at.join(", "))?;
+                }
+                write!(f, ": {reason}")
+            }
         }
     }
+}
+
+/// Proves or refutes each rule, on the current rayon pool. `tick` is called after each.
+pub fn check(rules: &[Rule], prover: &Prover, widths: Widths, tick: impl Fn() + Sync) -> Result<Vec<Finding>> {
+    let check = |rule: &Rule| {
+        let (widths, targets) = (widths.of(rule), machines(rule.equation()).into_iter());
+        let instances: Vec<_> =
+            targets.flat_map(|target| rule.instances(&candidates(&widths, target), target)).collect();
+
+        let (verdict, queries) = prover.prove(&instances)?;
+        Ok(Finding { rule: rule.clone(), verdict, instances: instances.len(), queries })
+    };
+    rules.par_iter().with_max_len(1).map(check).inspect(|_| tick()).collect()
 }

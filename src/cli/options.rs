@@ -11,9 +11,9 @@ use eggress_alloc::{Allocator, Model, Solver, Weights};
 use eggress_ir::target::{Core, RegSet, Tune};
 use eggress_ir::{Effort, Objective};
 
-use super::check::rules::{check_rules, read_rules};
+use super::check::rules::admit;
 use super::registers;
-use crate::check::rules::{DEFAULT_CASES, Unsound};
+
 use crate::input::Source;
 use crate::profile::Profile;
 use crate::{Error, Options, Profiling, Result};
@@ -66,7 +66,7 @@ pub(crate) struct CompileOptions {
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',')]
     disable: Vec<Optimisation>,
 
-    /// A file of further rewrite rules, each of which is tested before use
+    /// A file of further rewrite rules, each of which is proved before use
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
 
@@ -77,6 +77,9 @@ pub(crate) struct CompileOptions {
     /// Optimise for the counts in this file, in place of guessing which code is hot
     #[arg(long, value_name = "FILE", conflicts_with = "profile_generate")]
     profile_use: Option<PathBuf>,
+    /// Also use those of the rules that are neither proved nor refuted; the report names them
+    #[arg(long, requires = "rules")]
+    trust_rules: bool,
 
     /// Give each function a section of its own, so that the linker can drop those that are unused
     #[arg(long)]
@@ -148,10 +151,7 @@ impl CompileOptions {
             options.profiling = Profiling::Use(Arc::new(profile));
         }
         for path in &self.rules {
-            let rules = read_rules(path)?;
-            let refuse = |unsound: Unsound| Error::Failed(format!("{}: {}", path.display(), unsound.message));
-            check_rules(&rules, DEFAULT_CASES, 0).map_err(refuse)?;
-            options.rewrite.rules.extend(rules);
+            admit(path, self.trust_rules, &mut options.rewrite)?;
         }
         Ok(options)
     }

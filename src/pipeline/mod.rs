@@ -60,7 +60,7 @@ pub fn run_passes(module: &mut Module, passes: &[Pass], options: &Options) -> Re
     if passes.contains(&Pass::Frame) {
         check_calls(module, &reports)?;
     }
-    Ok(Report { functions: reports })
+    Ok(Report { functions: reports, trusted_rules: options.rewrite.trusted.clone() })
 }
 
 /// Of several failures, it reports that of the first function.

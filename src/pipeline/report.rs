@@ -16,6 +16,9 @@ use super::Warning;
 pub struct Report {
     /// In the order of the module.
     pub functions: Vec<FunctionReport>,
+    /// The rules that were used without a proof.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trusted_rules: Vec<String>,
 }
 
 /// What the passes of one run found. Those that did not run leave their parts empty.

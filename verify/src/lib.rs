@@ -3,6 +3,7 @@
 //! - [`check_allocation`], [`check_calls`] and [`check_probes`] prove each allocation and frame right, in every compile.
 //! - [`check_order`] and [`check_hoist`] do the same for each new order of instructions.
 //! - [`eval_calc`] and [`eval_opcode`] give the meaning of single operations.
+//! - [`prove`] proves rewrite rules by that meaning.
 //! - [`run`] executes a module at any stage, and an [`Oracle`] compares a stage with the source.
 //! - [`cheapest_placement`] searches all of a tiny function's placements.
 //! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck, each for one of some [`Targets`].
@@ -15,6 +16,7 @@ mod execute;
 mod generate;
 mod meaning;
 mod placement;
+pub mod prove;
 mod targets;
 
 pub use checker::{

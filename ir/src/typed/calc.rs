@@ -201,7 +201,7 @@ calcs! {
 
     /// A byte offset to `data_member`.
     DataMember "data_member" 1 Member,
-    /// A function's address, which is even, to `method`.
+    /// A function's address to `method`. Poison if it is odd.
     DirectMethod "direct_method" 1 Member,
     /// A byte offset in the vtable to `method`.
     VirtualMethod "virtual_method" 1 Member,

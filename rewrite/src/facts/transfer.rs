@@ -111,3 +111,59 @@ fn less<T: Ord>(a: (T, T), b: (T, T), wanted: bool) -> Facts {
         Facts::at_most(1)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use eggress_ir::Float;
+    use eggress_ir::typed::Shape;
+    use eggress_verify::{Dice, eval_calc};
+
+    use super::*;
+    use crate::facts::sign_extend;
+
+    /// The types of the operands and of the result, if these suit the operation.
+    fn typing(calc: Calc, operand: Type, other: Type) -> Option<(Vec<Type>, Type)> {
+        let result = match calc.shape() {
+            Shape::Select => return Some((vec![Type::I1, operand.clone(), operand.clone()], operand)),
+            Shape::Convert => Some(other).filter(|other| calc.converts(&operand, other)),
+            Shape::Int if calc == Calc::ByteSwap && operand.bits()? % 8 != 0 => None,
+            Shape::Int | Shape::IntTest if operand.is_int() => calc.result(&operand),
+            Shape::Float | Shape::FloatTest if operand.is_float() => calc.result(&operand),
+            Shape::Word if operand == Type::I64 => calc.result(&operand),
+            _ => None,
+        };
+        Some((vec![operand; calc.arity()], result?))
+    }
+
+    /// Guards rest on these facts, and the proofs of rules take them to be true.
+    #[test]
+    fn what_is_claimed_of_a_result_is_true() {
+        let mut dice = Dice::new(1);
+        let ints = [1, 4, 8, 24, 32, 32, 64, 64].map(Type::Int);
+        let types = [&ints[..], &[Float::Half, Float::Single, Float::Double].map(Type::Float)].concat();
+        for &calc in Calc::ALL.iter().cycle().take(1_000_000) {
+            let Some((operands, result)) = typing(calc, dice.choose(&types), dice.choose(&types)) else { continue };
+            let exact = |value: u128, ty: &Type| Facts::exactly(sign_extend(value as u64, ty.bits().unwrap()));
+            let (mut values, mut facts) = (Vec::new(), Vec::new());
+            for ty in &operands {
+                let value = if let Type::Float(float) = *ty {
+                    dice.float(float)
+                } else {
+                    dice.integer(ty.bits().unwrap()).into()
+                };
+                let (known, hidden) =
+                    (exact(value, ty), if dice.percent(40) { 0 } else { dice.integer(64) & dice.word() });
+                let signs = if hidden & 1 == 0 { known.signs } else { 1 };
+                values.push(value);
+                facts.push(Facts::new(known.zeros & !hidden, known.ones & !hidden, signs).both(Facts::of_type(ty)));
+            }
+            let Some(value) = eval_calc(calc, &operands[operands.len() - 1], &result, &values) else { continue };
+            let claimed = transfer(calc, &operands[0], &result, &facts);
+            assert_eq!(
+                claimed.either(exact(value, &result)),
+                claimed,
+                "{calc} of {values:x?}, as {operands:?} with {facts:x?}"
+            );
+        }
+    }
+}

@@ -5,15 +5,15 @@
 
 use egg::Id;
 use eggress_ir::Type;
+use eggress_ir::rule::{Expr, Form, Operation, Query, Term};
 use eggress_ir::target::Target;
 use eggress_ir::typed::{Calc, Op};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::expr::{Expr, Operand};
-use super::types::{Stage, exists};
-use super::{Equation, Form, MAX_VARIABLES, Rule, Term};
-use crate::facts::sign_extend;
+use super::types::{Stage, is_well_typed};
+use super::{MAX_VARIABLES, Rule};
+use crate::facts::{mask, sign_extend};
 use crate::graph::{Explorer, Graph, Ids, Kind, Lowered, Node};
 
 /// Matching looks at this many of a class's nodes. Only classes that very many expressions reduce to have more.
@@ -26,7 +26,7 @@ type Goals<'r> = SmallVec<[(&'r Term, Id); 8]>;
 pub struct Table {
     name: &'static str,
     pub(super) rules: Vec<Rule>,
-    by_root: HashMap<Kind, Vec<usize>>,
+    by_root: HashMap<Operation, Vec<usize>>,
     for_constants: Vec<usize>,
 }
 
@@ -36,8 +36,8 @@ impl Table {
         let rules: Vec<Rule> = rules.into_iter().filter(|rule| rule.is_enabled(target)).cloned().collect();
         let (mut by_root, mut for_constants) = (HashMap::<_, Vec<_>>::new(), Vec::new());
         for (index, rule) in rules.iter().enumerate() {
-            match &rule.0.left.form {
-                Form::Node(kind, _) => by_root.entry(kind.clone()).or_default().push(index),
+            match &rule.equation.left.form {
+                Form::Node(kind, _) => by_root.entry(*kind).or_default().push(index),
                 _ => for_constants.push(index),
             }
         }
@@ -47,7 +47,7 @@ impl Table {
     /// What the first rule that applies makes of a node.
     pub fn lower(&self, graph: &mut Graph, node: &Node) -> Lowered {
         let mut matches = self.matches(graph, node, None).into_iter();
-        matches.find_map(|(rule, bindings)| Some((rule.name, rule.build(graph, &bindings, node.ty.clone())?)))
+        matches.find_map(|(rule, bindings)| Some((rule.name(), rule.build(graph, &bindings, node.ty.clone())?)))
     }
 
     /// Whether the left side and the guard of any rule fit a node.
@@ -55,19 +55,21 @@ impl Table {
         !self.matches(graph, node, None).is_empty()
     }
 
-    fn matches(&self, graph: &Graph, node: &Node, id: Option<Id>) -> Vec<(&Equation, Bindings)> {
+    fn matches(&self, graph: &Graph, node: &Node, id: Option<Id>) -> Vec<(&Rule, Bindings)> {
         let candidates = match node.kind {
             Kind::Op(Op::Const(_)) => Some(&self.for_constants),
-            Kind::Op(Op::Calc(_)) | Kind::Condition | Kind::Location => self.by_root.get(&node.kind),
+            Kind::Op(Op::Calc(_)) | Kind::Condition | Kind::Location => {
+                node.kind.operation().and_then(|root| self.by_root.get(&root))
+            }
             _ => None,
         };
         let mut found = Vec::new();
-        for rule in candidates.into_iter().flatten().map(|&index| &*self.rules[index].0) {
-            if rule.types[rule.left.ty].admits(&node.ty, stage(graph)) {
+        for rule in candidates.into_iter().flatten().map(|&index| &self.rules[index]) {
+            if rule.types[rule.equation.left.ty].admits(&node.ty, stage(graph)) {
                 let mut search = Search { graph, rule, bindings: [None; MAX_VARIABLES], found: &mut found };
-                match (&rule.left.form, id) {
+                match (&rule.equation.left.form, id) {
                     (Form::Node(_, terms), _) => search.operands(terms, node, &mut Goals::new()),
-                    (_, id) => search.solve(&mut id.map(|id| (&rule.left, id)).into_iter().collect()),
+                    (_, id) => search.solve(&mut id.map(|id| (&rule.equation.left, id)).into_iter().collect()),
                 }
             }
         }
@@ -90,7 +92,7 @@ impl Explorer for Table {
         let mut changed = false;
         for (rule, bindings) in self.matches(graph, node, Some(id)) {
             if let Some(new) = rule.build(graph, &bindings, graph.ty(id).clone()) {
-                changed |= graph.unite(rule.name, id, new);
+                changed |= graph.unite(rule.name(), id, new);
             }
         }
         changed
@@ -103,9 +105,9 @@ fn stage(graph: &Graph) -> Stage {
 
 struct Search<'a, 'r> {
     graph: &'a Graph,
-    rule: &'r Equation,
+    rule: &'r Rule,
     bindings: Bindings,
-    found: &'a mut Vec<(&'r Equation, Bindings)>,
+    found: &'a mut Vec<(&'r Rule, Bindings)>,
 }
 
 impl<'r> Search<'_, 'r> {
@@ -125,6 +127,7 @@ impl<'r> Search<'_, 'r> {
         let Some((term, id)) = goals.pop() else {
             if self
                 .rule
+                .equation
                 .guard
                 .as_ref()
                 .is_none_or(|guard| eval(self.graph, guard, &self.bindings).is_some_and(|v| v != 0))
@@ -154,7 +157,9 @@ impl<'r> Search<'_, 'r> {
             }
             // A constant's other nodes lie all over the function, and nothing better can be made of them.
             Form::Node(kind, terms) if constant.is_none() && !is_wide_constant(graph, id) => {
-                for node in graph.nodes(id).iter().take(MAX_NODES_MATCHED).filter(|node| node.kind == *kind) {
+                for node in
+                    graph.nodes(id).iter().take(MAX_NODES_MATCHED).filter(|node| node.kind.operation() == Some(*kind))
+                {
                     self.operands(terms, node, goals);
                 }
             }
@@ -172,31 +177,41 @@ fn is_wide_constant(graph: &Graph, id: Id) -> bool {
 }
 
 fn eval(graph: &Graph, expr: &Expr, bindings: &Bindings) -> Option<i128> {
-    expr.eval(graph.target().isa, &|variable| {
-        let id = bindings[variable].expect("the parser admits only bound variables");
-        let class = graph.class(id);
-        Some(Operand { facts: class.facts, width: class.ty.bits().unwrap_or(0), depth: class.depth })
+    expr.eval(graph.target().isa, &|question| {
+        let &Expr::Query(query, variable) = question else { return None };
+        let class = graph.class(bindings[variable].expect("the parser admits only bound variables"));
+        let (facts, width) = (class.facts, class.ty.bits().unwrap_or(0));
+        Some(match query {
+            Query::Width => width.into(),
+            Query::Depth => class.depth.into(),
+            Query::Known => facts.constant().is_some().into(),
+            _ if width > 64 => return None,
+            Query::Signed => facts.constant()?.into(),
+            Query::Unsigned => (facts.constant()? as u64 & mask(width)).into(),
+            Query::Maybe => (facts.maybe() & mask(width)).into(),
+            Query::Significant => (65 - facts.signs).into(),
+        })
     })
 }
 
-impl Equation {
+impl Rule {
     /// Adds the right side to the graph, unless a constant in it is undefined or a conversion does not exist.
     fn build(&self, graph: &mut Graph, bindings: &Bindings, result: Type) -> Option<Id> {
         let mut types: SmallVec<[Option<Type>; 4]> = self.types.iter().map(|var| var.known(stage(graph))).collect();
-        for ((_, ty), id) in self.variables.iter().zip(bindings) {
+        for (variable, id) in self.equation.variables.iter().zip(bindings) {
             let actual = graph.ty((*id)?);
-            if types[*ty].get_or_insert_with(|| actual.clone()) != actual {
+            if types[variable.ty].get_or_insert_with(|| actual.clone()) != actual {
                 return None;
             }
         }
-        if *types[self.left.ty].get_or_insert_with(|| result.clone()) != result {
+        if *types[self.equation.left.ty].get_or_insert_with(|| result.clone()) != result {
             return None;
         }
         let mut bindings = *bindings;
-        for (index, term) in self.lets.iter().enumerate() {
-            bindings[self.variables.len() + index] = Some(build_term(graph, term, &bindings, &types)?);
+        for (index, term) in self.equation.lets.iter().enumerate() {
+            bindings[self.equation.variables.len() + index] = Some(build_term(graph, term, &bindings, &types)?);
         }
-        build_term(graph, &self.right, &bindings, &types)
+        build_term(graph, &self.equation.right, &bindings, &types)
     }
 }
 
@@ -208,13 +223,37 @@ fn build_term(graph: &mut Graph, term: &Term, bindings: &Bindings, types: &[Opti
         Form::Node(kind, terms) => {
             let mut args: Ids =
                 terms.iter().map(|term| build_term(graph, term, bindings, types)).collect::<Option<_>>()?;
-            if let Kind::Op(Op::Calc(calc)) = *kind {
-                if !exists(calc, graph.ty(args[0]), &ty, graph.target()) {
-                    return None;
-                }
-                graph.order_operands(calc, &mut args);
+            let operands: SmallVec<[&Type; 4]> = args.iter().map(|&arg| graph.ty(arg)).collect();
+            if !is_well_typed(*kind, &operands, &ty, graph.target()) {
+                return None;
             }
-            Some(graph.add(kind.clone(), ty, &args))
+            drop(operands);
+            let kind = match *kind {
+                Operation::Calc(calc) => {
+                    graph.order_operands(calc, &mut args);
+                    calc.into()
+                }
+                Operation::Machine(opcode) => Kind::Machine(opcode),
+                Operation::Test(cond) => Kind::Test(cond),
+                Operation::Condition => Kind::Condition,
+                Operation::Location => Kind::Location,
+                _ => Kind::At,
+            };
+            Some(graph.add(kind, ty, &args))
         }
+    }
+}
+
+impl Kind {
+    fn operation(&self) -> Option<Operation> {
+        Some(match *self {
+            Kind::Op(Op::Calc(calc)) => Operation::Calc(calc),
+            Kind::Machine(opcode) => Operation::Machine(opcode),
+            Kind::Test(cond) => Operation::Test(cond),
+            Kind::Condition => Operation::Condition,
+            Kind::Location => Operation::Location,
+            Kind::At => Operation::At,
+            _ => return None,
+        })
     }
 }

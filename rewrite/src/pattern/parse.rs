@@ -3,15 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use eggress_ir::rule::{Equation, Expr, Form, Function, Operation, Query, Term, Variable};
 use eggress_ir::target::{Cond, Effect, Extension, Opcode, Rounding, Syntax};
 use eggress_ir::typed::Calc;
 use eggress_ir::{Diagnostic, Float, Type};
 use logos::Logos;
 
-use super::expr::{Expr, Function, Query};
 use super::types::{Inference, TypeVar};
-use super::{Equation, Form, MAX_VARIABLES, Rule, Term};
-use crate::graph::Kind;
+use super::{MAX_VARIABLES, Rule};
 
 /// Far more than any rule needs, and little enough for the recursion over terms and expressions.
 const MAX_TOKENS_PER_RULE: usize = 1000;
@@ -145,9 +144,13 @@ impl<'s> Parser<'s> {
                 .invalid(0, "a type on the right side does not follow from the left; state it, as in `(zext:i64 ?x)`");
         }
         let dense = |ty| roots.iter().position(|&root| root == self.inference.find(ty)).unwrap_or_default();
-        let variables = self.variables.iter().map(|(name, ty)| (name.clone(), dense(*ty))).collect();
+        let variables =
+            self.variables.iter().map(|(name, ty)| Variable { name: name.clone(), ty: dense(*ty) }).collect();
         let text = self.source[self.since(0)].to_owned();
-        Ok(Rule(Arc::new(Equation { name, text, left, lets, right, guard, variables, types })))
+        Ok(Rule {
+            equation: Arc::new(Equation { name, text, left, lets, right, guard, variables }),
+            types: types.into(),
+        })
     }
 
     fn renumber(&self, term: &mut Term, roots: &mut Vec<usize>) {
@@ -200,7 +203,7 @@ impl<'s> Parser<'s> {
                 return self.invalid(start, format!("the last operand of `{name}` must be a constant"));
             }
             let types: Vec<usize> = args.iter().map(|arg| arg.ty).collect();
-            if self.inference.constrain(&kind, ty, &types).is_err() {
+            if self.inference.constrain(kind, ty, &types).is_err() {
                 return self.invalid(start, format!("`{name}` does not take operands of these types"));
             }
             return Ok(Term { form: Form::Node(kind, args), ty });
@@ -309,25 +312,25 @@ impl<'s> Parser<'s> {
 }
 
 /// An operation by name, with its number of operands.
-fn operation(name: &str) -> Option<(Kind, usize)> {
+fn operation(name: &str) -> Option<(Operation, usize)> {
     let Some(mnemonic) = name.strip_prefix("rv.") else {
         return match name {
-            "condition" => Some((Kind::Condition, 1)),
-            "location" => Some((Kind::Location, 1)),
-            _ => Calc::from_name(name).map(|calc| (calc.into(), calc.arity())),
+            "condition" => Some((Operation::Condition, 1)),
+            "location" => Some((Operation::Location, 1)),
+            _ => Calc::from_name(name).map(|calc| (Operation::Calc(calc), calc.arity())),
         };
     };
     if mnemonic == "at" {
-        return Some((Kind::At, 2));
+        return Some((Operation::At, 2));
     }
     if let Some(cond) = Cond::from_name(mnemonic) {
-        return Some((Kind::Test(cond), 2));
+        return Some((Operation::Test(cond), 2));
     }
     let opcode = Opcode::from_name(mnemonic).filter(|opcode| opcode.info().effect == Effect::Pure)?;
-    let kind = Kind::Machine(opcode);
+    let kind = Operation::Machine(opcode);
     match opcode {
         Opcode::Select | Opcode::Fselect => Some((kind, 3)),
         _ if opcode.info().syntax == Syntax::Pseudo => None,
-        _ => Some((kind.clone(), opcode.info().uses.len() + usize::from(kind.has_immediate()))),
+        _ => Some((kind, opcode.info().uses.len() + usize::from(kind.has_immediate()))),
     }
 }

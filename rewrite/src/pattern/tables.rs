@@ -3,13 +3,13 @@
 use std::sync::{Arc, LazyLock, Mutex};
 
 use eggress_ir::Type;
+use eggress_ir::rule::{Expr, Form, Operation, Term};
 use eggress_ir::target::{Isa, Target};
-use eggress_ir::typed::{Calc, Op};
+use eggress_ir::typed::Calc;
 use hashbrown::{HashMap, HashSet};
 
 use super::types::Stage;
-use super::{Form, Rule, Table, parse_rules};
-use crate::graph::Kind;
+use super::{Rule, Table, parse_rules};
 
 /// The rules of every machine.
 struct Sources {
@@ -94,26 +94,26 @@ impl Tables {
 }
 
 /// Whether a rule for an operation on integers names a float type.
-fn borrows_floats(Rule(rule): &Rule) -> bool {
-    let is_on_integers = rule.types[rule.left.ty].class == Some(eggress_ir::target::Class::Int);
-    is_on_integers && rule.types.iter().any(|var| var.fixed.as_ref().is_some_and(Type::is_float))
+fn borrows_floats(Rule { equation: rule, types }: &Rule) -> bool {
+    let is_on_integers = types[rule.left.ty].class == Some(eggress_ir::target::Class::Int);
+    is_on_integers && types.iter().any(|var| var.fixed.as_ref().is_some_and(Type::is_float))
 }
 
 /// What a rule selects, if it asks nothing of the operands.
-fn always_selected(Rule(rule): &Rule, target: Target) -> Vec<(Calc, Type, Type)> {
-    let Form::Node(kind @ Kind::Op(Op::Calc(calc)), args) = &rule.left.form else { return Vec::new() };
-    let is_open = |(index, arg): (usize, &super::Term)| match arg.form {
+fn always_selected(Rule { equation: rule, types }: &Rule, target: Target) -> Vec<(Calc, Type, Type)> {
+    let Form::Node(kind @ Operation::Calc(calc), args) = &rule.left.form else { return Vec::new() };
+    let is_open = |(index, arg): (usize, &Term)| match arg.form {
         Form::Any(variable) => variable == index,
         Form::Constant(_) => kind.has_immediate(),
         _ => false,
     };
-    let holds = |guard: &super::Expr| guard.eval(target.isa, &|_| None).is_some_and(|value| value != 0);
+    let holds = |guard: &Expr| guard.eval(target.isa, &|_| None).is_some_and(|value| value != 0);
     if !(args.iter().enumerate().all(is_open) && rule.guard.as_ref().is_none_or(holds)) {
         return Vec::new();
     }
     let admitted = |var: usize| {
         let registers = [target.word(), Type::F32, Type::F64].into_iter();
-        registers.filter(move |ty| rule.types[var].admits(ty, Stage { target, legal: true }))
+        registers.filter(move |ty| types[var].admits(ty, Stage { target, legal: true }))
     };
     let last = args[args.len() - 1].ty;
     admitted(last)

@@ -1,10 +1,11 @@
 //! The types in a rule. Each term has a type variable, and the operations' shapes unify them.
 
-use eggress_ir::Type;
-use eggress_ir::target::{Class, Opcode, Target};
-use eggress_ir::typed::{Calc, Op, Shape};
+use std::sync::Arc;
 
-use crate::graph::Kind;
+use eggress_ir::Type;
+use eggress_ir::rule::Operation;
+use eggress_ir::target::{Class, Opcode, Target};
+use eggress_ir::typed::{Calc, Shape};
 
 #[derive(Clone, Debug, Default)]
 pub struct TypeVar {
@@ -14,6 +15,8 @@ pub struct TypeVar {
     pub boolean: bool,
     /// The integer that is as wide as a register.
     pub word: bool,
+    /// The only widths that an integer may have.
+    pub widths: Option<Arc<[u32]>>,
 }
 
 /// Where a rule is to apply.
@@ -52,7 +55,7 @@ impl TypeVar {
 
     pub fn admits(&self, ty: &Type, Stage { target, legal }: Stage) -> bool {
         let class = match ty {
-            Type::Int(_) => Class::Int,
+            Type::Int(bits) if self.widths.as_ref().is_none_or(|widths| widths.contains(bits)) => Class::Int,
             Type::Float(_) => Class::Float,
             _ => return false,
         };
@@ -95,7 +98,7 @@ impl Inference {
         let (a, b) = (self.find(a), self.find(b));
         let (x, y) = (self.vars[a].clone(), self.vars[b].clone());
         let (fixed, class) = (merge(x.fixed, y.fixed)?, merge(x.class, y.class)?);
-        self.vars[a] = TypeVar { fixed, class, boolean: x.boolean || y.boolean, word: x.word || y.word };
+        self.vars[a] = TypeVar { fixed, class, boolean: x.boolean || y.boolean, word: x.word || y.word, widths: None };
         self.parents[b] = a;
         Ok(())
     }
@@ -106,11 +109,11 @@ impl Inference {
     }
 
     /// Applies what an operation demands of its result and its operands.
-    pub fn constrain(&mut self, kind: &Kind, result: usize, args: &[usize]) -> Result<(), Mismatch> {
+    pub fn constrain(&mut self, operation: Operation, result: usize, args: &[usize]) -> Result<(), Mismatch> {
         let all = [&[result], args].concat();
         let boolean = TypeVar { boolean: true, ..TypeVar::of(Class::Int) };
-        match *kind {
-            Kind::Op(Op::Calc(calc)) => match calc.shape() {
+        match operation {
+            Operation::Calc(calc) => match calc.shape() {
                 Shape::Int => self.require(&all, TypeVar::of(Class::Int)),
                 Shape::Float => self.require(&all, TypeVar::of(Class::Float)),
                 Shape::IntTest => self.require(args, TypeVar::of(Class::Int)).and(self.require(&[result], boolean)),
@@ -123,11 +126,11 @@ impl Inference {
                 Shape::Convert => self.require(args, TypeVar::default()),
                 Shape::Member => Err(Mismatch),
             },
-            Kind::Machine(Opcode::Select | Opcode::Fselect) => {
+            Operation::Machine(Opcode::Select | Opcode::Fselect) => {
                 self.require(&args[..1], TypeVar::word())?;
                 self.require(&[result, args[1], args[2]], TypeVar::default())
             }
-            Kind::Machine(opcode) => {
+            Operation::Machine(opcode) => {
                 let classes = opcode.info().defs.iter().chain(opcode.info().uses).chain(&[Class::Int]);
                 all.iter().zip(classes).try_for_each(|(&var, &class)| self.require(&[var], TypeVar::register(class)))
             }
@@ -136,8 +139,10 @@ impl Inference {
     }
 }
 
-/// Whether a machine has an operation between two scalar types. The rest of its typing is done by unification.
-pub fn exists(calc: Calc, from: &Type, to: &Type, target: Target) -> bool {
+/// Whether a machine has an operation between these types. The rest of its typing is done by unification.
+pub fn is_well_typed(operation: Operation, args: &[&Type], to: &Type, target: Target) -> bool {
+    let Operation::Calc(calc) = operation else { return true };
+    let from = args[0];
     calc.exists_on(target, from, to)
         && match calc.shape() {
             Shape::Convert => from != to && calc.converts(from, to),

@@ -1,12 +1,12 @@
 //! Properties of the compiler, tried on random cases. `docs/checks.md` says what each establishes.
 //!
-//! This crate knows no other stage, so each check is handed what it tests: a [`Compiler`], a rule, or a closure.
+//! This crate knows no other stage, so each check is handed what it tests: a [`Compiler`] or a closure.
 
 pub mod abi;
 mod compiler;
 pub mod equivalence;
 pub mod optimality;
-pub mod rules;
+
 mod search;
 
 pub use compiler::{Added, Allocation, Compiler, Figures, Method, Solution};

@@ -1,15 +1,11 @@
 //! The meaning of a [`Calc`] on values of any type.
 
-use std::num::Wrapping;
-
-use eggress_ir::typed::{Calc, Shape};
-use eggress_ir::{Float, Type};
-use num_bigint::BigInt;
-use rustc_apfloat::Round;
+use eggress_ir::Type;
+use eggress_ir::typed::Calc;
 use smallvec::SmallVec;
 
-use super::integer::{self, Integer};
-use super::{Datum, float, sign_extend};
+use super::datum::scalar_width;
+use super::{Bits, Datum, Scalar, eval_scalar};
 
 /// One operation on the zero-extended bits of scalars of at most 128 bits. `None` is poison.
 ///
@@ -55,71 +51,17 @@ pub fn apply(calc: Calc, operand: &Type, result: &Type, args: &[Datum]) -> Datum
 }
 
 fn scalar(calc: Calc, operand: &Type, result: &Type, args: &[Datum]) -> Option<Datum> {
-    let bits = || args.iter().map(Datum::bits).collect::<Option<SmallVec<[u128; 3]>>>();
-    let made = |bits| Some(Datum::from_bits(bits, result));
-    match (calc, operand, result) {
-        _ if calc.shape() == Shape::Member => made(member_pointer(calc, operand, &bits()?)),
-        (Calc::Bitcast | Calc::WordToSingle | Calc::DoubleLow, ..) => {
-            Some(Datum::wrapped(args[0].integer()?, result.bits()?))
-        }
-        (Calc::SingleToWord, ..) => made(sign_extend(args[0].word()?, 32).into()),
-        (Calc::DoubleHigh, ..) => made(args[0].bits()? >> 32),
-        (Calc::WordsToDouble, ..) => made(args[1].bits()? << 32 | args[0].bits()?),
-        (Calc::HalfToSingle, ..) => made(float::convert(Float::Half, Float::Single, args[0].bits()? & 0xffff)),
-        (Calc::FloatToHalf, &Type::Float(from), _) => {
-            made(sign_extend(float::convert(from, Float::Half, args[0].bits()?) as u64, 16).into())
-        }
-        (Calc::FConvert, &Type::Float(from), &Type::Float(to)) => made(float::convert(from, to, args[0].bits()?)),
-        (Calc::UToF, _, &Type::Float(to)) => made(float::from_integer(to, &args[0].integer()?)),
-        (Calc::SToF, &Type::Int(width), &Type::Float(to)) => {
-            made(float::from_integer(to, &args[0].integer()?.signed(width as usize)))
-        }
-        (_, &Type::Float(from), &Type::Int(width)) if calc.shape() == Shape::Convert => {
-            Some(Datum::wrapped(float_to_integer(calc, from, width as usize, args[0].bits()?)?, width))
-        }
-        (_, &Type::Float(format), _) => made(float::eval(calc, format, &bits()?)),
-        (_, &Type::Int(width @ ..=64), &Type::Int(..=128)) => {
-            let args: SmallVec<[_; 3]> = bits()?.iter().map(|&bits| Wrapping(bits as i128)).collect();
-            made(integer::eval(calc, width as usize, &args)?.0 as u128)
-        }
-        _ => {
-            let args: Vec<BigInt> = args.iter().map(Datum::integer).collect::<Option<_>>()?;
-            Some(Datum::wrapped(integer::eval(calc, operand.bits()? as usize, &args)?, result.bits()?))
-        }
-    }
-}
-
-fn float_to_integer(calc: Calc, format: Float, width: usize, bits: u128) -> Option<BigInt> {
-    let round = match calc {
-        Calc::FloorToS => Round::TowardNegative,
-        Calc::CeilToS => Round::TowardPositive,
-        Calc::RoundToS => Round::NearestTiesToAway,
-        Calc::RintToS => Round::NearestTiesToEven,
-        _ => Round::TowardZero,
+    let to_bits = |(index, arg): (usize, &Datum)| {
+        // The offset that moves a method is one word, and the method two.
+        let is_offset = index == 1 && matches!((calc, operand), (Calc::ToDerived | Calc::ToBase, Type::Method(_)));
+        let width = scalar_width(operand) / if is_offset { 2 } else { 1 };
+        arg.word().map(|word| Bits::new(word.into(), width)).or_else(|| Some(Bits::wrapping(&arg.integer()?, width)))
     };
-    let width = if matches!(calc, Calc::FToSW | Calc::FToUW) { 32 } else { width };
-    let exact = float::to_integer(format, bits, round)?;
-    let cut = if matches!(calc, Calc::FToU | Calc::FToUW) { BigInt::unsigned } else { BigInt::signed };
-    (cut(exact.clone(), width) == exact).then(|| exact.signed(width))
-}
-
-/// The Itanium C++ ABI's operations on member pointers.
-fn member_pointer(calc: Calc, operand: &Type, args: &[u128]) -> u128 {
-    let is_method = matches!(operand, Type::Method(_));
-    let word_bits = operand.size() * if is_method { 4 } else { 8 };
-    let ones = (1 << word_bits) - 1;
-    let is_null = |pointer: u128| if is_method { pointer & ones == 0 } else { pointer == ones };
-    match calc {
-        Calc::DataMember | Calc::DirectMethod => args[0],
-        Calc::VirtualMethod => (args[0] + 1) & ones,
-        Calc::MemberIsSet => (!is_null(args[0])).into(),
-        Calc::MethodIsVirtual => args[0] & 1,
-        Calc::MemberEq => (args[0] == args[1] || (is_null(args[0]) && is_null(args[1]))).into(),
-        Calc::MemberAddress => args[0] + args[1],
-        _ if !is_method && is_null(args[0]) => args[0],
-        _ => {
-            let step = if calc == Calc::ToDerived { args[1] } else { args[1].wrapping_neg() };
-            args[0].wrapping_add(step << if is_method { word_bits } else { 0 })
-        }
+    let args: SmallVec<[Bits; 3]> = args.iter().enumerate().map(to_bits).collect::<Option<_>>()?;
+    let Scalar { bits, poison } = eval_scalar(calc, operand, result, scalar_width(result), &args);
+    match bits.number() {
+        _ if poison.holds() => None,
+        Some(number) => Some(Datum::from_bits(number, result)),
+        None => Some(Datum::wrapped(bits.integer()?, bits.width())),
     }
 }

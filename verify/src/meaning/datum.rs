@@ -7,7 +7,7 @@ use eggress_ir::Type;
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-use super::integer::Integer;
+use super::integer::Wrap;
 use super::zero_extend;
 use crate::Dice;
 
@@ -23,7 +23,7 @@ pub enum Datum {
     Members(Rc<[Datum]>),
 }
 
-fn scalar_width(ty: &Type) -> u32 {
+pub fn scalar_width(ty: &Type) -> u32 {
     ty.bits().unwrap_or_else(|| ty.size() as u32 * 8)
 }
 

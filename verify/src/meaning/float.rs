@@ -7,6 +7,9 @@ use num_traits::ToPrimitive;
 use rustc_apfloat::ieee::{Double, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
+use super::Bits;
+use super::scalar::eval_float;
+
 /// Evaluates `$body` with `$name` as the type of a format.
 macro_rules! in_format {
     ($format:expr, $name:ident => $body:expr) => {
@@ -28,38 +31,36 @@ fn canonical<F: Float>(x: F) -> u128 {
 
 /// An operation of the `Float` or `FloatTest` shape.
 pub fn eval(calc: Calc, format: Format, args: &[u128]) -> u128 {
+    let args: Vec<Bits> = args.iter().map(|&arg| Bits::new(arg, format.bits())).collect();
+    eval_float(calc, format, &args).number().expect("numbers give a number")
+}
+
+/// One of the operations that the others are made of.
+pub fn primitive(calc: Calc, format: Format, args: [u128; 3]) -> u128 {
     in_format!(format, F => arithmetic::<F>(calc, args))
 }
 
-fn arithmetic<F: Float>(calc: Calc, args: &[u128]) -> u128 {
+fn arithmetic<F: Float>(calc: Calc, args: [u128; 3]) -> u128 {
     use Calc::*;
     let x = |index: usize| F::from_bits(args[index]);
-    let sign = 1 << (F::BITS - 1);
     let integral = |round| x(0).round_to_integral(round).value;
     canonical(match calc {
-        FNeg => return args[0] ^ sign,
-        FAbs => return args[0] & !sign,
-        CopySign => return args[0] & !sign | args[1] & sign,
         FEq => return (x(0) == x(1)).into(),
         FLt => return (x(0) < x(1)).into(),
         FLe => return (x(0) <= x(1)).into(),
         FAdd => (x(0) + x(1)).value,
-        FSub => (x(0) - x(1)).value,
+
         FMul => (x(0) * x(1)).value,
         FDiv => (x(0) / x(1)).value,
         FRem => x(0).c_fmod(x(1)).value,
         Fma => x(0).mul_add(x(1), x(2)).value,
         FSqrt => square_root(x(0)),
-        FMin | FMax if x(0).is_nan() => x(1),
-        FMin | FMax if x(1).is_nan() => x(0),
-        FMin => x(0).minimum(x(1)),
-        FMax => x(0).maximum(x(1)),
         Floor => integral(self::Round::TowardNegative),
         Ceil => integral(self::Round::TowardPositive),
         FTrunc => integral(self::Round::TowardZero),
         Round => integral(self::Round::NearestTiesToAway),
         Rint => integral(self::Round::NearestTiesToEven),
-        _ => unreachable!("{calc} is not a float operation"),
+        _ => unreachable!("{calc} is not a primitive on floats"),
     })
 }
 

@@ -1,132 +1,196 @@
 //! The integer operations, written once for every width.
 
-use std::ops::{BitAnd, BitOr, BitXor, Shl, Shr};
-
 use eggress_ir::typed::Calc;
-use num_traits::{FromPrimitive, Signed, ToPrimitive};
+use num_bigint::BigInt;
+use num_traits::One;
 
-/// Two's-complement integers with room for twice the width: `Wrapping<i128>` up to 64 bits, and `BigInt` beyond.
-pub trait Integer:
-    Clone
-    + Ord
-    + Signed
-    + FromPrimitive
-    + ToPrimitive
-    + Shl<usize, Output = Self>
-    + Shr<usize, Output = Self>
-    + BitAnd<Output = Self>
-    + BitOr<Output = Self>
-    + BitXor<Output = Self>
-{
+use super::{Bits, Operator, Scalar};
+
+/// Cuts an exact number to a width.
+pub trait Wrap {
     /// The low bits, as an unsigned number.
-    fn unsigned(self, width: usize) -> Self {
-        self & ((Self::one() << width) - Self::one())
-    }
+    fn unsigned(self, width: usize) -> Self;
 
     /// The low bits, as a signed number.
+    fn signed(self, width: usize) -> Self;
+}
+
+impl Wrap for BigInt {
+    fn unsigned(self, width: usize) -> Self {
+        self & ((Self::one() << width) - 1)
+    }
+
     fn signed(self, width: usize) -> Self {
         let half = Self::one() << (width - 1);
-        (self + half.clone()).unsigned(width) - half
+        (self + &half).unsigned(width) - half
     }
 }
 
-impl Integer for std::num::Wrapping<i128> {}
-impl Integer for num_bigint::BigInt {}
+impl Bits {
+    /// The magnitude of a signed number, as an unsigned one.
+    pub fn magnitude(&self) -> Bits {
+        self.is_negative().choose(&-self, self)
+    }
 
-/// The result on unsigned operands of `width` bits, which the caller cuts to the result's width. `None` is poison.
-pub fn eval<T: Integer>(calc: Calc, width: usize, args: &[T]) -> Option<T> {
-    use Calc::*;
-    let u = |index: usize| args[index].clone();
-    let s = |index: usize| u(index).signed(width);
-    let truth = |holds: bool| if holds { T::one() } else { T::zero() };
-    let fits_signed = |exact: &T| exact.clone().signed(width) == *exact;
-    let fits_unsigned = |exact: &T| exact.clone().unsigned(width) == *exact;
-    let promised = |exact: T| Some(exact).filter(fits_signed);
-    let amount = || u(1).to_usize().filter(|&amount| amount < width);
-    let turn = || (u(args.len() - 1) % T::from_usize(width)?).to_usize();
-    let divisor = |divisor: T| Some(divisor).filter(|divisor| !divisor.is_zero());
-    let quotient = || promised(s(0) / divisor(s(1))?);
-    let half = || T::one() << (width - 1);
-    let is_set = |bit: &usize| !((u(0) >> *bit) & T::one()).is_zero();
-    let reversed = |unit: usize| {
-        (0..width).step_by(unit).fold(T::zero(), |done, start| (done << unit) | (u(0) >> start).unsigned(unit))
-    };
-    Some(match calc {
-        Add => u(0) + u(1),
-        Sub => u(0) - u(1),
-        Mul => u(0) * u(1),
-        AddNsw => promised(s(0) + s(1))?,
-        SubNsw => promised(s(0) - s(1))?,
-        MulNsw => promised(s(0) * s(1))?,
-        ShlNsw => promised(s(0) << amount()?)?,
-        MulHs => (s(0) * s(1)) >> width,
-        MulHu => (u(0) * u(1)) >> width,
-        SDiv => quotient()?,
-        SDivExact => quotient().filter(|_| (s(0) % s(1)).is_zero())?,
-        UDiv => u(0) / divisor(u(1))?,
-        SRem => s(0) - quotient()? * s(1),
-        URem => u(0) % divisor(u(1))?,
-        And => u(0) & u(1),
-        Or => u(0) | u(1),
-        Xor => u(0) ^ u(1),
-        Shl => u(0) << amount()?,
-        LShr => u(0) >> amount()?,
-        AShr => s(0) >> amount()?,
-        FShl => (((u(0) << width) | u(1)) << turn()?) >> width,
-        FShr => ((u(0) << width) | u(1)) >> turn()?,
-        RotL => (((u(0) << width) | u(0)) << turn()?) >> width,
-        RotR => ((u(0) << width) | u(0)) >> turn()?,
-        SMin => s(0).min(s(1)),
-        SMax => s(0).max(s(1)),
-        UMin => u(0).min(u(1)),
-        UMax => u(0).max(u(1)),
-        Abs => s(0).abs(),
-        SAddSat => (s(0) + s(1)).clamp(-half(), half() - T::one()),
-        SSubSat => (s(0) - s(1)).clamp(-half(), half() - T::one()),
-        UAddSat => (u(0) + u(1)).min((-T::one()).unsigned(width)),
-        USubSat => (u(0) - u(1)).max(T::zero()),
-        Clz => T::from_usize((0..width).rev().take_while(|bit| !is_set(bit)).count())?,
-        Ctz => T::from_usize((0..width).take_while(|bit| !is_set(bit)).count())?,
-        Popcount => T::from_usize((0..width).filter(is_set).count())?,
-        ByteSwap => reversed(8),
-        BitReverse => reversed(1),
+    /// The signed quotient, towards zero.
+    pub fn sdiv(&self, divisor: &Bits) -> Bits {
+        let quotient = self.magnitude().udiv(&divisor.magnitude());
+        (self.is_negative() ^ divisor.is_negative()).choose(&-&quotient, &quotient)
+    }
 
-        Eq => truth(u(0) == u(1)),
-        Ne => truth(u(0) != u(1)),
-        Slt => truth(s(0) < s(1)),
-        Sle => truth(s(0) <= s(1)),
-        Ult => truth(u(0) < u(1)),
-        Ule => truth(u(0) <= u(1)),
-        SAddOverflows => truth(!fits_signed(&(s(0) + s(1)))),
-        SSubOverflows => truth(!fits_signed(&(s(0) - s(1)))),
-        SMulOverflows => truth(!fits_signed(&(s(0) * s(1)))),
-        UAddOverflows => truth(!fits_unsigned(&(u(0) + u(1)))),
-        USubOverflows => truth(!fits_unsigned(&(u(0) - u(1)))),
-        UMulOverflows => truth(!fits_unsigned(&(u(0) * u(1)))),
-
-        Trunc | ZExt | Bitcast => u(0),
-        SExt => s(0),
-        SExtLow | AssumeSExt | AssumeZExt => {
-            let bits = u(1).to_usize().filter(|bits| (1..=width).contains(bits))?;
-            let extended = if calc == AssumeZExt { u(0).unsigned(bits) } else { u(0).signed(bits).unsigned(width) };
-            Some(extended).filter(|extended| calc == SExtLow || *extended == u(0))?
+    /// The dividend, if the divisor is zero, as in the next.
+    pub fn urem(&self, divisor: &Bits) -> Bits {
+        match divisor.number() {
+            Some(power) if power.is_power_of_two() => self & Bits::new(power - 1, self.width()),
+            _ => self - self.udiv(divisor) * divisor,
         }
-        ShlW => on_low_word(Shl, u(0), u(1).unsigned(5))?,
-        LShrW => on_low_word(LShr, u(0), u(1).unsigned(5))?,
-        AShrW => on_low_word(AShr, u(0), u(1).unsigned(5))?,
-        SDivW => on_low_word(SDiv, u(0), u(1))?,
-        UDivW => on_low_word(UDiv, u(0), u(1))?,
-        SRemW => on_low_word(SRem, u(0), u(1))?,
-        URemW => on_low_word(URem, u(0), u(1))?,
-        RotLW => on_low_word(RotL, u(0), u(1))?,
-        RotRW => on_low_word(RotR, u(0), u(1))?,
-        ClzW => eval(Clz, 32, &[u(0).unsigned(32)])?,
-        CtzW => eval(Ctz, 32, &[u(0).unsigned(32)])?,
-        PopcountW => eval(Popcount, 32, &[u(0).unsigned(32)])?,
-        _ => unreachable!("{calc} is not an integer operation"),
-    })
+    }
+
+    pub fn srem(&self, divisor: &Bits) -> Bits {
+        self - self.sdiv(divisor) * divisor
+    }
+
+    /// The upper half of the product of the operands, each extended by `extend`.
+    pub fn high_product(&self, other: &Bits, extend: fn(&Bits, u32) -> Bits) -> Bits {
+        let width = self.width();
+        (extend(self, 2 * width) * extend(other, 2 * width)).extract(width, width)
+    }
+
+    /// The upper half of these bits above `low`, shifted left by less than the width.
+    pub fn funnel_left(&self, low: &Bits, amount: &Bits) -> Bits {
+        self << amount | low >> (self.constant(self.width().into()) - amount)
+    }
+
+    /// The lower half of these bits above `low`, shifted right by less than the width.
+    pub fn funnel_right(&self, low: &Bits, amount: &Bits) -> Bits {
+        low >> amount | self << (self.constant(self.width().into()) - amount)
+    }
+
+    /// How many bits the unsigned number has, as a number of `width` bits.
+    pub fn length(&self, width: u32) -> Bits {
+        Bits::apply(Operator::Length, self.width().ilog2() + 1, &[self]).zext(width)
+    }
+
+    pub fn leading_zeros(&self) -> Bits {
+        self.constant(self.width().into()) - self.length(self.width())
+    }
+
+    /// As a number of `width` bits.
+    pub fn trailing_zeros(&self, width: u32) -> Bits {
+        (0..self.width()).rev().fold(Bits::new(self.width().into(), width), |higher, bit| {
+            self.extract(bit, 1).choose(&Bits::new(bit.into(), width), &higher)
+        })
+    }
+
+    /// As a number that is just wide enough.
+    pub fn count_ones(&self) -> Bits {
+        let (width, half) = (self.width(), self.width() / 2);
+        if width == 1 {
+            return self.clone();
+        }
+        let count = |low, bits| self.extract(low, bits).count_ones().zext(width.ilog2() + 1);
+        count(0, half) + count(half, width - half)
+    }
+
+    /// Reverses the order of the groups of `unit` bits.
+    pub fn reversed(&self, unit: u32) -> Bits {
+        let half = self.width() / unit / 2 * unit;
+        if half == 0 {
+            return self.clone();
+        }
+        self.extract(0, half).reversed(unit).concat(&self.extract(half, self.width() - half).reversed(unit))
+    }
 }
 
-fn on_low_word<T: Integer>(calc: Calc, a: T, b: T) -> Option<T> {
-    Some(eval(calc, 32, &[a.unsigned(32), b.unsigned(32)])?.signed(32))
+/// The result of an operation that is no conversion. That of a test has one bit.
+pub fn eval(calc: Calc, args: &[Bits]) -> Scalar {
+    use Calc::*;
+    let (a, b, width) = (&args[0], &args[1.min(args.len() - 1)], args[0].width());
+    let whole = || a.constant(width.into());
+    let turn = || args[args.len() - 1].urem(&whole());
+    let test = |calc| eval(calc, args).bits;
+    let least = || a.constant(1) << a.constant(i128::from(width) - 1);
+    let is_too_far = || !b.ult(&whole());
+    let has_no_quotient = || b.is(0) | a.equals(&least()) & b.is(-1);
+    let signed_limit = || a.is_negative().choose(&least(), &!least());
+    // Whether a result that is exact in more bits is lost in this width.
+    let is_lost = |exact: Bits| !exact.sext(width).sext(exact.width()).equals(&exact);
+    let on_low_half = |calc, b: &Bits| {
+        let Scalar { bits, poison } = eval(calc, &[a.zext(32), b.zext(32)]);
+        Scalar { bits: bits.sext(width), poison }
+    };
+    let unless = |poison: Bits, bits: Bits| Scalar { bits, poison };
+    let bits = match calc {
+        AddNsw => return unless(test(SAddOverflows), a + b),
+        SubNsw => return unless(test(SSubOverflows), a - b),
+        MulNsw => return unless(test(SMulOverflows), a * b),
+        ShlNsw => return unless(is_too_far() | !(a << b).ashr(b).equals(a), a << b),
+        SDiv => return unless(has_no_quotient(), a.sdiv(b)),
+        SDivExact => return unless(has_no_quotient() | !a.srem(b).is(0), a.sdiv(b)),
+        SRem => return unless(has_no_quotient(), a.srem(b)),
+        UDiv => return unless(b.is(0), a.udiv(b)),
+        URem => return unless(b.is(0), a.urem(b)),
+        Shl => return unless(is_too_far(), a << b),
+        LShr => return unless(is_too_far(), a >> b),
+        AShr => return unless(is_too_far(), a.ashr(b)),
+        SExtLow | AssumeSExt | AssumeZExt => {
+            let unused = whole() - b;
+            let extended = if calc == AssumeZExt { (a << &unused) >> &unused } else { (a << &unused).ashr(&unused) };
+            let is_broken = if calc == SExtLow { Bits::truth(false) } else { !extended.equals(a) };
+            return unless(!unused.ult(&whole()) | is_broken, extended);
+        }
+        ShlW => return on_low_half(Shl, &b.zext(5)),
+        LShrW => return on_low_half(LShr, &b.zext(5)),
+        AShrW => return on_low_half(AShr, &b.zext(5)),
+        SDivW => return on_low_half(SDiv, b),
+        UDivW => return on_low_half(UDiv, b),
+        SRemW => return on_low_half(SRem, b),
+        URemW => return on_low_half(URem, b),
+        RotLW => return on_low_half(RotL, b),
+        RotRW => return on_low_half(RotR, b),
+        ClzW => return on_low_half(Clz, b),
+        CtzW => return on_low_half(Ctz, b),
+        PopcountW => return on_low_half(Popcount, b),
+
+        Add => a + b,
+        Sub => a - b,
+        Mul => a * b,
+        MulHs => a.high_product(b, Bits::sext),
+        MulHu => a.high_product(b, Bits::zext),
+        And => a & b,
+        Or => a | b,
+        Xor => a ^ b,
+        FShl => a.funnel_left(b, &turn()),
+        FShr => a.funnel_right(b, &turn()),
+        RotL => a.funnel_left(a, &turn()),
+        RotR => a.funnel_right(a, &turn()),
+        SMin => a.slt(b).choose(a, b),
+        SMax => a.slt(b).choose(b, a),
+        UMin => a.ult(b).choose(a, b),
+        UMax => a.ult(b).choose(b, a),
+        Abs => a.magnitude(),
+        SAddSat => test(SAddOverflows).choose(&signed_limit(), &(a + b)),
+        SSubSat => test(SSubOverflows).choose(&signed_limit(), &(a - b)),
+        UAddSat => test(UAddOverflows).choose(&a.constant(-1), &(a + b)),
+        USubSat => test(USubOverflows).choose(&a.constant(0), &(a - b)),
+        Clz => a.leading_zeros(),
+        Ctz => a.trailing_zeros(width),
+        Popcount => a.count_ones().zext(width),
+        ByteSwap => a.reversed(8),
+        BitReverse => a.reversed(1),
+
+        Eq => a.equals(b),
+        Ne => !a.equals(b),
+        Slt => a.slt(b),
+        Sle => !b.slt(a),
+        Ult | USubOverflows => a.ult(b),
+        Ule => !b.ult(a),
+        SAddOverflows => is_lost(a.sext(width + 1) + b.sext(width + 1)),
+        SSubOverflows => is_lost(a.sext(width + 1) - b.sext(width + 1)),
+        SMulOverflows => is_lost(a.sext(2 * width) * b.sext(2 * width)),
+        UAddOverflows => (a.zext(width + 1) + b.zext(width + 1)).extract(width, 1),
+        UMulOverflows => !a.high_product(b, Bits::zext).is(0),
+        _ => unreachable!("{calc} is not an integer operation"),
+    };
+    Scalar::defined(bits)
 }

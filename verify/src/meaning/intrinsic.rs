@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use rustc_apfloat::Round;
 
-use super::integer::Integer;
+use super::integer::Wrap;
 use super::{Datum, apply, float, libm};
 
 /// The results of an intrinsic, given its operands with their types. One that is unspecified comes back as poison.

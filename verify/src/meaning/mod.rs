@@ -1,6 +1,10 @@
 //! What each pure operation means, apart from any program.
+//!
+//! Each [`Calc`](eggress_ir::typed::Calc) and each pure instruction has one meaning, on [`Bits`]. The executors run it on
+//! numbers, and the prover on unknowns, so the tests against QEMU also vouch for the proofs.
 
 mod atomic;
+mod bits;
 mod calc;
 mod datum;
 mod float;
@@ -8,12 +12,16 @@ mod integer;
 mod intrinsic;
 mod libm;
 mod opcode;
+mod scalar;
 
 pub use atomic::updated;
+pub use bits::{Bits, Operator, Term};
 pub use calc::{apply, eval_calc};
-pub use datum::{Datum, read_bits, write_bits};
+pub use datum::{Datum, read_bits, scalar_width, write_bits};
+pub use integer::Wrap;
 pub use intrinsic::{apply_intrinsic, depends_on_fusion};
-pub use opcode::{boxed, condition_holds, eval_opcode};
+pub use opcode::{boxed, condition, condition_holds, eval_instruction, eval_opcode, in_register};
+pub use scalar::{Scalar, eval_scalar};
 
 /// Sign-extends the low 1 to 64 bits of a word.
 pub fn sign_extend(word: u64, bits: u32) -> u64 {

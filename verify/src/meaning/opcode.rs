@@ -7,27 +7,42 @@ use eggress_ir::Float::{self, Double, Half, Single};
 use eggress_ir::machine::Imm;
 use eggress_ir::target::{Class, Cond, Opcode, Rounding, Xlen};
 use eggress_ir::typed::Calc;
-use num_bigint::BigInt;
-use num_traits::ToPrimitive;
-use rustc_apfloat::Round;
 use smallvec::SmallVec;
 
-use super::{float, sign_extend, zero_extend};
+use super::scalar::{eval_float, from_integer, to_integer};
+use super::{Bits, Operator, Scalar};
 
 /// A float as a register holds it, with ones above it.
 pub fn boxed(bits: u64, width: u32) -> u64 {
     bits | u64::MAX.checked_shl(width).unwrap_or(0)
 }
 
+/// As [`boxed`], on numbers or terms.
+pub fn in_register(float: &Bits) -> Bits {
+    if float.width() == 64 { float.clone() } else { Bits::new(u128::MAX, 64 - float.width()).concat(float) }
+}
+
 /// The float that an instruction reads from a register: the canonical NaN, unless it is boxed.
-fn unboxed(register: u64, format: Float) -> u64 {
-    let is_boxed = boxed(register, format.bits()) == register;
-    if is_boxed { zero_extend(register, format.bits()) } else { float::nan(format) as u64 }
+fn unboxed(contents: &Bits, format: Float) -> Bits {
+    let float = contents.zext(format.bits());
+    in_register(&float).equals(contents).choose(&float, &Bits::new(format.quiet_nan(), format.bits()))
 }
 
 /// Whether a branch on these two registers is taken.
+pub fn condition(cond: Cond, a: &Bits, b: &Bits) -> Bits {
+    match cond {
+        Cond::Eq => a.equals(b),
+        Cond::Ne => !a.equals(b),
+        Cond::Lt => a.slt(b),
+        Cond::Ge => !a.slt(b),
+        Cond::Ltu => a.ult(b),
+        Cond::Geu => !a.ult(b),
+    }
+}
+
+/// [`condition`] on numbers.
 pub fn condition_holds(xlen: Xlen, cond: Cond, a: u64, b: u64) -> bool {
-    cond.holds(sign_extend(a, xlen.bits()), sign_extend(b, xlen.bits()))
+    condition(cond, &Bits::new(a.into(), xlen.bits()), &Bits::new(b.into(), xlen.bits())).holds()
 }
 
 /// The result of a pure instruction, given its uses in order. `None` if it is not pure, needs an address, or exists only
@@ -37,100 +52,112 @@ pub fn eval_opcode(xlen: Xlen, opcode: Opcode, imm: &Imm, args: &[u64]) -> Optio
     if info.xlen.is_some_and(|only| only != xlen) {
         return None;
     }
-    let result = match (opcode, imm) {
-        (Opcode::Select | Opcode::Fselect, &Imm::Cond(cond)) => {
-            args[if condition_holds(xlen, cond, args[0], args[1]) { 2 } else { 3 }]
-        }
-        (Opcode::Li, &Imm::Int(imm)) => imm as u64,
-        (Opcode::Lui, &Imm::Int(imm)) => sign_extend((imm as u64) << 12, 32),
-        (_, &Imm::Int(imm)) => integer(opcode, width, *args.first()?, imm as u64)?,
-        (_, &Imm::Rounding(rounding)) => to_integer(opcode, rounding, args[0])?,
-        (_, Imm::None) => integer(opcode, width, *args.first()?, *args.last()?)
-            .or_else(|| arithmetic(opcode, args))
-            .or_else(|| conversion(opcode, args[0]))?,
+    if let (Opcode::Select | Opcode::Fselect, &Imm::Cond(cond)) = (opcode, imm) {
+        return Some(args[if condition_holds(xlen, cond, args[0], args[1]) { 2 } else { 3 }]);
+    }
+    let contents = |(&arg, class): (&u64, &Class)| Bits::new(arg.into(), if *class == Class::Int { width } else { 64 });
+    let mut args: SmallVec<[Bits; 3]> = args.iter().zip(info.uses).map(contents).collect();
+    let mut rounding = None;
+    match *imm {
+        Imm::Int(imm) => args.push(Bits::new(imm as u128, width)),
+        Imm::Rounding(mode) => rounding = Some(mode),
+        Imm::None => {}
         _ => return None,
-    };
-    Some(if info.defs[0] == Class::Int { zero_extend(result, width) } else { result })
+    }
+    Some(eval_instruction(xlen, opcode, &args, rounding)?.number()? as u64)
 }
 
-/// Works on the low `width` bits, and leaves anything above them.
-fn integer(opcode: Opcode, width: u32, a: u64, b: u64) -> Option<u64> {
+/// As [`eval_opcode`], on numbers or terms. An immediate comes last among `args`, as a word.
+pub fn eval_instruction(xlen: Xlen, opcode: Opcode, args: &[Bits], rounding: Option<Rounding>) -> Option<Bits> {
+    let first = args.first()?;
+    let result = match rounding {
+        Some(rounding) => saturated(opcode, rounding, first)?,
+        None => integer(opcode, first, args.last()?)
+            .or_else(|| arithmetic(opcode, args))
+            .or_else(|| conversion(opcode, first))?,
+    };
+    Some(if opcode.info().defs[0] == Class::Int { result.sext(xlen.bits()) } else { in_register(&result) })
+}
+
+/// The result may be narrower than a register, and is then sign-extended.
+fn integer(opcode: Opcode, a: &Bits, b: &Bits) -> Option<Bits> {
     use Opcode::*;
-    let (a, b) = (zero_extend(a, width), zero_extend(b, width));
-    let (signed_a, signed_b) = (sign_extend(a, width) as i64, sign_extend(b, width) as i64);
-    let (amount, low_a) = (b as u32 % width, zero_extend(a, 32));
-    let on_low_half = |whole| Some(sign_extend(integer(whole, 32, a, b)?, 32));
+    let width = a.width();
+    let amount = || b & b.constant(i128::from(width) - 1);
+    let bit = || a.constant(1) << amount();
+    let low_a = || a.zext(32).zext(width);
+    let scaled = |a: &Bits, shift| b + (a << a.constant(shift));
+    let on_low_half = |whole| integer(whole, &a.zext(32), &b.zext(32));
     Some(match opcode {
-        Mv => a,
-        Add | Addi => a.wrapping_add(b),
-        Sub => a.wrapping_sub(b),
+        Mv | Li => a.clone(),
+        Lui => a.zext(20).concat(&Bits::new(0, 12)),
+        Add | Addi => a + b,
+        Sub => a - b,
         And | Andi => a & b,
         Or | Ori => a | b,
         Xor | Xori => a ^ b,
-        Sll | Slli => a << amount,
-        Srl | Srli => a >> amount,
-        Sra | Srai => (signed_a >> amount) as u64,
-        Slt | Slti => (signed_a < signed_b).into(),
-        Sltu | Sltiu => (a < b).into(),
+        Sll | Slli => a << amount(),
+        Srl | Srli => a >> amount(),
+        Sra | Srai => a.ashr(&amount()),
+        Slt | Slti => a.slt(b).zext(width),
+        Sltu | Sltiu => a.ult(b).zext(width),
         Addw | Addiw => on_low_half(Add)?,
         Subw => on_low_half(Sub)?,
         Sllw | Slliw => on_low_half(Sll)?,
         Srlw | Srliw => on_low_half(Srl)?,
         Sraw | Sraiw => on_low_half(Sra)?,
 
-        Mul => a.wrapping_mul(b),
-        Mulh => ((i128::from(signed_a) * i128::from(signed_b)) >> width) as u64,
-        Mulhu => ((u128::from(a) * u128::from(b)) >> width) as u64,
-        Div | Divu if b == 0 => u64::MAX,
-        Rem | Remu if b == 0 => a,
-        Div => signed_a.wrapping_div(signed_b) as u64,
-        Rem => signed_a.wrapping_rem(signed_b) as u64,
-        Divu => a / b,
-        Remu => a % b,
+        Mul => a * b,
+        Mulh => a.high_product(b, Bits::sext),
+        Mulhu => a.high_product(b, Bits::zext),
+        Div => b.is(0).choose(&a.constant(-1), &a.sdiv(b)),
+        Rem => a.srem(b),
+        Divu => a.udiv(b),
+        Remu => a.urem(b),
         Mulw => on_low_half(Mul)?,
         Divw => on_low_half(Div)?,
         Remw => on_low_half(Rem)?,
         Divuw => on_low_half(Divu)?,
         Remuw => on_low_half(Remu)?,
 
-        Sh1add => b.wrapping_add(a << 1),
-        Sh2add => b.wrapping_add(a << 2),
-        Sh3add => b.wrapping_add(a << 3),
-        AddUw => b.wrapping_add(low_a),
-        Sh1addUw => b.wrapping_add(low_a << 1),
-        Sh2addUw => b.wrapping_add(low_a << 2),
-        Sh3addUw => b.wrapping_add(low_a << 3),
-        SlliUw => low_a << amount,
+        Sh1add => scaled(a, 1),
+        Sh2add => scaled(a, 2),
+        Sh3add => scaled(a, 3),
+        AddUw => b + low_a(),
+        Sh1addUw => scaled(&low_a(), 1),
+        Sh2addUw => scaled(&low_a(), 2),
+        Sh3addUw => scaled(&low_a(), 3),
+        SlliUw => low_a() << amount(),
 
         Andn => a & !b,
         Orn => a | !b,
         Xnor => !(a ^ b),
-        Min => signed_a.min(signed_b) as u64,
-        Max => signed_a.max(signed_b) as u64,
-        Minu => a.min(b),
-        Maxu => a.max(b),
-        Rol => a << amount | a.unbounded_shr(width - amount),
-        Ror | Rori => a >> amount | a.unbounded_shl(width - amount),
-        Clz => (a.leading_zeros() - (64 - width)).into(),
-        Ctz => a.trailing_zeros().min(width).into(),
-        Cpop => a.count_ones().into(),
-        SextB => sign_extend(a, 8),
-        SextH => sign_extend(a, 16),
-        ZextH => zero_extend(a, 16),
-        Rev8 => a.swap_bytes() >> (64 - width),
+        Min => a.slt(b).choose(a, b),
+        Max => a.slt(b).choose(b, a),
+        Minu => a.ult(b).choose(a, b),
+        Maxu => a.ult(b).choose(b, a),
+        Rol => a.funnel_left(a, &amount()),
+        Ror | Rori => a.funnel_right(a, &amount()),
+        Clz => a.leading_zeros(),
+        Ctz => a.trailing_zeros(width),
+        Cpop => a.count_ones().zext(width),
+        SextB => a.zext(8),
+        SextH => a.zext(16),
+        ZextH => a.zext(16).zext(width),
+        Rev8 => a.reversed(8),
         Rolw => on_low_half(Rol)?,
         Rorw | Roriw => on_low_half(Ror)?,
         Clzw => on_low_half(Clz)?,
         Ctzw => on_low_half(Ctz)?,
         Cpopw => on_low_half(Cpop)?,
 
-        Bclr | Bclri => a & !(1 << amount),
-        Bext | Bexti => a >> amount & 1,
-        Binv | Binvi => a ^ 1 << amount,
-        Bset | Bseti => a | 1 << amount,
+        Bclr | Bclri => a & !bit(),
+        Bext | Bexti => (a >> amount()) & a.constant(1),
+        Binv | Binvi => a ^ bit(),
+        Bset | Bseti => a | bit(),
 
-        CzeroEqz => a * u64::from(b != 0),
-        CzeroNez => a * u64::from(b == 0),
+        CzeroEqz => b.is(0).choose(&a.constant(0), a),
+        CzeroNez => b.is(0).choose(a, &a.constant(0)),
         _ => return None,
     })
 }
@@ -140,7 +167,7 @@ fn source_format(opcode: Opcode) -> Float {
     if opcode.name().ends_with(".s") { Single } else { Double }
 }
 
-fn arithmetic(opcode: Opcode, args: &[u64]) -> Option<u64> {
+fn arithmetic(opcode: Opcode, args: &[Bits]) -> Option<Bits> {
     use Opcode::*;
     // The operation, and the operands that are negated first.
     let (calc, negated): (_, &[usize]) = match opcode {
@@ -166,56 +193,56 @@ fn arithmetic(opcode: Opcode, args: &[u64]) -> Option<u64> {
         _ => return None,
     };
     let format = source_format(opcode);
-    let mut args: SmallVec<[u128; 3]> = args.iter().map(|&arg| unboxed(arg, format).into()).collect();
-    negated.iter().for_each(|&index| args[index] ^= 1 << (format.bits() - 1));
-    let result = float::eval(calc, format, &args) as u64;
-    Some(if calc.is_test() { result } else { boxed(result, format.bits()) })
+    let mut args: SmallVec<[Bits; 3]> = args.iter().map(|arg| unboxed(arg, format)).collect();
+    for &index in negated {
+        args[index] = eval_float(Calc::FNeg, format, &args[index..=index]);
+    }
+    let result = eval_float(calc, format, &args);
+    Some(if calc.is_test() { result.zext(32) } else { result })
 }
 
-fn conversion(opcode: Opcode, a: u64) -> Option<u64> {
+fn conversion(opcode: Opcode, a: &Bits) -> Option<Bits> {
     use Opcode::*;
-    let converted = |from, to: Float| boxed(float::convert(from, to, unboxed(a, from).into()) as u64, to.bits());
-    let integer = match opcode {
-        FmvXD | FmvDX => return Some(a),
-        FmvXW => return Some(sign_extend(a, 32)),
-        FmvWX => return Some(boxed(a, 32)),
-        FmvXH => return Some(sign_extend(a, 16)),
-        FmvHX => return Some(boxed(a, 16)),
-        FcvtSD => return Some(converted(Double, Single)),
-        FcvtDS => return Some(converted(Single, Double)),
-        FcvtSH => return Some(converted(Half, Single)),
-        FcvtHS => return Some(converted(Single, Half)),
-        FcvtHD => return Some(converted(Double, Half)),
-        FcvtSW | FcvtDW => BigInt::from(a as i32),
-        FcvtSWu | FcvtDWu => BigInt::from(a as u32),
-        FcvtSL | FcvtDL => BigInt::from(a as i64),
-        FcvtSLu | FcvtDLu => BigInt::from(a),
-        _ => return None,
-    };
+    let converted = |from, to: Float| Bits::apply(Operator::Convert(from, to), to.bits(), &[&unboxed(a, from)]);
     let format = if matches!(opcode, FcvtSW | FcvtSWu | FcvtSL | FcvtSLu) { Single } else { Double };
-    Some(boxed(float::from_integer(format, &integer) as u64, format.bits()))
+    Some(match opcode {
+        FmvXD | FmvDX => a.clone(),
+        FmvXW | FmvWX => a.zext(32),
+        FmvXH | FmvHX => a.zext(16),
+        FcvtSD => converted(Double, Single),
+        FcvtDS => converted(Single, Double),
+        FcvtSH => converted(Half, Single),
+        FcvtHS => converted(Single, Half),
+        FcvtHD => converted(Double, Half),
+        FcvtSW | FcvtDW => from_integer(format, &a.zext(32), true),
+        FcvtSWu | FcvtDWu => from_integer(format, &a.zext(32), false),
+        FcvtSL | FcvtDL => from_integer(format, a, true),
+        FcvtSLu | FcvtDLu => from_integer(format, a, false),
+        _ => return None,
+    })
 }
 
-/// Saturates, and takes a NaN to the greatest integer.
-fn to_integer(opcode: Opcode, rounding: Rounding, a: u64) -> Option<u64> {
+/// A float as an integer. It saturates, and takes a NaN to the greatest.
+fn saturated(opcode: Opcode, rounding: Rounding, a: &Bits) -> Option<Bits> {
     use Opcode::*;
-    let (width, least, greatest): (u32, i128, i128) = match opcode {
-        FcvtWS | FcvtWD => (32, i32::MIN.into(), i32::MAX.into()),
-        FcvtWuS | FcvtWuD => (32, 0, u32::MAX.into()),
-        FcvtLS | FcvtLD => (64, i64::MIN.into(), i64::MAX.into()),
-        FcvtLuS | FcvtLuD => (64, 0, u64::MAX.into()),
+    let (width, is_signed) = match opcode {
+        FcvtWS | FcvtWD => (32, true),
+        FcvtWuS | FcvtWuD => (32, false),
+        FcvtLS | FcvtLD => (64, true),
+        FcvtLuS | FcvtLuD => (64, false),
         _ => return None,
     };
-    let round = match rounding {
-        Rounding::NearestEven | Rounding::Dynamic => Round::NearestTiesToEven,
-        Rounding::TowardZero => Round::TowardZero,
-        Rounding::Down => Round::TowardNegative,
-        Rounding::Up => Round::TowardPositive,
-        Rounding::NearestAway => Round::NearestTiesToAway,
+    let rounding = match rounding {
+        Rounding::NearestEven | Rounding::Dynamic => Calc::Rint,
+        Rounding::TowardZero => Calc::FTrunc,
+        Rounding::Down => Calc::Floor,
+        Rounding::Up => Calc::Ceil,
+        Rounding::NearestAway => Calc::Round,
     };
     let format = source_format(opcode);
-    let bits = unboxed(a, format).into();
-    let limit = if float::eval(Calc::FLt, format, &[bits, 0]) == 1 { least } else { greatest };
-    let exact = float::to_integer(format, bits, round).and_then(|exact| exact.to_i128());
-    Some(sign_extend(exact.map_or(limit, |exact| exact.clamp(least, greatest)) as u64, width))
+    let x = unboxed(a, format);
+    let Scalar { bits, poison: is_beyond } = to_integer(format, &x, rounding, width, is_signed);
+    let least = Bits::new(u128::from(is_signed) << (width - 1), width);
+    let limit = eval_float(Calc::FLt, format, &[x.clone(), x.constant(0)]).choose(&least, &!&least);
+    Some(is_beyond.choose(&limit, &bits))
 }

@@ -1,34 +1,37 @@
 //! The expressions in guards and computed constants. They work on 128-bit integers; one that overflows or is
 //! undefined makes its rule not apply.
 
-use eggress_ir::named_enum;
-use eggress_ir::target::{Extension, Isa, constant_steps, fits_imm12};
+use crate::named_enum;
+use crate::target::{Extension, Isa, constant_steps, fits_imm12};
 
-use crate::facts::{Facts, mask};
+/// The variable that `result` names in a query: the whole left side.
+pub const RESULT: usize = usize::MAX;
 
-#[derive(Clone, Debug)]
+/// An integer that is computed when a rule matches. A truth value is 0 or 1.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Expr {
+    /// A literal.
     Number(i128),
-    /// What is known about a variable.
+    /// What is known about the variable with this number.
     Query(Query, usize),
+    /// A function or an operator, and its operands.
     Apply(Function, Vec<Expr>),
     /// The bits in a register.
     Xlen,
+    /// Whether the machine has an extension.
     Has(Extension),
-}
-
-/// What queries can learn about a variable.
-pub struct Operand {
-    pub facts: Facts,
-    pub width: u32,
-    pub depth: u32,
+    /// Whether the accesses at the addresses that two variables stand for have no byte in common.
+    Apart(usize, usize),
 }
 
 named_enum! {
+    /// What an expression can ask about a variable.
     pub enum Query {
         /// The signed value of a constant. `#c` alone means this.
         Signed = "signed",
-        Unsigned = "unsigned",
+        /// The unsigned value of a constant.
+Unsigned = "unsigned",
+/// The bits of its type, or 0 for an array or a record.
         Width = "width",
         /// Whether the value is a constant.
         Known = "known",
@@ -42,6 +45,8 @@ Depth = "depth",
 }
 
 named_enum! {
+    /// The operators, which are Rust's, and the functions.
+    #[allow(missing_docs, reason = "an operator is its name")]
     pub enum Function {
         Or = "||",
         And = "&&",
@@ -104,6 +109,7 @@ impl Function {
         .map(|level| level as u8)
     }
 
+    /// How many operands it takes.
     pub fn arity(self) -> usize {
         match self {
             Function::Precision => 3,
@@ -122,19 +128,37 @@ impl Expr {
         }
     }
 
-    pub fn eval(&self, isa: Isa, variable: &impl Fn(usize) -> Option<Operand>) -> Option<i128> {
+    /// This expression and every one inside it.
+    pub fn walk(&self) -> impl Iterator<Item = &Expr> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let expr = pending.pop()?;
+            if let Expr::Apply(_, args) = expr {
+                pending.extend(args);
+            }
+            Some(expr)
+        })
+    }
+
+    /// The value, given the answer to each `Query` and `Apart`. `None` if it overflows or is undefined.
+    pub fn eval(&self, isa: Isa, answer: &dyn Fn(&Expr) -> Option<i128>) -> Option<i128> {
+        match self {
+            Expr::Number(number) => Some(*number),
+            Expr::Query(..) | Expr::Apart(..) => answer(self),
+            Expr::Xlen => Some(isa.xlen.bits().into()),
+            Expr::Has(extension) => Some(isa.has(*extension).into()),
+            Expr::Apply(function, args) => function.apply(|index| args[index].eval(isa, answer)),
+        }
+    }
+}
+
+impl Function {
+    /// The result, given a way to get each operand. `&&` and `||` ask for the second only if they need it.
+    pub fn apply(self, arg: impl Fn(usize) -> Option<i128>) -> Option<i128> {
         use Function::*;
-        let (function, args) = match self {
-            Expr::Number(number) => return Some(*number),
-            Expr::Query(query, index) => return query.answer(variable(*index)?),
-            Expr::Xlen => return Some(isa.xlen.bits().into()),
-            Expr::Has(extension) => return Some(isa.has(*extension).into()),
-            Expr::Apply(function, args) => (function, args),
-        };
-        let a = args[0].eval(isa, variable)?;
-        let arg = |index: usize| args[index].eval(isa, variable);
+        let a = arg(0)?;
         let amount = |n: i128| u32::try_from(n).ok().filter(|&n| n < 127);
-        Some(match function {
+        Some(match self {
             Or => (a != 0 || arg(1)? != 0).into(),
             And => (a != 0 && arg(1)? != 0).into(),
             Eq => (a == arg(1)?).into(),
@@ -166,7 +190,7 @@ impl Expr {
             Steps => constant_steps(a as i64).len() as i128,
             Reciprocal => reciprocal(a, arg(1)?)?.0.try_into().ok()?,
             Precision => {
-                let bits = arg(1)?;
+                let bits = arg(1).filter(|&bits| bits >= 0)?;
                 // The rounding error, times any dividend, must stay below one unit of the quotient.
                 (arg(2)?.max(bits)..128)
                     .find(|&s| reciprocal(a, s).is_some_and(|(_, error)| error <= 1 << (s - bits)))?
@@ -182,19 +206,4 @@ fn reciprocal(divisor: i128, shift: i128) -> Option<(u128, u128)> {
     let divisor = u128::try_from(divisor).ok().filter(|&divisor| divisor > 0)?;
     let power = 1u128.checked_shl(shift.try_into().ok()?)?;
     Some((power.div_ceil(divisor), (divisor - power % divisor) % divisor))
-}
-
-impl Query {
-    fn answer(self, Operand { facts, width, depth }: Operand) -> Option<i128> {
-        Some(match self {
-            Query::Width => width.into(),
-            Query::Depth => depth.into(),
-            Query::Known => facts.constant().is_some().into(),
-            _ if width > 64 => return None,
-            Query::Signed => facts.constant()?.into(),
-            Query::Unsigned => (facts.constant()? as u64 & mask(width)).into(),
-            Query::Maybe => (facts.maybe() & mask(width)).into(),
-            Query::Significant => (65 - facts.signs).into(),
-        })
-    }
 }
