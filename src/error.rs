@@ -56,6 +56,14 @@ pub enum Cause {
     Forbidden(#[from] crate::ForbiddenCall),
     #[error("its output is ill-formed: {0}")]
     IllFormed(#[from] validate::Error),
+    /// A pass of the user's, next to this one, failed or left the function ill-formed.
+    #[error("the pass `{name}`: {cause}")]
+    Own {
+        /// That pass's name.
+        name: String,
+        /// What went wrong.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
     #[error("it panicked")]
     Panic,
 }

@@ -23,8 +23,8 @@ use eggress_host::output;
 pub use eggress_host::{platform, toolchain};
 pub use error::{Cause, Error, Result};
 pub use pipeline::{
-    Allocate, Compiled, ForbiddenCall, FunctionReport, Options, Profiling, Report, Warning, assembly, compile,
-    run_pass, run_passes,
+    Allocate, Compiled, ForbiddenCall, FunctionReport, Options, OwnPass, Profiling, Report, Transform, Warning, When,
+    assembly, compile, explain, run_pass, run_passes,
 };
 pub use {
     eggress_alloc as alloc, eggress_emit as emit, eggress_ir as ir, eggress_profile as profile, eggress_read as read,

@@ -5,12 +5,10 @@
 
 use std::sync::Arc;
 
-use egg::Id;
-use eggress_ir::typed::{Access, Builder, Calc, Function, Inst, Op, Shape, Signature};
+use eggress_ir::typed::{Access, Builder, Calc, Function, Inst, Op, Signature};
 use eggress_ir::{Constant, Edge, Field, Global, RecordSpec, Type, Value};
 
 use crate::flow::expand;
-use crate::graph::{Graph, Kind, Lowered, Node};
 
 const NULL_DATA_MEMBER: i64 = -1;
 
@@ -78,7 +76,7 @@ pub fn lower_global(global: &mut Global) {
 }
 
 /// Gives the function plain types, and its method calls their control flow. What remains are the operations on
-/// member pointers, for [`lower_member`]. Returns whether there was anything to do.
+/// member pointers, for `members.rules`. Returns whether there was anything to do.
 pub fn prepare(function: &mut Function) -> bool {
     let results = function.signature.results.iter().map(|result| &result.ty);
     if !function.values.values().chain(results).any(holds_member_pointer) {
@@ -142,60 +140,4 @@ fn call_method(builder: &mut Builder, inst: &Inst) -> Vec<Value> {
     let args = [&[builder.function.blocks[join].params[0], this], &inst.args[2..]].concat();
     let results: Vec<Type> = inst.results.iter().map(|&result| builder.ty(result).clone()).collect();
     builder.inst(Op::Call(inst.op.call().expect("a method call is a call").clone()), &args, results).to_vec()
-}
-
-pub fn lower_member(graph: &mut Graph, node: &Node) -> Lowered {
-    let calc = node.calc().filter(|calc| calc.shape() == Shape::Member)?;
-    let (first, last) = (node.args[0], node.args[node.args.len() - 1]);
-    let is_method = !graph.ty(first).is_int();
-    let halves = |graph: &mut Graph, method| [0, 1].map(|index| graph.extract(method, index));
-    let method = |graph: &mut Graph, ptr: Id, adjustment: Id| graph.op(Op::Pack, node.ty.clone(), &[ptr, adjustment]);
-    let zero = graph.word(0);
-    let lowered = match calc {
-        Calc::DataMember => first,
-        Calc::DirectMethod => method(graph, first, zero),
-        Calc::VirtualMethod => {
-            let ptr = graph.with_constant(Calc::Add, first, 1);
-            method(graph, ptr, zero)
-        }
-        Calc::MemberIsSet if is_method => {
-            let ptr = graph.extract(first, 0);
-            graph.calc(Calc::Ne, &[ptr, zero])
-        }
-        Calc::MemberIsSet => graph.with_constant(Calc::Ne, first, NULL_DATA_MEMBER),
-        Calc::MethodIsVirtual => match graph.definition(first) {
-            // A function's address is even.
-            Node { kind: Kind::Op(Op::Pack), args, .. }
-                if matches!(graph.definition(args[0]).kind, Kind::Op(Op::Address(_))) =>
-            {
-                graph.int(Type::I1, 0)
-            }
-            _ => {
-                let ptr = graph.extract(first, 0);
-                graph.resize(ptr, 1, false)
-            }
-        },
-        Calc::MemberEq if is_method => {
-            let (a, b) = (halves(graph, first), halves(graph, last));
-            let [same_ptr, null, same_adj] =
-                [[a[0], b[0]], [a[0], zero], [a[1], b[1]]].map(|pair| graph.calc(Calc::Eq, &pair));
-            let rest = graph.calc(Calc::Or, &[null, same_adj]);
-            graph.calc(Calc::And, &[same_ptr, rest])
-        }
-        Calc::MemberEq => graph.calc(Calc::Eq, &[first, last]),
-        Calc::ToDerived | Calc::ToBase => {
-            let shift = if calc == Calc::ToDerived { Calc::Add } else { Calc::Sub };
-            if is_method {
-                let [ptr, adjustment] = halves(graph, first);
-                let adjustment = graph.calc(shift, &[adjustment, last]);
-                method(graph, ptr, adjustment)
-            } else {
-                let (null, moved) =
-                    (graph.with_constant(Calc::Eq, first, NULL_DATA_MEMBER), graph.calc(shift, &[first, last]));
-                graph.calc(Calc::Select, &[null, first, moved])
-            }
-        }
-        _ => graph.calc(Calc::Add, &[last, first]),
-    };
-    Some((calc.name(), lowered))
 }

@@ -11,30 +11,36 @@ mod graph;
 mod legalize;
 mod masks;
 mod optimize;
+pub mod parts;
 mod passes;
 mod pattern;
 mod pool;
 mod promote;
 mod select;
+mod stats;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use eggress_ir::target::{Core, CostModel, Target};
 use eggress_ir::{Body, Effort, Function, Objective, Pass};
 
 pub use abi::lower_global;
+pub use graph::Format;
 use passes::Passes;
 pub use pattern::{Rule, builtin_rules, parse_rules};
 pub use pool::pool_globals;
+pub use stats::{Event, Graphs, Remark, Stats};
 
+/// How to rewrite.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Whether slots are promoted: by `promote`, and by the passes after it as they expose more.
     pub promote: bool,
     /// Whether the optional built-in rules run.
     pub algebra: bool,
+    /// What extraction minimises.
     pub objective: Objective,
+    /// How much is tried.
     pub effort: Effort,
     /// The core whose costs count, in place of each function's own.
     pub core: Option<Arc<Core>>,
@@ -42,6 +48,18 @@ pub struct Options {
     pub rules: Vec<Rule>,
     /// The names of those among them that are used without a proof, for the report.
     pub trusted: Vec<String>,
+    /// The names of built-in rules to leave out.
+    pub disabled: Vec<String>,
+    /// The most iterations of the optional rules, in place of 2, or 4 at the greatest effort.
+    pub iterations: Option<usize>,
+    /// The size of a graph at which they stop, in place of three times its first size plus 1,000.
+    pub nodes: Option<usize>,
+    /// Your own rewrites, analysis, costs and extractor.
+    pub parts: parts::Parts,
+    /// Whether to leave [`Stats::remarks`] about the instructions that have a place in the source.
+    pub explain: bool,
+    /// The text that the module was read from. With it, values keep their names, for [`picture`].
+    pub source: Option<Arc<[u8]>>,
 }
 
 impl Default for Options {
@@ -54,6 +72,12 @@ impl Default for Options {
             core: None,
             rules: Vec::new(),
             trusted: Vec::new(),
+            disabled: Vec::new(),
+            iterations: None,
+            nodes: None,
+            parts: parts::Parts::default(),
+            explain: false,
+            source: None,
         }
     }
 }
@@ -64,19 +88,16 @@ impl Options {
     }
 }
 
-/// What the passes did to one function.
-#[derive(Clone, Debug, Default)]
-pub struct Stats {
-    pub slots: usize,
-    pub slots_promoted: usize,
-    /// How often each rule united two classes.
-    pub fired: BTreeMap<String, u64>,
-}
-
+/// Why a pass did not finish.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
+    /// The input asks for this.
     #[error("{0} is not supported")]
     Unsupported(String),
+    /// A part that was replaced, or a rule that was left out, is at fault.
+    #[error("{0}")]
+    Part(String),
+    /// The fault is eggress's own.
     #[error("{0}")]
     Internal(String),
 }
@@ -87,24 +108,23 @@ pub fn run(pass: Pass, function: &mut Function, options: &Options, stats: &mut S
     let Body::Typed(typed) = &mut function.body else { return Ok(()) };
     // No other pass knows what this one lowers, so it runs ahead of whichever comes first.
     expand::run(&mut function.header, typed)?;
-    if let Some(machine) =
-        (Passes { header: &function.header, options, stats, observe: &mut |_| {} }).run(pass, typed)?
-    {
+    if let Some(machine) = Passes::new(pass, &function.header, typed.target, options, stats).run(typed)? {
         function.body = Body::Machine(machine);
     }
     Ok(())
 }
 
-/// The first e-graph that a pass saturates, in Graphviz's language; if it needs none, the function as it is.
-pub fn dot(pass: Pass, function: &Function, options: &Options) -> Result<String, Error> {
+/// The first e-graph that a pass saturates, with the choices made in it. If it needs none, that of the function as it is.
+pub fn picture(pass: Pass, function: &Function, options: &Options, format: Format) -> Result<String, Error> {
     let Body::Typed(typed) = &function.body else {
         return Err(Error::Unsupported("drawing machine IR as an e-graph".into()));
     };
     let (header, typed) = (&mut function.header.clone(), &mut typed.clone());
     expand::run(header, typed)?;
-    let mut drawing = None;
-    let observe = &mut |body: &graph::Body| _ = drawing.get_or_insert_with(|| body.to_dot());
-    Passes { header, options, stats: &mut Stats::default(), observe }.run(pass, &mut typed.clone())?;
-    let plain = || graph::Body::import(typed, flow::Flow::new(typed).into(), false, &mut graph::Verbatim);
-    drawing.map_or_else(|| Ok(plain()?.to_dot()), Ok)
+    Passes::new(pass, header, typed.target, options, &mut Stats::default()).picture(typed, format)
+}
+
+/// As [`picture`], for Graphviz.
+pub fn dot(pass: Pass, function: &Function, options: &Options) -> Result<String, Error> {
+    picture(pass, function, options, Format::Dot)
 }

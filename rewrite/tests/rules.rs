@@ -16,6 +16,11 @@ fn errors_name_their_place_and_cause() {
         ("r: ?x => ?x", "?x", "must be an operation"),
         ("r: (add ?x 0) ?x", "?x", "expected `=>`"),
         ("r: (add ?x 0) => @x", "@", "no meaning"),
+        ("r: (add (load ?m ?p) ?m) => ?p", "(add (load ?m ?p) ?m)", "these types"),
+        ("r: (store ?m ?p ?v) => ?m", "r: (store ?m ?p ?v) => ?m", "must be a value"),
+        ("r: (abs (phi ?x)) => ?x", "r: (abs (phi ?x)) => ?x", "only inside one phi"),
+        ("r: (abs ?x) => (phi ?x)", "r: (abs ?x) => (phi ?x)", "needs one on the left"),
+        ("r: (or ?p ?q) => ?p if apart(?p, ?q)", "r: (or ?p ?q) => ?p if apart(?p, ?q)", "exactly one load or store"),
     ] {
         let error = parse_rules(source).unwrap_err();
         assert_eq!(&source[error.span], place, "{source}");

@@ -4,6 +4,8 @@ pub mod equivalence;
 pub mod optimality;
 pub mod rules;
 mod subject;
+mod watchdog;
 
 pub use eggress_verify::check::{Counterexample, Failure, Tally, Verdict, search};
 pub use subject::RunPass;
+pub use watchdog::Watchdog;

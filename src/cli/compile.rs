@@ -43,9 +43,13 @@ struct Files {
     #[arg(long)]
     summary: bool,
 
-    /// Show how often each rule fired and how long each pass took, on standard error
+    /// Show how often each rule fired, how large each pass's e-graphs grew, and how long it took, on standard error
     #[arg(long)]
     stats: bool,
+
+    /// Show the rules that lead from each value to its instructions, on standard error
+    #[arg(long)]
+    explain: bool,
 
     /// Keep only this function
     #[arg(long, value_name = "NAME")]
@@ -104,6 +108,8 @@ enum Emit {
     Mlir,
     /// The saturated e-graph of one function in the last pass [default: optimize], for Graphviz
     Dot,
+    /// Its extraction problem, in the JSON of the `egraph-serialize` crate
+    Egraph,
     /// The allocator's models in the CPLEX LP format, as files in the folder that -o names
     Lp,
     /// A page of each function's live ranges, locations, spills and ties; `--function` picks one
@@ -121,11 +127,11 @@ impl CompileArgs {
         let emit = self.emit.unwrap_or(if self.stop_after.is_some() { Emit::Eir } else { Emit::Asm });
         let usage = |message: &str| Err(Error::Usage(message.into()));
         let last = match (emit, self.stop_after) {
-            (Emit::Dot, Some(pass)) if pass > Pass::Select => return usage("that pass has no e-graph"),
-            (Emit::Dot | Emit::Eir, Some(pass)) => pass,
-            (_, Some(_)) => return usage("`--stop-after` goes only with `--emit eir` or `--emit dot`"),
+            (Emit::Dot | Emit::Egraph, Some(pass)) if pass > Pass::Select => return usage("that pass has no e-graph"),
+            (Emit::Dot | Emit::Egraph | Emit::Eir, Some(pass)) => pass,
+            (_, Some(_)) => return usage("`--stop-after` goes only with `--emit eir`, `dot` or `egraph`"),
             (Emit::Lp, None) if self.files.output == Path::new("-") => return usage("`--emit lp` needs `-o FOLDER`"),
-            (Emit::Dot, None) => Pass::Optimize,
+            (Emit::Dot | Emit::Egraph, None) => Pass::Optimize,
             (Emit::Html, None) => Pass::Alloc,
             (_, None) => Pass::Reorder,
         };
@@ -140,17 +146,28 @@ impl Files {
         let solution_files = solutions::files(&self.solution)?;
         options.alloc.solutions = solutions::read(&solution_files)?;
         let (source, mut module, requests) = self.target.read(&self.input, &self.clang_flags)?;
+        options.rewrite.source =
+            (self.explain || matches!(emit, Emit::Dot | Emit::Egraph)).then(|| source.text.as_slice().into());
         let options = &requests::apply(&requests, &options);
         self.select_function(&mut module)?;
+        let explanation = self
+            .explain
+            .then(|| crate::explain(&module, passes, options))
+            .transpose()
+            .map_err(|error| source.locate(error))?;
         // A drawing shows the last pass at work, so that pass is still to come.
-        let (passes, drawn) = passes.split_at(passes.len() - usize::from(emit == Emit::Dot));
+        let (passes, drawn) = passes.split_at(passes.len() - usize::from(matches!(emit, Emit::Dot | Emit::Egraph)));
         let report = run_passes(&mut module, passes, options).map_err(|error| source.locate(error))?;
         solutions::check_used(&options.alloc.solutions, &report)?;
         let mut files = match emit {
             Emit::Asm => vec![(self.output.clone(), crate::assembly(&module, options)?)],
             Emit::Eir => vec![(self.output.clone(), module.to_string().into())],
             Emit::Mlir => vec![(self.output.clone(), crate::mlir(&module)?.into())],
-            Emit::Dot => vec![(self.output.clone(), dot(only_function(&module)?, drawn[0], options)?.into())],
+            Emit::Dot | Emit::Egraph => {
+                let format =
+                    if emit == Emit::Dot { eggress_rewrite::Format::Dot } else { eggress_rewrite::Format::Json };
+                vec![(self.output.clone(), picture(only_function(&module)?, drawn[0], options, format)?.into())]
+            }
             Emit::Html => vec![(self.output.clone(), eggress_bench::allocation_page(&module)?.into())],
             Emit::Lp => models(&report, &self.output)?,
         };
@@ -167,6 +184,7 @@ impl Files {
             output::protect(input.into_iter().chain(flags.files()).chain(&solution_files).map(PathBuf::as_path), path)?;
         }
         output::write_all(&files)?;
+        explanation.into_iter().for_each(note);
         if self.summary {
             note(tables::summary(&report));
         }
@@ -197,12 +215,12 @@ fn only_function(module: &Module) -> Result<&Function> {
     }
 }
 
-fn dot(function: &Function, pass: Pass, options: &Options) -> Result<String> {
+fn picture(function: &Function, pass: Pass, options: &Options, format: eggress_rewrite::Format) -> Result<String> {
     let name = function.header.symbol.clone();
     if function.header.passes.covers(pass) {
         return Err(Error::Usage(format!("@{name} is past `{pass}`, so there is no e-graph to draw")));
     }
-    let drawing = eggress_rewrite::dot(pass, function, &options.rewrite);
+    let drawing = eggress_rewrite::picture(pass, function, &options.rewrite, format);
     drawing.map_err(|cause| Error::Pass { function: name, pass, cause: Box::new(cause.into()) })
 }
 

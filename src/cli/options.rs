@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use clap::{Args, ValueEnum};
 use eggress_alloc::{Allocator, Model, Solver, Weights};
 use eggress_ir::target::{Core, RegSet, Tune};
 use eggress_ir::{Effort, Objective};
+use eggress_rewrite::parts::IlpExtractor;
 
 use super::check::rules::admit;
 use super::registers;
@@ -81,6 +83,22 @@ pub(crate) struct CompileOptions {
     #[arg(long, requires = "rules")]
     trust_rules: bool,
 
+    /// Built-in rules to leave out
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    disable_rule: Vec<String>,
+
+    /// How to choose among a value's equal forms
+    #[arg(long, default_value = "greedy", value_name = "KIND")]
+    extractor: ExtractorKind,
+
+    /// The most iterations of the optional rules [default: 2, or 4 at `--effort max`]
+    #[arg(long, value_name = "N")]
+    egraph_iterations: Option<NonZeroUsize>,
+
+    /// The size of an e-graph at which optional rules stop [default: three times its first size, plus 1000]
+    #[arg(long, value_name = "N")]
+    egraph_nodes: Option<NonZeroUsize>,
+
     /// Give each function a section of its own, so that the linker can drop those that are unused
     #[arg(long)]
     function_sections: bool,
@@ -96,6 +114,14 @@ pub(crate) struct CompileOptions {
     /// Check that the IR is well formed after each pass
     #[arg(long)]
     validate: bool,
+}
+
+#[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+enum ExtractorKind {
+    /// Bottom-up, one class at a time
+    Greedy,
+    /// The cheapest choice for the whole function, by an integer program
+    Ilp,
 }
 
 #[derive(ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,6 +175,17 @@ impl CompileOptions {
             let profile = Profile::parse(&fs::read(path).map_err(Error::io("read", path))?);
             let profile = profile.map_err(|why| Error::Failed(format!("{}: {why}", path.display())))?;
             options.profiling = Profiling::Use(Arc::new(profile));
+        }
+        options.rewrite.iterations = self.egraph_iterations.map(NonZeroUsize::get);
+        options.rewrite.nodes = self.egraph_nodes.map(NonZeroUsize::get);
+        if self.extractor == ExtractorKind::Ilp {
+            options.rewrite.parts.extractor = Some(Arc::new(IlpExtractor { solver: self.solver }));
+        }
+        for name in &self.disable_rule {
+            if eggress_rewrite::builtin_rules().iter().all(|rule| rule.name() != name) {
+                return Err(Error::Usage(format!("there is no built-in rule `{name}`")));
+            }
+            options.rewrite.disabled.push(name.clone());
         }
         for path in &self.rules {
             admit(path, self.trust_rules, &mut options.rewrite)?;

@@ -1,6 +1,7 @@
 //! The pipeline. It is the only place where the stages meet.
 
 mod callees;
+mod explain;
 mod options;
 mod profile;
 mod report;
@@ -15,7 +16,8 @@ use eggress_ir::{Body, Effort, Function, Header, Module, Pass, machine, validate
 use rayon::prelude::*;
 
 pub(crate) use callees::callees_first;
-pub use options::{Allocate, Options};
+pub use explain::explain;
+pub use options::{Allocate, Options, OwnPass, Transform, When};
 pub use profile::Profiling;
 pub use report::{FunctionReport, Report};
 pub use warnings::{ForbiddenCall, Warning};
@@ -97,13 +99,25 @@ pub fn run_pass(pass: Pass, function: &mut Function, options: &Options, report: 
     let start = Instant::now();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         check_order(pass, function)?;
+        run_own(When::Before(pass), function, options)?;
         transform(pass, function, options, report)?;
         function.header.passes.insert(pass);
+        run_own(When::After(pass), function, options)?;
         if options.validate { Ok(validate::function(function)?) } else { Ok(()) }
     }));
     report.times.push((pass, start.elapsed()));
     let failure = |cause| Error::Pass { function: function.header.symbol.clone(), pass, cause: Box::new(cause) };
     outcome.unwrap_or(Err(Cause::Panic)).map_err(failure)
+}
+
+/// Later passes trust their input, so what yours leave is always validated.
+fn run_own(now: When, function: &mut Function, options: &Options) -> Result<(), Cause> {
+    for own in options.passes.iter().filter(|own| own.when == now) {
+        let failure = |cause| Cause::Own { name: own.name.clone(), cause };
+        (own.run)(function).map_err(failure)?;
+        validate::function(function).map_err(|error| failure(error.into()))?;
+    }
+    Ok(())
 }
 
 /// What each pass does.

@@ -1,15 +1,40 @@
 //! The options of every stage, together.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use eggress_alloc::Weights;
-use eggress_ir::{Effort, Objective, machine};
+use eggress_ir::{Effort, Function, Objective, Pass, machine};
 
 /// A register allocator. It must leave the function as [`machine`] describes it after `alloc`; the checker sees to it.
 pub type Allocate = dyn Fn(&mut machine::Function, &eggress_alloc::Options) -> Result<eggress_alloc::Report, eggress_alloc::Error>
     + Send
     + Sync;
 
+/// What a pass of your own does to a function.
+pub type Transform = dyn Fn(&mut Function) -> Result<(), Box<dyn Error + Send + Sync>> + Send + Sync;
+
+/// A point in the pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    /// Just before this pass, if the function still has to go through it.
+    Before(Pass),
+    /// Just after it. After `frame`, no checker sees what you change.
+    After(Pass),
+}
+
+/// A pass of your own. It must leave the function well formed, and at the stage at which it found it.
+#[derive(Clone)]
+pub struct OwnPass {
+    /// What errors call it.
+    pub name: String,
+    /// Where it runs.
+    pub when: When,
+    /// What it does.
+    pub run: Arc<Transform>,
+}
+
+/// How to compile.
 #[derive(Clone)]
 pub struct Options {
     pub rewrite: eggress_rewrite::Options,
@@ -27,6 +52,8 @@ pub struct Options {
     pub profiling: super::Profiling,
     /// Runs [`eggress_ir::validate`] after each pass.
     pub validate: bool,
+    /// Passes of your own. Those at one point run in this order.
+    pub passes: Vec<OwnPass>,
 }
 
 impl Options {
@@ -47,6 +74,7 @@ impl Options {
             pool_globals: effort != Effort::Fast,
             profiling: super::Profiling::Off,
             validate: false,
+            passes: Vec::new(),
         }
     }
 }

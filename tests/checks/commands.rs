@@ -107,3 +107,26 @@ fn a_wide_division_of_zero_compiles() {
     fs::write(folder.path().join("wide.eir"), format!("func @main() -> i64 {{\n {body}\n}}")).unwrap();
     assert_says(&folder, "run wide.eir --disable algebra", 0, "result 0");
 }
+
+#[test]
+fn a_pass_that_hangs_is_a_counterexample() {
+    let folder = folder();
+    fs::write(folder.path().join("grow.rules"), "grow: (add ?x:i64 ?y) => (sub (add ?x (add ?y 1)) 1)").unwrap();
+    let limits = "--egraph-iterations 1000000000 --egraph-nodes 1000000000 --timeout 1";
+    let (status, output) = eggress(folder.path(), &format!("check equivalence --jobs 1 --rules grow.rules {limits}"));
+    assert!(
+        status == Some(1) && output.contains("has not ended after 1 s") && output.contains("To replay it"),
+        "{output}"
+    );
+    assert!(folder.path().join("equivalence-0.eir").exists());
+}
+
+#[test]
+fn a_frozen_division_by_zero_is_no_counterexample() {
+    let folder = folder();
+    let source = "func @f(%x: i64, %y: i64) -> i64 { %low = and %y, 1 \n %q = udiv %x, %low \n %frozen = freeze %q
+        %r = mul %frozen, %low \n return %r }";
+    fs::write(folder.path().join("frozen.eir"), source).unwrap();
+    let (status, output) = eggress(folder.path(), "check equivalence frozen.eir");
+    assert_eq!(status, Some(0), "{output}");
+}

@@ -265,6 +265,17 @@ fn a_promoted_escaping_slot() {
 }
 
 #[test]
+fn a_fault_in_the_assembly_text() {
+    let compile = |module| {
+        let compiled = eggress::compile(module, &Options::new(Default::default(), eggress::ir::Effort::Fast)).unwrap();
+        Ok(String::from_utf8(compiled.assembly).unwrap().replace("\txor\t", "\tor\t").into_bytes())
+    };
+    let source = b"func @test(%x: i64) -> i64 { %y = or %x, 0x12345 \n %z = xor %y, 0x54321 \n return %z }";
+    let verdict = eggress::verify::check::emulation::check(&eggress::ir::text::parse(source).unwrap(), 0, 0, &compile);
+    assert!(matches!(&verdict, Verdict::Failed(failure) if failure.stage == "QEMU"), "{verdict:?}");
+}
+
+#[test]
 fn a_heuristic_that_calls_itself_optimal() {
     let boast = |function: &mut Function, options: &alloc::Options| {
         let mut report =

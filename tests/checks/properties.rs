@@ -2,13 +2,14 @@
 
 use eggress::check::{equivalence, optimality, search};
 use eggress::ir::target::Abi;
-use eggress::verify::{AnyProgram, Case, MachineProgram, TinyProgram};
+use eggress::verify::{AnyProgram, Case, MachineProgram, TinyProgram, TypedProgram};
 use eggress::{Options, run_pass};
 
 use crate::passed;
 
 fn equivalent(case: &Case) -> eggress::check::Verdict {
-    equivalence::check(case, &equivalence::varied(&Options::default(), case.seed).0, &run_pass)
+    let check = if case.seed.is_multiple_of(4) { equivalence::check } else { equivalence::check_from_llvm };
+    check(case, &equivalence::varied(&Options::default(), case.seed).0, &run_pass)
 }
 
 #[test]
@@ -21,12 +22,22 @@ fn every_stage_keeps_the_meaning_of_random_programs() {
         ("saved", 0.3),
         ("had loops", 0.1),
         ("promoted slots", 0.1),
+        ("went in as LLVM IR", 0.05),
     ] {
         assert!(tally.share(feature) >= share, "too few cases {feature}: {tally}");
     }
     for abi in Abi::ALL {
         assert!(tally.targets[&format!("for {abi}")] >= 100, "too few cases for {abi}: {tally}");
     }
+}
+
+#[test]
+fn assembled_programs_do_under_qemu_what_the_interpreter_does() {
+    let emulated =
+        |case: &Case| equivalence::check_under_qemu(case, case.module.functions.len() - 1, &Options::default());
+    let outcome = search(50, 4, equivalence::PROGRAM_SIZE, TypedProgram::build, emulated);
+    let tally = outcome.unwrap_or_else(|found| panic!("{}\n{}", found.failure, found.case.module));
+    assert!(tally.share("ran under QEMU") > 0.2, "{tally}");
 }
 
 #[test]

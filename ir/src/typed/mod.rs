@@ -9,6 +9,7 @@ mod builder;
 mod calc;
 mod idioms;
 mod intrinsic;
+mod names;
 mod op;
 mod signature;
 
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 pub use builder::Builder;
 pub use calc::{Calc, Shape};
 pub use intrinsic::{Intrinsic, Yields};
+pub use names::Names;
 pub use op::{Access, Cases, Op, Ordering, Rmw};
 pub use signature::{Call, Convention, Effects, Extension, Param, Place, Signature, Tail};
 
@@ -33,6 +35,8 @@ pub struct Function {
     pub blocks: Blocks<Inst>,
     pub values: PrimaryMap<Value, Type>,
     pub slots: PrimaryMap<Slot, SlotData>,
+    /// Only drawings and explanations use them.
+    pub names: Names,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,8 +71,14 @@ impl Function {
     /// A function whose entry block has the signature's parameters and no instructions yet.
     pub fn new(target: Target, signature: Signature) -> Self {
         let params: Vec<Type> = signature.params.iter().map(|param| param.ty.clone()).collect();
-        let mut function =
-            Self { target, signature, blocks: Blocks::new(), values: PrimaryMap::new(), slots: PrimaryMap::new() };
+        let mut function = Self {
+            target,
+            signature,
+            blocks: Blocks::new(),
+            values: PrimaryMap::new(),
+            slots: PrimaryMap::new(),
+            names: Names::default(),
+        };
         function.add_block(params);
         function
     }
@@ -117,12 +127,14 @@ impl Function {
     /// what an unbroken one does.
     pub fn compact(&mut self) {
         crate::remove_unreachable_blocks(&mut self.blocks);
-        let types = std::mem::take(&mut self.values);
+        let (types, names) = (std::mem::take(&mut self.values), std::mem::take(&mut self.names));
         let mut renamed = SecondaryMap::<Value, Option<Value>>::with_capacity(types.len());
         for block in self.blocks.values_mut() {
             let results = block.insts.iter_mut().flat_map(|inst| &mut inst.results[..]);
             for value in block.params.iter_mut().chain(results) {
-                *value = *renamed[*value].insert(self.values.push(types[*value].clone()));
+                let new = *renamed[*value].insert(self.values.push(types[*value].clone()));
+                self.names.define(new, names.offset(*value));
+                *value = new;
             }
         }
         self.map_uses(|value| renamed[value].expect("a used value has a definition"));

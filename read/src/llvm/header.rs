@@ -58,6 +58,8 @@ pub struct Parameter<'s> {
     pub ty: TypeSyntax<'s>,
     pub attributes: Attributes,
     pub name: Option<Name<'s>>,
+    /// Where the name stands, or would.
+    pub span: Span,
 }
 
 impl<'s> Parser<'s> {
@@ -178,14 +180,15 @@ impl<'s> Parser<'s> {
         self.function_attachments(&mut attachments)?;
         let mut binding = self.binding()?;
         binding.elsewhere |= !defined;
-        let result = Parameter { attributes: self.attributes()?, ty: self.type_syntax()?, name: None };
+        let result = Parameter { attributes: self.attributes()?, ty: self.type_syntax()?, name: None, span: self.span };
         let (span, name) = (self.span, self.name(Token::Global)?);
         let like_variable = binding.tls.is_some() || binding.linkage == Linkage::Common;
         span.require(!like_variable, "only a variable can be thread-local or common")?;
         let (params, named) = self.parameters(|parser| {
             let (ty, attributes) = (parser.type_syntax()?, parser.attributes()?);
+            let span = parser.span;
             let name = (parser.token == Token::Local).then(|| parser.name(Token::Local)).transpose()?;
-            Ok(Parameter { ty, attributes, name })
+            Ok(Parameter { ty, attributes, name, span })
         })?;
         let _ = self.eat_word("unnamed_addr") || self.eat_word("local_unnamed_addr");
         let attributes = self.attributes()?;

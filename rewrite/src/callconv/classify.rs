@@ -181,6 +181,7 @@ impl Assigner {
             (if self.target.holds(ty) { ty.clone() } else { self.target.word() }, cell)
         };
         let param = Param { place: Some(place), ..carrier.into() };
+        let extension = if ty.is_int() { extension } else { Extension::None };
         Item { bit, ty: ty.clone(), mode: Mode::Direct(extension), param }
     }
 }

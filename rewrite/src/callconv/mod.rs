@@ -1,7 +1,7 @@
 //! The calling convention: signatures come to hold only what a register holds, each in its place.
 //!
 //! Parameters, calls and returns state their needs as `Slice`, `Assemble`, `Widen` and `Narrow` nodes. The splitting
-//! and the extension are then rewrites, in the same saturation as promotion.
+//! and the extension are then rewrites (`aggregates.rules` and `arguments.rules`), in the same saturation as promotion.
 
 mod classify;
 
@@ -9,15 +9,12 @@ use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
-use eggress_ir::typed::{Access, Calc, Call, Extension, Function, Inst, Op, SlotData, Tail};
+use eggress_ir::typed::{Access, Call, Function, Inst, Op, SlotData, Tail};
 use eggress_ir::{Block, ENTRY, Type};
 
 use crate::Error;
-use crate::graph::{Body, Graph, Ids, Kind, Lowered, Lowering, Node};
+use crate::graph::{Body, Graph, Ids, Kind, Lowering};
 use classify::{Classification, Item, Mode};
-
-/// The upper half of the `f32` that carries an `f16`.
-const HALF_BOX: i64 = 0xffff_0000;
 
 pub struct CallConv<'f> {
     function: &'f Function,
@@ -195,28 +192,4 @@ fn map_lanes(graph: &mut Graph, lanes: Id, ty: Type) -> Id {
     };
     let members: Ids = ty.members().enumerate().map(resize).collect();
     graph.op(Op::Pack, ty, &members)
-}
-
-/// The rules that put a scalar into its carrier and take it out again.
-pub fn lower_carrier(graph: &mut Graph, node: &Node) -> Lowered {
-    let (Kind::Widen(extension) | Kind::Narrow(extension)) = node.kind else { return None };
-    let (from, to) = (graph.bits(node.args[0]), node.ty.bits()?);
-    let mut bits = graph.bitcast(node.args[0], Type::Int(from));
-    let rule = if let Kind::Widen(_) = node.kind {
-        // Where the upper bits are free, leave them as `legalize` keeps them anyway.
-        bits = graph.resize(bits, to, extension == Extension::Sign || (extension == Extension::None && from == 32));
-        if node.ty.is_float() {
-            bits = graph.with_constant(Calc::Or, bits, HALF_BOX);
-        }
-        "callconv-widen"
-    } else {
-        match extension {
-            Extension::Sign => bits = graph.with_constant(Calc::AssumeSExt, bits, to.into()),
-            Extension::Zero => bits = graph.with_constant(Calc::AssumeZExt, bits, to.into()),
-            Extension::None => {}
-        }
-        bits = graph.resize(bits, to, false);
-        "callconv-narrow"
-    };
-    Some((rule, graph.bitcast(bits, node.ty.clone())))
 }

@@ -22,7 +22,7 @@ pub fn merge_jumps(function: &mut Function) -> Result<(), Error> {
     let is_jump = |block: &Block| matches!(function.blocks[*block].terminator().op, Op::JumpIndirect(_));
     let sources: Vec<Block> = function.blocks.keys().filter(is_jump).collect();
     let destinations = destinations(function, &sources)?;
-    if destinations.len() == sources.iter().map(|&source| function.blocks[source].edges.len()).sum() {
+    if destinations.len() == sources.iter().map(|&source| function.blocks[source].edges.len()).sum::<usize>() {
         return Ok(());
     }
     let dispatch = function.add_block([function.target.word()]);

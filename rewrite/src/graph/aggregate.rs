@@ -1,4 +1,5 @@
-//! The rules that take aggregates apart, and that reinterpret a value through its image in memory.
+//! The rules on aggregates that no pattern can state, because they walk a type's layout or take any number of operands.
+//! `aggregates.rules` has the others.
 //!
 //! Promotion, the calling convention and legalisation all state their needs as `Extract`, `Slice` and `Assemble`, so
 //! what one of them packs, another's unpacking cancels.
@@ -29,9 +30,29 @@ impl Graph {
     }
 }
 
+/// A longer chain of inserts is passed in one step, where the pattern would add a node for each.
+const LONG_CHAIN: usize = 4;
+
+/// A shortcut that comes before the patterns.
+pub fn skip_inserts(graph: &mut Graph, node: &Node) -> Lowered {
+    let Kind::Op(Op::Extract(index)) = node.kind else { return None };
+    let (mut aggregate, mut skipped) = (node.args[0], 0);
+    while let Node { kind: Kind::Op(Op::Insert(other)), args, .. } = graph.definition(aggregate)
+        && *other != index
+    {
+        (aggregate, skipped) = (args[0], skipped + 1);
+    }
+    (skipped > LONG_CHAIN).then(|| ("extract-inserts", graph.extract(aggregate, index)))
+}
+
+/// What is left when no pattern applies.
 pub fn lower_aggregate(graph: &mut Graph, node: &Node) -> Lowered {
     match &node.kind {
-        &Kind::Op(Op::Extract(index)) => extract(graph, node.args[0], index, node.ty.clone()),
+        &Kind::Op(Op::Extract(index)) => {
+            let aggregate = graph.definition(node.args[0]);
+            (aggregate.kind == Kind::Op(Op::Pack)).then(|| ("extract-pack", aggregate.args[index as usize]))
+        }
+        Kind::Slice(_) if !node.ty.is_aggregate() && !graph.ty(node.args[0]).is_aggregate() => None,
         &Kind::Slice(bit) => Some(slice(graph, node.args[0], bit, &node.ty)),
         Kind::Assemble(bits) => {
             let pieces: Vec<Piece> = node.args.iter().copied().zip(bits.iter().copied()).collect();
@@ -39,35 +60,6 @@ pub fn lower_aggregate(graph: &mut Graph, node: &Node) -> Lowered {
         }
         _ => None,
     }
-}
-
-fn extract(graph: &mut Graph, mut aggregate: Id, index: u32, ty: Type) -> Lowered {
-    let whole = aggregate;
-    while let Node { kind: Kind::Op(Op::Insert(other)), args, .. } = graph.definition(aggregate) {
-        if *other == index {
-            return Some(("extract-insert", args[1]));
-        }
-        aggregate = args[0];
-    }
-    if aggregate != whole {
-        return Some(("extract-insert-other", graph.extract(aggregate, index)));
-    }
-    let Node { kind, args, .. } = graph.definition(aggregate);
-    Some(match *kind {
-        Kind::Op(Op::Pack) => ("extract-pack", args[index as usize]),
-        Kind::Op(ref op @ (Op::Zero | Op::Undef)) => ("extract-zero", graph.op(op.clone(), ty, &[])),
-        Kind::Phi(phi) => ("extract-phi", graph.map_phi(phi, ty, |graph, operand| graph.extract(operand, index))),
-        Kind::Op(Op::Calc(Calc::Select)) if graph.ty(args[0]).is_int() => {
-            let [condition, then, otherwise] = args[..] else { return None };
-            let arms = [condition, graph.extract(then, index), graph.extract(otherwise, index)];
-            ("extract-select", graph.calc(Calc::Select, &arms))
-        }
-        Kind::Op(Op::Calc(Calc::Freeze)) => {
-            let member = graph.extract(args[0], index);
-            ("extract-freeze", graph.calc(Calc::Freeze, &[member]))
-        }
-        _ => return None,
-    })
 }
 
 /// How many bits of memory a value covers.
@@ -84,7 +76,7 @@ fn has_padding(ty: &Type) -> bool {
 fn slice(graph: &mut Graph, value: Id, bit: u64, ty: &Type) -> (&'static str, Id) {
     let whole = graph.ty(value).clone();
     if !whole.is_aggregate() {
-        return ("slice-scalar", read(graph, &[(value, 0)], bit, ty));
+        return ("slice-into-members", read(graph, &[(value, 0)], bit, ty));
     }
     // What arrives in a register and leaves in a register of the same shape need not be unpacked in between.
     // Not so with padding: the value does not determine such a register, so equal values would equate unequal ones.

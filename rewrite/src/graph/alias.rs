@@ -4,7 +4,7 @@ use egg::Id;
 use eggress_ir::typed::{Calc, Op};
 use eggress_ir::{Aliasing, Type};
 
-use super::{Graph, Kind};
+use super::{Graph, Kind, Node};
 use crate::facts::mask;
 
 /// How many constants are followed from an address to its base.
@@ -29,6 +29,15 @@ impl Graph {
             (base, offset) = (inner, offset.wrapping_add(constant as u64));
         }
         Cell { base, offset: offset & mask(self.xlen()), ty: ty.clone(), aliasing }
+    }
+
+    /// The cell of a `Read`, a `Write` or a `Seen`.
+    pub fn cell_of_node(&self, node: &Node) -> Cell {
+        match node.kind {
+            Kind::Read(_, access) => self.cell(node.args[1], &node.ty, access.aliasing),
+            Kind::Write(aliasing) | Kind::Seen(aliasing) => self.cell(node.args[1], self.ty(node.args[2]), aliasing),
+            _ => unreachable!("`{node}` touches no memory"),
+        }
     }
 
     pub fn is_same_cell(&self, a: &Cell, b: &Cell) -> bool {

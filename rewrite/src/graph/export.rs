@@ -1,6 +1,7 @@
 //! From a scheduled e-graph back to typed SSA.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+use egg::Id;
 use eggress_ir::target::{CostModel, Unit, fits_imm12};
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op, Shape};
 use eggress_ir::{BlockData, Edge, Objective, Slot, Type, Value};
@@ -52,16 +53,28 @@ impl Body {
             .values()
             .map(|old| BlockData { edges: old.edges.iter().map(bare).collect(), ..BlockData::default() });
         let (signature, blocks) = (self.signature.clone(), blocks.collect());
-        let mut function =
-            Function { target: source.target, signature, blocks, values: PrimaryMap::new(), slots: PrimaryMap::new() };
+        let mut function = Function {
+            target: source.target,
+            signature,
+            blocks,
+            values: PrimaryMap::new(),
+            slots: PrimaryMap::new(),
+            names: Default::default(),
+        };
         let mut values = Values::new(self);
         let mut slots = SecondaryMap::<Slot, Option<Slot>>::new();
+        let mut names = hashbrown::HashMap::new();
+        for &(value, id) in self.values.iter().filter(|(value, _)| self.names.offset(*value) > 0) {
+            names.entry(self.find(id)).or_insert(self.names.offset(value));
+        }
+        let name_of = |id: Id| if names.is_empty() { 0 } else { names.get(&self.find(id)).copied().unwrap_or(0) };
         let positions = self.flow.edge_positions();
         for &block in self.flow.dominators.preorder() {
             let phis = schedule.phis[block].iter().map(|&phi| self.phi(phi).id);
             for id in self.blocks[block].params.iter().copied().chain(phis) {
                 let value = function.values.push(self.ty(id).clone());
                 function.blocks[block].params.push(value);
+                function.names.define(value, name_of(id));
                 values.define(id, value, block);
             }
             let mut builder = Builder::new(&mut function, block);
@@ -84,6 +97,7 @@ impl Body {
                 inputs.extend(args[scheduled..].iter().filter_map(|&arg| self.constant(arg)).map(|n| builder.word(n)));
                 let defined = builder.inst(op, &inputs, results.iter().map(|&id| self.ty(id).clone()));
                 for (&id, value) in results.iter().zip(defined) {
+                    builder.function.names.define(value, name_of(id));
                     if matches!(step, Step::Value(..)) || self.constant(id).is_none() {
                         values.define(id, value, block);
                     }

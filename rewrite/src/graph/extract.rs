@@ -1,12 +1,15 @@
-//! Choosing one node for each class.
+//! Choosing one node for each class. `docs/rewriting.md` works through an example.
 //!
 //! A node is *available* from the latest point at which one of its operands is; a class, from the earliest of its
 //! nodes. Availability comes before cost, because a cheaper node that is available later might not dominate a use.
 //! Phis and skeleton results are leaves, so the choices are made bottom-up and form no cycle.
 //!
-//! Two nodes are compared by the code that only one of them needs. Work weighs less if it can move to a less
-//! frequent block, or if the source shares it with another user.
+//! Two nodes that are available equally early are compared by the code that only one of them needs. Work weighs less
+//! if it can move to a less frequent block, or if the source shares it with another user.
+//!
+//! Another [`Extractor`](super::Extractor) may then revise those choices.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -14,8 +17,11 @@ use egg::Id;
 use eggress_ir::ENTRY;
 use smallvec::SmallVec;
 
+use super::picture::Picture;
 use super::place::Placer;
-use super::{Body, Graph, Kind, Node, Point};
+use super::{Body, Graph, Kind, Node, Point, Problem};
+use crate::Error;
+use crate::stats::Graphs;
 
 /// The cost of a node by itself, or `None` if the pass's output may not contain it.
 pub type Costs<'a> = &'a dyn Fn(&Graph, &Node) -> Option<f32>;
@@ -58,8 +64,61 @@ pub struct Extraction<'g> {
     pub order: Vec<Id>,
 }
 
+/// Where a node is available, given the choices for its operands.
+pub fn availability(body: &Body, extraction: &Extraction, node: &Node) -> Option<Point> {
+    match node.kind {
+        Kind::Def(point, _) => Some(point),
+        Kind::Phi(phi) => body.blocks[body.phi(phi).block].start,
+        _ => node.operands().iter().map(|&arg| extraction.choice(arg)?.available).max().flatten(),
+    }
+}
+
 impl<'g> Extraction<'g> {
-    pub fn new(body: &'g Body, costs: Costs, placer: &Placer) -> Self {
+    /// Makes the choices, and leaves the body's findings.
+    pub fn new(body: &'g Body, usual_costs: Costs, placer: &Placer) -> Result<Self, Error> {
+        let (setup, context, mut findings) = (&body.setup, &body.egraph.analysis, body.findings.borrow_mut());
+        let (nodes, classes) = (body.egraph.total_number_of_nodes(), body.egraph.number_of_classes());
+        findings.figures = Graphs { count: 1, nodes, classes, ..context.stops };
+        let wrong_cost = Cell::new(None);
+        let own_costs = |graph: &Graph, node: &Node| {
+            let cost = (setup.parts.cost.as_ref()?)(&graph.egraph, node, usual_costs(graph, node)?);
+            if !(0.0..f32::INFINITY).contains(&cost) {
+                wrong_cost.set(Some(format!("the cost function prices `{node}` at {cost}")));
+            }
+            Some(cost)
+        };
+        let costs = if setup.parts.cost.is_some() { &own_costs } else { usual_costs };
+        let mut this = Self::bottom_up(body, costs, placer);
+        if let Some(complaint) = wrong_cost.take() {
+            return Err(Error::Part(complaint));
+        }
+        if setup.parts.extractor.is_none() && setup.picture.is_none() && !setup.explains {
+            return Ok(this);
+        }
+        let problem = Problem::new(body, &this, costs, placer);
+        let mut choices = problem.usual();
+        if let Some(extractor) = &setup.parts.extractor {
+            let failure = |cause: &str| Error::Part(format!("the extractor failed: {cause}"));
+            let extracted = extractor.extract(&problem).map_err(|cause| failure(&cause))?;
+            let order = problem.order(&extracted.choices).map_err(failure)?;
+            let figures = &mut findings.figures;
+            (figures.usual_cost, figures.cost) = (problem.cost(&choices), problem.cost(&extracted.choices));
+            (figures.optimal, choices) = (extracted.is_optimal.into(), extracted.choices);
+            this.order = order.iter().map(|&class| problem.classes[class].id).collect();
+            for class in order {
+                let best =
+                    this.state(problem.classes[class].id).best.as_mut().expect("a class of the problem has a choice");
+                best.node = problem.classes[class].candidates[choices[class]].node;
+            }
+        }
+        findings.picture =
+            setup.picture.map(|format| Picture { body, costs, problem: &problem, choices: &choices }.write(format));
+        findings.remarks =
+            context.journal.as_ref().map_or_else(Vec::new, |journal| body.remarks(journal, &problem, &choices));
+        Ok(this)
+    }
+
+    fn bottom_up(body: &'g Body, costs: Costs, placer: &Placer) -> Self {
         let mut this = Self { states: vec![State::default(); body.len()], order: Vec::new() };
         body.shared.iter().for_each(|&id| this.state(body.find(id)).shared = true);
         let mut candidates = Vec::new();
@@ -78,11 +137,7 @@ impl<'g> Extraction<'g> {
         loop {
             let class = if let Some(index) = ready.pop() {
                 let Candidate { class, node, cost, .. } = candidates[index];
-                let available = match node.kind {
-                    Kind::Def(point, _) => Some(point),
-                    Kind::Phi(phi) => body.blocks[body.phi(phi).block].start,
-                    _ => node.operands().iter().map(|&arg| this.choice(arg).and_then(|c| c.available)).max().flatten(),
-                };
+                let available = availability(body, &this, node);
                 let home = body.points[body.class(class).origin];
                 let weight = |choice: Choice| {
                     placer.relative_cost(home, choice.available.map_or(ENTRY, |point| body.points[point]))

@@ -1,12 +1,16 @@
-//! The rules on reads of unpromoted memory.
+//! The search for the value of a load of unpromoted memory.
 //!
-//! - `read(write(m, q, v), p) = read(m, p)`, if the load cannot read that store. The same holds past any `Seen`.
-//! - `read(write(m, p, v), p) = v`, and `read(seen(m, p, v), p) = v`.
+//! It walks back along the states, and at each store asks the rules of `memory.rules` whether the load passes it or has
+//! its value. It adds no node for the steps between. Two equations are its own, because they depend on the control flow:
+//!
+//! - `read(seen(m, p, v), p) = v`: an earlier load of the cell, which dominates this one.
 //! - `read(join(m₁, m₂), p) = phi(read(m₁, p), read(m₂, p))`, if each of those has a value at hand.
 //!
 //! For the last, the block that enters a loop may load the value. A cell that the loop does not write is then loaded once,
 //! and one that it does write is carried in a register. Extraction takes the earliest form of a value, so that rule
 //! itself weighs the new load against the old.
+
+use std::sync::Arc;
 
 use egg::Id;
 use eggress_ir::typed::{Access, Op};
@@ -14,7 +18,7 @@ use eggress_ir::{Aliasing, Block, ENTRY};
 use smallvec::smallvec;
 
 use super::alias::Cell;
-use super::{Effect, Explorer, Graph, Kind, Point};
+use super::{Effect, Explorer, Graph, Kind, Node, Point};
 
 /// How many states one load looks back through. More would mostly lengthen live ranges.
 const MAX_STEPS: usize = 96;
@@ -23,7 +27,24 @@ const MAX_ADDRESS_NODES: usize = 16;
 /// A load moves ahead of its loop if it runs this many times as often as the loop is entered.
 const WORTH_HOISTING: f64 = 2.0;
 
-pub struct Forwarding;
+pub struct Forwarding {
+    pub rules: Arc<dyn LoadRules>,
+    /// Whether other rules match loads. They get to see each at the store that it cannot pass.
+    pub has_rivals: bool,
+}
+
+/// Rules whose left side is a load of a store.
+pub trait LoadRules: Send + Sync {
+    /// What the first that applies makes of a load, if it needs no new node to say.
+    fn step(&self, graph: &Graph, load: &Node) -> Option<Advance>;
+}
+
+pub enum Advance {
+    /// The load gives this, by the rule with this name.
+    Value(&'static str, Id),
+    /// It gives what it would before the store.
+    Past,
+}
 
 /// Where a cell's contents come from.
 #[derive(Clone, Copy)]
@@ -38,7 +59,13 @@ enum Source {
 /// The search for one load's value.
 struct Search<'g> {
     graph: &'g Graph,
+    rules: &'g dyn LoadRules,
     cell: Cell,
+    address: Id,
+    /// The rule that gave the latest value.
+    rule: &'static str,
+    /// The first store that the load could not pass.
+    obstacle: Option<Id>,
     steps: usize,
     /// A loop whose own loads are passed over, so that they all find the same value ahead of it.
     invariant_in: Option<Block>,
@@ -59,31 +86,51 @@ impl Explorer for Forwarding {
         }
         let cell = graph.cell(address, &node.ty, access.aliasing);
         let around = graph.egraph.analysis.flow.loops.innermost(graph.memory().points[point]);
-        let attempt = |invariant_in| {
-            let mut search = Search::new(graph, cell.clone(), invariant_in);
-            Some((search.run(state, address, point)?, search.joins))
+        let mut obstacle = None;
+        // A rule can make a read of another cell. That is no load of the function, to be moved or to be called dead.
+        let is_load = !self.has_rivals || graph.nodes(id).iter().any(|node| node.kind == Kind::Def(point, 0));
+        let mut attempt = |invariant_in| {
+            let mut search = Search::new(graph, &*self.rules, cell.clone(), address, invariant_in);
+            let nearest = search.source(state);
+            obstacle = search.obstacle;
+            let source =
+                search.follow_joins(nearest.filter(|source| is_load || matches!(source, Source::Value(..)))?, point)?;
+            Some((source, if search.joins.is_empty() { search.rule } else { "load-join" }, search.joins))
         };
-        let Some((source, joins)) = around.and_then(|_| attempt(around)).or_else(|| attempt(None)) else {
-            return false;
+        let Some((source, rule, joins)) = around.and_then(|_| attempt(around)).or_else(|| attempt(None)) else {
+            let Some(obstacle) = obstacle.filter(|_| self.has_rivals) else { return false };
+            let nearer = graph.add(Kind::Read(point, access), node.ty, &[obstacle, address]);
+            return graph.unite("load-past-store", id, nearer);
         };
-        let rule = if joins.is_empty() { "load-forward" } else { "load-join" };
         let value = graph.build_phis(source, &joins, address, access, &cell);
-        graph.context().memory.forwarded.insert(point);
+        if is_load {
+            graph.context().memory.forwarded.insert(point);
+        }
         graph.unite(rule, graph.class(id).definition, value)
     }
 }
 
 impl<'g> Search<'g> {
-    fn new(graph: &'g Graph, cell: Cell, invariant_in: Option<Block>) -> Self {
-        Self { graph, cell, steps: 0, invariant_in, joins: Vec::new() }
+    fn new(graph: &'g Graph, rules: &'g dyn LoadRules, cell: Cell, address: Id, invariant_in: Option<Block>) -> Self {
+        Self {
+            graph,
+            rules,
+            cell,
+            address,
+            rule: "load-load",
+            obstacle: None,
+            steps: 0,
+            invariant_in,
+            joins: Vec::new(),
+        }
     }
 
-    /// The source of the load at `point`. Every join that it depends on is then in `joins`.
-    fn run(&mut self, state: Id, address: Id, point: Point) -> Option<Source> {
+    /// `first`, if the load at `point` has a source on every edge of the joins behind it. Those are then in `joins`.
+    fn follow_joins(&mut self, first: Source, point: Point) -> Option<Source> {
         let (graph, flow) = (self.graph, &self.graph.egraph.analysis.flow);
-        let first = self.source(state)?;
+
         let Source::Join(join) = first else { return Some(first) };
-        let available = graph.available_in(address)?;
+        let available = graph.available_in(self.address)?;
         // Only so does the address mean the same on both sides of a join.
         let is_steady = |join| available != join && flow.dominators.dominates(available, join);
         let around = flow.loops.innermost(graph.memory().points[point]);
@@ -125,17 +172,33 @@ impl<'g> Search<'g> {
                 Kind::Write(aliasing) | Kind::Seen(aliasing) => aliasing,
                 _ => return None,
             };
-            let (is_store, value) = (node.kind == Kind::Write(aliasing), node.args[2]);
-            let other = graph.cell(node.args[1], graph.ty(value), aliasing);
-            let block = graph.memory().points[graph.class(state).origin];
-            let counts = is_store || self.invariant_in.is_none_or(|header| !flow.loops.contains(header, block));
-            if counts && graph.is_same_cell(&self.cell, &other) {
-                return Some(Source::Value(value, aliasing));
+            let (block, is_same) = (
+                graph.memory().points[graph.class(state).origin],
+                graph.is_same_cell(&self.cell, &graph.cell_of_node(node)),
+            );
+            if node.kind == Kind::Seen(aliasing) {
+                if is_same && self.invariant_in.is_none_or(|header| !flow.loops.contains(header, block)) {
+                    self.rule = "load-load";
+                    return Some(Source::Value(node.args[2], aliasing));
+                }
+                state = node.args[0];
+                continue;
             }
-            if is_store && !graph.cannot_read(&self.cell, &other) {
-                return None;
+            // Addresses that are one base plus one offset are equal, whether or not the algebra has said so yet.
+            let address = if is_same { node.args[1] } else { self.address };
+            let kind =
+                Kind::Read(graph.class(state).origin, Access { aliasing: self.cell.aliasing, ..Access::aligned(1) });
+            match self.rules.step(graph, &Node::new(kind, self.cell.ty.clone(), &[state, address])) {
+                Some(Advance::Value(rule, value)) => {
+                    self.rule = rule;
+                    return Some(Source::Value(value, aliasing));
+                }
+                Some(Advance::Past) => state = node.args[0],
+                None => {
+                    self.obstacle.get_or_insert(state);
+                    return None;
+                }
             }
-            state = node.args[0];
         }
         None
     }
@@ -219,10 +282,10 @@ impl Graph {
     }
 
     /// Whether a cell is known to hold a value in a state, and as the type that a store of it would give it.
-    pub fn holds(&self, state: Id, cell: &Cell, value: Id) -> bool {
+    pub fn holds(&self, rules: &dyn LoadRules, state: Id, cell: &Cell, address: Id, value: Id) -> bool {
         // Types say what a load may read, and not what the bytes are.
         let untyped = Cell { aliasing: Aliasing { class: 0, field: 0, ..cell.aliasing }, ..cell.clone() };
-        let found = Search::new(self, untyped, None).source(state);
+        let found = Search::new(self, rules, untyped, address, None).source(state);
         matches!(found, Some(Source::Value(held, aliasing)) if self.find(held) == self.find(value) && aliasing == cell.aliasing)
     }
 }

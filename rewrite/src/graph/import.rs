@@ -1,20 +1,24 @@
 //! From typed SSA to an e-graph with its skeleton.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use egg::{EGraph, Id};
 use eggress_ir::debug::Loc;
-use eggress_ir::typed::{Calc, Function, Inst, Op, Signature, SlotData};
+use eggress_ir::typed::{Calc, Function, Inst, Names, Op, Signature, SlotData};
 use eggress_ir::{Block, ENTRY, Slot, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
+use super::journal::Journal;
 use super::memory::MAX_HOISTED;
-use super::{Context, Graph, Kind, Point};
+use super::{Context, Format, Graph, Kind, Point};
 use crate::Error;
 use crate::facts::{Facts, function_facts, leaf_facts};
 use crate::flow::Flow;
+use crate::parts::Parts;
+use crate::stats::{Graphs, Remark};
 
 pub type Ids = SmallVec<[Id; 4]>;
 
@@ -35,6 +39,24 @@ pub struct SkeletonBlock {
     pub start: Option<Point>,
 }
 
+/// What a trip is to do beyond the usual.
+#[derive(Clone, Default)]
+pub struct Setup {
+    pub parts: Parts,
+    pub explains: bool,
+    pub picture: Option<Format>,
+    /// The text that the values have their names from, if those are to be kept.
+    pub source: Option<Arc<[u8]>>,
+}
+
+/// What a trip has to report.
+#[derive(Default)]
+pub struct Findings {
+    pub figures: Graphs,
+    pub remarks: Vec<Remark>,
+    pub picture: Option<String>,
+}
+
 /// A function's graph and skeleton. Its edges are those of the function that it came from.
 pub struct Body {
     graph: Graph,
@@ -53,6 +75,12 @@ pub struct Body {
     pub(super) shared: Vec<Id>,
     /// The block that is being imported.
     pub block: Block,
+    pub(super) setup: Setup,
+    /// The class of each of the function's values, if their names are wanted.
+    pub(super) values: Vec<(Value, Id)>,
+    pub(super) names: Names,
+    /// Extraction, which only reads the graph, leaves them here.
+    pub findings: RefCell<Findings>,
 }
 
 /// How a pass changes the skeleton on its way in. It states what it needs as nodes, which its rules then lower.
@@ -75,14 +103,13 @@ impl Lowering for Verbatim {}
 
 impl Body {
     /// With `seed`, phis start with the facts that a pass over the whole function finds.
-    pub fn import(
-        function: &Function,
-        flow: Arc<Flow>,
-        seed: bool,
-        lowering: &mut dyn Lowering,
-    ) -> Result<Self, Error> {
+    pub fn import(function: &Function, setup: Setup, seed: bool, lowering: &mut dyn Lowering) -> Result<Self, Error> {
+        let flow = Arc::new(Flow::new(function));
+        let (own, journal) = (setup.parts.analysis.clone(), setup.explains.then(Journal::default));
         let mut body = Body {
-            graph: Graph { egraph: EGraph::new(Context::new(function.target, flow.clone())) },
+            graph: Graph {
+                egraph: EGraph::new(Context { own, journal, ..Context::new(function.target, flow.clone()) }),
+            },
             flow: flow.clone(),
             signature: function.signature.clone(),
             slots: function.slots.clone(),
@@ -92,6 +119,10 @@ impl Body {
             loc: None,
             shared: Vec::new(),
             block: ENTRY,
+            setup,
+            values: Vec::new(),
+            names: Names::default(),
+            findings: RefCell::default(),
         };
         let facts = seed.then(|| function_facts(function, &flow.cfg));
         let types = |values: &[Value]| values.iter().map(|&v| function.values[v].clone()).collect::<SmallVec<[_; 2]>>();
@@ -121,12 +152,22 @@ impl Body {
                 body.advance();
                 let args: Ids = inst.args.iter().map(|&arg| ids[arg]).collect();
                 let results = lowering.inst(&mut body, inst, &args, &types(&inst.results))?;
+                if let Some((journal, loc)) = body.context().journal.as_mut().zip(inst.loc) {
+                    journal.sources.extend(results.first().map(|&id| (loc, id)));
+                }
                 inst.results.iter().zip(results).for_each(|(&result, id)| ids[result] = id);
             }
         }
         for (phi, block, index) in phis {
             let arg = |&(source, edge): &(Block, u32)| ids[function.blocks[source].edges[edge as usize].args[index]];
             body.context().phis[phi].operands = flow.cfg.incoming(block).iter().map(arg).collect();
+        }
+        if body.setup.picture.is_some() || body.setup.source.is_some() {
+            let blocks = flow.dominators.preorder().iter().map(|&block| &function.blocks[block]);
+            let values =
+                blocks.flat_map(|block| block.params.iter().chain(block.insts.iter().flat_map(|inst| &inst.results)));
+            body.names = function.names.clone();
+            body.values = values.map(|&value| (value, ids[value])).collect();
         }
         Ok(body)
     }

@@ -13,7 +13,7 @@ use eggress_ir::{Block, Slot};
 use hashbrown::{HashMap, HashSet};
 
 use super::alias::Cell;
-use super::{Body, Effect, Graph, Kind, Point};
+use super::{Body, Effect, Graph, Kind, Node, Point};
 
 /// How many loads can move to the end of a block that enters a loop. More would seldom find registers.
 pub const MAX_HOISTED: u32 = 8;
@@ -61,6 +61,14 @@ impl Graph {
     pub fn cell_of(&self, effect: &Effect) -> Option<Cell> {
         let (access, value) = effect.plain_access()?;
         Some(self.cell(effect.args[0], self.ty(value), access.aliasing))
+    }
+
+    /// The same state, as rules see it: the loads since the last other effect are left out.
+    pub fn last_change(&self, mut state: Id) -> Id {
+        while let Node { kind: Kind::Seen(_), args, .. } = self.definition(state) {
+            state = args[0];
+        }
+        state
     }
 
     /// A state has no bits, and its type means nothing.

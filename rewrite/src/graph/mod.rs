@@ -7,15 +7,19 @@
 mod aggregate;
 mod alias;
 mod analysis;
-mod dot;
+
 mod export;
 mod extract;
 mod forward;
+mod ilp;
 mod import;
+mod journal;
 mod memory;
 mod node;
 mod phi;
+mod picture;
 mod place;
+mod problem;
 mod saturate;
 mod schedule;
 mod states;
@@ -26,15 +30,18 @@ use eggress_ir::target::Target;
 use eggress_ir::typed::{Calc, Op};
 use eggress_ir::{Block, Type};
 
-pub use aggregate::{chunks, lower_aggregate};
-use analysis::{Class, Context, Phi};
+pub use aggregate::{chunks, lower_aggregate, skip_inserts};
+use analysis::Phi;
+pub use analysis::{Class, Context};
 pub use export::typed_cost;
-pub use forward::Forwarding;
-pub use import::{Body, Effect, Ids, Lowering, Verbatim};
+pub use forward::{Advance, Forwarding, LoadRules};
+pub use ilp::IlpExtractor;
+pub use import::{Body, Effect, Ids, Lowering, Setup, Verbatim};
 pub use node::{FieldId, Kind, Node, PhiId, Point};
-pub use saturate::{Explorer, Lowered};
+pub use picture::Format;
+pub use problem::{Alternatives, Candidate, Extracted, Extractor, Problem};
+pub use saturate::{Explorer, Lowered, Lowerer, Saturation};
 pub use schedule::{Schedule, Step, Values};
-pub use states::lower_load;
 
 use crate::facts::{Facts, mask, tracked_width};
 
@@ -99,7 +106,13 @@ impl Graph {
     }
 
     pub fn add(&mut self, kind: impl Into<Kind>, ty: Type, args: &[Id]) -> Id {
-        self.egraph.add(Node::new(kind.into(), ty, args))
+        let node = Node::new(kind.into(), ty, args);
+        let noted = self.context().journal.is_some().then(|| node.clone());
+        let id = self.egraph.add(node);
+        if let Some(journal) = &mut self.context().journal {
+            journal.latest = noted.map(|node| (node, id));
+        }
+        id
     }
 
     pub fn op(&mut self, op: Op, ty: Type, args: &[Id]) -> Id {
@@ -194,6 +207,15 @@ impl Graph {
     pub fn unite(&mut self, rule: &'static str, old: Id, new: Id) -> bool {
         if self.find(old) == self.find(new) {
             return false;
+        }
+        if let Some(mut journal) = self.context().journal.take() {
+            let made = journal
+                .latest
+                .take()
+                .filter(|latest| latest.1 == new)
+                .map_or_else(|| self.definition(new).clone(), |latest| latest.0);
+            journal.unions.push((rule, self.node(old).clone(), made));
+            self.context().journal = Some(journal);
         }
         let stays = self.class(old).definition != old || self.constant(old).is_some();
         let definition = self.class(if stays { old } else { new }).definition;

@@ -5,11 +5,13 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 use cranelift_entity::entity_impl;
-use egg::{Id, Language};
-use eggress_ir::target::{Cond, Opcode, Syntax};
+use egg::{FromOp, FromOpError, Id, Language};
+use eggress_ir::target::{Cond, Effect, Opcode, Syntax};
 use eggress_ir::typed::{Access, Calc, Extension, Op};
-use eggress_ir::{Aliasing, Block, Type};
+use eggress_ir::{Aliasing, Block, Float, Type};
 use smallvec::SmallVec;
+
+use crate::facts::{mask, tracked_width};
 
 /// A position in the function. Positions grow along every chain of dominators, so where two both dominate a use, the
 /// smaller is the earlier.
@@ -17,6 +19,7 @@ use smallvec::SmallVec;
 pub struct Point(u32);
 entity_impl!(Point, "p");
 
+/// A phi, whose block and operands stand beside the graph.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PhiId(u32);
 entity_impl!(PhiId, "phi");
@@ -26,13 +29,18 @@ entity_impl!(PhiId, "phi");
 pub struct FieldId(u32);
 entity_impl!(FieldId, "field");
 
+/// An operation on e-classes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node {
+    /// The operation.
     pub kind: Kind,
+    /// The type of its result.
     pub ty: Type,
+    /// The classes of its operands.
     pub args: SmallVec<[Id; 4]>,
 }
 
+/// The operations of the graph. Operands are listed in brackets.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     /// A pure operation.
@@ -45,11 +53,13 @@ pub enum Kind {
 
     /// The state of a field before any store.
     Fresh,
-    /// \[value\]: the state of a field after a store.
+    /// The address of a field within its own states.
+    Field,
+    /// \[fresh, field, value\]: the state of a field after a store.
     Store,
     /// The state of a field where paths with different stores meet.
     MemPhi(Block, FieldId),
-    /// \[state\]: the field's value.
+    /// \[state, field\]: the field's value.
     Load,
 
     /// The state of unpromoted memory at the entry, or after a call or another effect that may write anything.
@@ -91,10 +101,12 @@ pub enum Kind {
 }
 
 impl Node {
+    /// A node, which is in no graph yet.
     pub fn new(kind: Kind, ty: Type, args: &[Id]) -> Self {
         Self { kind, ty, args: args.into() }
     }
 
+    /// The operation, if it is one that carries no data.
     pub fn calc(&self) -> Option<Calc> {
         if let Kind::Op(Op::Calc(calc)) = self.kind { Some(calc) } else { None }
     }
@@ -106,6 +118,7 @@ impl Node {
 }
 
 impl Kind {
+    /// Whether the last operand is a constant that needs no value at run time.
     pub fn has_immediate(&self) -> bool {
         match self {
             Kind::Machine(opcode) => matches!(opcode.info().syntax, Syntax::Imm | Syntax::Rounded),
@@ -141,6 +154,33 @@ impl Language for Node {
     }
 }
 
+/// Reads `add:i64`, `rv.addi:i64` or `-1:i32`: a pure operation, an instruction or a constant, and its type.
+impl FromOp for Node {
+    type Error = FromOpError;
+
+    fn from_op(text: &str, children: Vec<Id>) -> Result<Self, FromOpError> {
+        let parse = || {
+            let (name, ty) = text.split_once(':')?;
+            let int = ty.strip_prefix('i').and_then(|bits| bits.parse().ok()).filter(|&bits| bits > 0);
+            let ty = int.map(Type::Int).or(Float::from_name(ty).map(Type::Float))?;
+            let (kind, arity) = match (name.parse::<i128>(), Calc::from_name(name)) {
+                (Ok(value), _) => (Kind::Op(Op::Const(value as u64 & mask(tracked_width(&ty)?))), 0),
+                (_, Some(calc)) => (calc.into(), calc.arity()),
+                _ => {
+                    let opcode = Opcode::from_name(name.strip_prefix("rv.")?)
+                        .filter(|opcode| opcode.info().effect == Effect::Pure)?;
+                    (
+                        Kind::Machine(opcode),
+                        opcode.info().uses.len() + usize::from(Kind::Machine(opcode).has_immediate()),
+                    )
+                }
+            };
+            (children.len() == arity).then(|| Node::new(kind, ty, &children))
+        };
+        parse().ok_or_else(|| FromOpError::new(text, children.clone()))
+    }
+}
+
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.kind {
@@ -152,6 +192,10 @@ impl fmt::Display for Node {
             Kind::Phi(phi) => write!(f, "{phi}"),
             Kind::Machine(opcode) => write!(f, "rv.{opcode}"),
             Kind::Test(cond) => write!(f, "rv.{cond}"),
+            Kind::Def(point, index) => write!(f, "result {index} of {point}"),
+            Kind::Read(..) => write!(f, "Load"),
+            Kind::Write(_) => write!(f, "Store"),
+            Kind::Seen(_) => write!(f, "Seen"),
             other => write!(f, "{other:?}"),
         }?;
         write!(f, " : {}", self.ty)

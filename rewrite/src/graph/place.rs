@@ -63,6 +63,11 @@ impl<'f> Placer<'f> {
         (self.weight[self.cheapest(late, early)] / self.weight[late]) as f32
     }
 
+    /// What an instruction costs in the block that serves a use in `late`, if it is available from `early` on.
+    pub fn least_weight(&self, late: Block, early: Block) -> f64 {
+        self.weight[self.cheapest(late, early)]
+    }
+
     /// The blocks that serve `uses`, none dominating another. `home` is where the source has the value.
     pub fn place(&self, mut uses: BlockList, early: Block, home: Option<Block>) -> BlockList {
         let home = home.filter(|&home| self.dominators.dominates(early, home));

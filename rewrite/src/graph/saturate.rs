@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use egg::{
-    Applier, EGraph, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, Subst, Symbol, Var,
+    Applier, EGraph, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, StopReason, Subst,
+    Symbol, Var,
 };
 
 use eggress_ir::typed::Op;
@@ -19,7 +20,7 @@ use super::{Class, Context, Graph, Kind, Node};
 /// The name of a lowering rule that applies to a node, and the class that it gives.
 pub type Lowered = Option<(&'static str, Id)>;
 
-type Lowerer = dyn Fn(&mut Graph, &Node) -> Lowered + Send + Sync;
+pub type Lowerer = dyn Fn(&mut Graph, &Node) -> Lowered + Send + Sync;
 
 /// A family of rules that add equivalents.
 pub trait Explorer: Send + Sync {
@@ -27,6 +28,17 @@ pub trait Explorer: Send + Sync {
 
     /// Unites the node that was added as `id` with everything that the rules make of it. Returns whether that is news.
     fn explore(&self, graph: &mut Graph, id: Id) -> bool;
+}
+
+/// Optional rules that saturate together, and their limits.
+pub struct Saturation<'a> {
+    pub tables: Vec<Arc<dyn Explorer>>,
+    /// Mandatory rules, for what the others make.
+    pub lowering: Option<Arc<Lowerer>>,
+    pub rewrites: &'a [Arc<Rewrite<Node, Context>>],
+    pub iterations: usize,
+    /// In place of the usual limit on growth.
+    pub nodes: Option<usize>,
 }
 
 /// Optional rules may grow the graph to this many times its size, plus the allowance for small functions.
@@ -44,24 +56,31 @@ enum Sweep {
 
 impl Graph {
     /// Runs mandatory rules to saturation, with no limit.
-    pub fn lower(&mut self, rules: impl Fn(&mut Graph, &Node) -> Lowered + Send + Sync + 'static) {
-        self.run(&[Sweep::Lower(Arc::new(rules)), Sweep::Phis], usize::MAX);
+    pub fn lower(&mut self, rules: Arc<Lowerer>) {
+        self.run(&[Sweep::Lower(rules), Sweep::Phis], &[], usize::MAX);
     }
 
     /// Runs optional rules, within a limit on the graph's growth.
-    pub fn simplify(&mut self, tables: &[Arc<dyn Explorer>], iterations: usize) {
-        self.context().node_limit = self.len() * GROWTH_FACTOR + GROWTH_ALLOWANCE;
-        let sweeps: Vec<Sweep> = tables.iter().cloned().map(Sweep::Explore).chain([Sweep::Phis]).collect();
-        self.run(&sweeps, iterations);
-        self.context().node_limit = usize::MAX;
+    pub fn simplify(&mut self, Saturation { tables, lowering, rewrites, iterations, nodes }: Saturation) {
+        let limit = nodes.unwrap_or(self.len() * GROWTH_FACTOR + GROWTH_ALLOWANCE);
+        self.context().node_limit = limit;
+        let sweeps = tables.into_iter().map(Sweep::Explore).chain(lowering.map(Sweep::Lower)).chain([Sweep::Phis]);
+        let is_saturated = self.run(&sweeps.collect::<Vec<_>>(), rewrites, iterations);
+        let is_full = self.len() >= limit;
+        let context = self.context();
+        context.node_limit = usize::MAX;
+        context.stops.out_of_nodes |= u64::from(is_full);
+        context.stops.out_of_iterations =
+            (context.stops.out_of_iterations | u64::from(!is_saturated)) & !context.stops.out_of_nodes;
     }
 
     /// Runs a table once over every node, new ones included, with no limit.
     pub fn cover(&mut self, table: Arc<dyn Explorer>) {
-        self.run(&[Sweep::Explore(table)], 1);
+        self.run(&[Sweep::Explore(table)], &[], 1);
     }
 
-    fn run(&mut self, sweeps: &[Sweep], iterations: usize) {
+    /// Returns whether the last iteration changed nothing.
+    fn run(&mut self, sweeps: &[Sweep], others: &[Arc<Rewrite<Node, Context>>], iterations: usize) -> bool {
         let rewrite = |sweep: &Sweep| {
             let name = match sweep {
                 Sweep::Lower(_) => "lower",
@@ -72,14 +91,24 @@ impl Graph {
         };
         let rewrites: Vec<_> = sweeps.iter().map(rewrite).collect();
         let runner: Runner<Node, Context> = Runner::new(Context::new(self.target(), self.context().flow.clone()));
-        // egg's default limits would leave lowering unfinished, and its clock would make the output vary.
+        // egg's default limits would leave lowering unfinished, and its clock would make the output vary. Sweeps
+        // keep to the limit on nodes by themselves.
+        let node_limit = if others.is_empty() { usize::MAX } else { self.context().node_limit };
         let runner = runner
             .with_egraph(take(&mut self.egraph))
             .with_scheduler(SimpleScheduler)
             .with_iter_limit(iterations)
-            .with_node_limit(usize::MAX)
+            .with_node_limit(node_limit)
             .with_time_limit(Duration::MAX);
-        self.egraph = runner.run(&rewrites).egraph;
+        let Runner { egraph, iterations, stop_reason, .. } =
+            runner.run(others.iter().map(Arc::as_ref).chain(&rewrites));
+        self.egraph = egraph;
+        for (name, &count) in iterations.iter().flat_map(|iteration| &iteration.applied) {
+            if others.iter().any(|other| other.name == *name) {
+                *self.context().fired.entry(name.as_str()).or_default() += count as u64;
+            }
+        }
+        matches!(stop_reason, Some(StopReason::Saturated))
     }
 
     /// How many nodes have ever been added.
@@ -110,7 +139,8 @@ impl Graph {
             Sweep::Phis => simplify_phis(self),
             Sweep::Explore(table) => self.drain((0..self.len()).map(Id::from), |graph, id| table.explore(graph, id)),
             Sweep::Lower(rules) => {
-                let mut changed = false;
+                // These rules are mandatory, even beside optional ones.
+                let (mut changed, limit) = (false, std::mem::replace(&mut self.context().node_limit, usize::MAX));
                 loop {
                     let unseen = (self.context().lowered..self.len()).map(Id::from);
                     let waiting = std::mem::take(&mut self.context().waiting);
@@ -118,6 +148,7 @@ impl Graph {
                         self.drain(waiting.into_iter().chain(unseen), |graph, id| graph.lower_node(&**rules, id));
                     self.context().lowered = self.len();
                     if !progress {
+                        self.context().node_limit = limit;
                         return changed;
                     }
                     changed = true;
@@ -132,7 +163,7 @@ impl Graph {
         }
         let node = self.egraph.id_to_node(id).clone();
         let lowered = rules(self, &node);
-        if lowered.is_none() && matches!(node.kind, Kind::Part(_) | Kind::Op(Op::Extract(_))) {
+        if lowered.is_none() && matches!(node.kind, Kind::Part(_) | Kind::Op(Op::Extract(_)) | Kind::Load) {
             self.context().waiting.push(id);
         }
         lowered.is_some_and(|(rule, new)| self.unite(rule, id, new))

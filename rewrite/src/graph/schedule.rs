@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 use egg::Id;
 use eggress_ir::analysis::Dominators;
 use eggress_ir::debug::Loc;
-use eggress_ir::typed::Op;
+
 use eggress_ir::{Block, ENTRY, Objective, Value};
 
 use super::extract::{Costs, Extraction};
@@ -30,7 +30,7 @@ impl Step<'_> {
             Step::Value(_, node) if node.operands().is_empty() => return None,
             Step::Value(id, _) => body.class(id).origin,
         };
-        body.locs[point].filter(|_| body.flow.dominators.dominates(body.points[point], block))
+        body.locs[point].filter(|_| body.setup.explains || body.flow.dominators.dominates(body.points[point], block))
     }
 }
 
@@ -47,7 +47,7 @@ type Uses = Vec<BlockList>;
 impl<'g> Schedule<'g> {
     pub fn new(body: &'g Body, costs: Costs, objective: Objective) -> Result<Self, Error> {
         let placer = Placer::new(&body.flow, objective);
-        let extraction = Extraction::new(body, costs, &placer);
+        let extraction = Extraction::new(body, costs, &placer)?;
         let mut this =
             Self { extraction, live: vec![false; body.len()], phis: SecondaryMap::new(), steps: SecondaryMap::new() };
         let (live, uses) = this.mark(body)?;
@@ -79,9 +79,7 @@ impl<'g> Schedule<'g> {
         let mut removable = SecondaryMap::<Point, Option<&Effect>>::new();
         for (block, effect) in body.blocks.iter().flat_map(|(block, data)| data.effects.iter().map(move |e| (block, e)))
         {
-            if matches!(effect.op, Op::Load(access) | Op::LoadNarrow { access, .. } if access.is_plain())
-                || matches!(effect.op, Op::StackSave | Op::Calc(_))
-            {
+            if effect.is_removable() {
                 removable[effect.point] = Some(effect);
             } else {
                 live[effect.point] = true;

@@ -1,15 +1,16 @@
 //! The state of each promoted field at each point.
 //!
 //! Every field has its own chain of states, so a load never has to pass the stores to other fields. A `MemPhi` is
-//! made only when a load asks for it, and only in the iterated dominance frontier of the field's stores.
+//! made only when a load asks for it, and only in the iterated dominance frontier of the field's stores. To the rules
+//! of `memory.rules`, a field is a memory of its own with one address, `Field`, and each store overwrites all of it.
 
 use cranelift_entity::SecondaryMap;
 use egg::Id;
-use eggress_ir::typed::Op;
+
 use eggress_ir::{Block, Type};
 use hashbrown::{HashMap, HashSet};
 
-use super::{FieldId, Graph, Kind, Lowered, Node};
+use super::{FieldId, Graph, Kind, Node};
 use crate::flow::Flow;
 
 #[derive(Default)]
@@ -19,6 +20,7 @@ pub struct States {
     stores: HashMap<(FieldId, Block), Id>,
     changes: SecondaryMap<FieldId, Option<Vec<Change>>>,
     frontiers: Option<SecondaryMap<Block, Vec<Block>>>,
+    operands: Option<(Id, Id)>,
 }
 
 /// A block in which a field's state changes, in preorder of the dominator tree.
@@ -77,14 +79,62 @@ fn changes(flow: &Flow, frontiers: &SecondaryMap<Block, Vec<Block>>, writers: &[
 
 impl Graph {
     pub fn store_field(&mut self, field: FieldId, block: Block, value: Id) {
-        let state = self.add(Kind::Store, self.ty(value).clone(), &[value]);
+        let (before, address) = self.field_operands();
+        let state = self.add(Kind::Store, self.ty(value).clone(), &[before, address, value]);
         self.context().states.stores.insert((field, block), state);
     }
 
     /// A load after what has been imported of `block`. The blocks that dominate it must be complete.
     pub fn load_field(&mut self, field: FieldId, block: Block, ty: &Type) -> Id {
         let state = self.state(field, block, ty);
-        self.add(Kind::Load, ty.clone(), &[state])
+        let (_, address) = self.field_operands();
+        self.add(Kind::Load, ty.clone(), &[state, address])
+    }
+
+    /// The state that every store to a field starts from, and every field's address.
+    fn field_operands(&mut self) -> (Id, Id) {
+        if let Some(operands) = self.context().states.operands {
+            return operands;
+        }
+        let operands = (self.add_state(Kind::Fresh, &[]), self.add(Kind::Field, self.word_type(), &[]));
+        *self.context().states.operands.insert(operands)
+    }
+
+    /// Whether a state is that of a field.
+    pub(crate) fn is_field(&self, state: Id) -> bool {
+        matches!(self.definition(state).kind, Kind::Fresh | Kind::Store | Kind::MemPhi(..))
+    }
+
+    /// The block of a `Phi` or a `MemPhi`.
+    pub(crate) fn block_of_phi(&self, phi: &Node) -> Block {
+        match phi.kind {
+            Kind::Phi(phi) => self.phi(phi).block,
+            Kind::MemPhi(block, _) => block,
+            _ => unreachable!("`{phi}` is no phi"),
+        }
+    }
+
+    /// Its operand on one of that block's incoming edges.
+    pub(crate) fn operand_of_phi(&mut self, phi: &Node, edge: usize) -> Id {
+        match phi.kind {
+            Kind::Phi(phi) => self.phi(phi).operands[edge],
+            Kind::MemPhi(block, field) => {
+                let (source, _) = self.context().flow.cfg.incoming(block)[edge];
+                self.state(field, source, &phi.ty)
+            }
+            _ => unreachable!("`{phi}` is no phi"),
+        }
+    }
+
+    /// Whether the rules have left a load of a field without a value.
+    pub(crate) fn has_unresolved_load(&self) -> bool {
+        let is_stuck = |&id: &Id| {
+            let node = self.node(id);
+            let is_whole_field =
+                || self.definition(node.args[1]).kind == Kind::Field && *self.ty(node.args[0]) == node.ty;
+            node.kind == Kind::Load && is_whole_field() && self.nodes(id).iter().all(|node| node.kind == Kind::Load)
+        };
+        self.egraph.analysis.waiting.iter().any(is_stuck)
     }
 
     fn state(&mut self, field: FieldId, mut block: Block, ty: &Type) -> Id {
@@ -103,21 +153,4 @@ impl Graph {
         };
         self.add(kind, ty.clone(), &[])
     }
-}
-
-/// A load of a store is its value, a load of a `MemPhi` is a phi of loads, and a load of `Fresh` is undefined.
-pub fn lower_load(graph: &mut Graph, node: &Node) -> Lowered {
-    if node.kind != Kind::Load {
-        return None;
-    }
-    let state = graph.definition(node.args[0]);
-    Some(match state.kind {
-        Kind::Store => ("load-store", state.args[0]),
-        Kind::MemPhi(block, field) => {
-            let flow = graph.context().flow.clone();
-            let loads = flow.cfg.predecessors(block).map(|source| graph.load_field(field, source, &node.ty)).collect();
-            ("load-memphi", graph.add_phi(block, node.ty.clone(), loads))
-        }
-        _ => ("load-fresh", graph.op(Op::Undef, node.ty.clone(), &[])),
-    })
 }

@@ -8,7 +8,7 @@ use eggress_ir::Block;
 use eggress_ir::typed::Op;
 
 use super::alias::Cell;
-use super::{Body, Effect};
+use super::{Body, Effect, LoadRules};
 
 /// How many later stores of a block are remembered.
 const MAX_OVERWRITTEN: usize = 24;
@@ -16,19 +16,21 @@ const MAX_OVERWRITTEN: usize = 24;
 const MAX_LOOP_EFFECTS: usize = 64;
 
 impl Body {
-    pub fn drop_dead_stores(&mut self) {
+    pub fn drop_dead_stores(&mut self, rules: &dyn LoadRules) {
         let flow = self.flow.clone();
         for &block in flow.cfg.rpo() {
             let mut effects = std::mem::take(&mut self.blocks[block].effects);
-            effects.retain(|effect| !self.changes_nothing(effect));
+            effects.retain(|effect| !self.changes_nothing(rules, effect));
             self.blocks[block].effects = self.without_overwritten(effects);
         }
         flow.loops.headers().iter().rev().for_each(|&header| self.sink_stores(header));
     }
 
-    fn changes_nothing(&self, effect: &Effect) -> bool {
+    fn changes_nothing(&self, rules: &dyn LoadRules, effect: &Effect) -> bool {
         let before = self.memory().before_stores.get(&effect.point);
-        before.zip(self.cell_of(effect)).is_some_and(|(&state, cell)| self.holds(state, &cell, effect.args[1]))
+        before
+            .zip(self.cell_of(effect))
+            .is_some_and(|(&state, cell)| self.holds(rules, state, &cell, effect.args[0], effect.args[1]))
     }
 
     fn is_forwarded(&self, effect: &Effect) -> bool {

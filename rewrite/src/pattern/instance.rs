@@ -18,7 +18,9 @@ impl Rule {
             let mut typings = vec![Vec::new()];
             for var in self.types.iter() {
                 let extend = |typing: &Vec<Type>| {
-                    let choices = var.known(stage).map_or_else(|| candidates.to_vec(), |ty| vec![ty]);
+                    let as_wide = |other: usize| typing[other].bits().map(Type::Int).into_iter().collect();
+                    let open = || var.as_wide_as.map_or_else(|| candidates.to_vec(), as_wide);
+                    let choices = var.known(stage).map_or_else(open, |ty| vec![ty]);
                     let admitted = choices.into_iter().filter(|ty| var.admits(ty, stage));
                     let longer = admitted.map(|ty| [&typing[..], &[ty]].concat());
                     longer.filter(|typing| self.can_fire(typing, target)).collect::<Vec<_>>()

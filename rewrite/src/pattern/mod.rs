@@ -2,8 +2,11 @@
 
 mod apply;
 
+mod build;
 mod instance;
 mod parse;
+mod restrictions;
+mod search;
 mod tables;
 mod types;
 
@@ -14,6 +17,7 @@ use eggress_ir::target::Target;
 
 pub use apply::Table;
 pub use parse::parse_rules;
+
 pub use tables::{Tables, builtin_rules};
 use types::{Stage, TypeVar};
 

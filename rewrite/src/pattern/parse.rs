@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use eggress_ir::rule::{Equation, Expr, Form, Function, Operation, Query, Term, Variable};
-use eggress_ir::target::{Cond, Effect, Extension, Opcode, Rounding, Syntax};
-use eggress_ir::typed::Calc;
+use eggress_ir::rule::{Equation, Expr, Form, Function, Operation, Query, RESULT, Term, Variable};
+use eggress_ir::target::{Class, Cond, Effect, Extension, Opcode, Rounding, Syntax};
+use eggress_ir::typed::{self, Calc};
 use eggress_ir::{Diagnostic, Float, Type};
 use logos::Logos;
 
+use super::restrictions::objection;
 use super::types::{Inference, TypeVar};
 use super::{MAX_VARIABLES, Rule};
 
@@ -40,7 +41,8 @@ pub fn parse_rules(source: &str) -> Result<Vec<Rule>> {
     let (mut rules, mut start) = (Vec::new(), 0);
     while start < tokens.len() {
         let (variables, inference) = Default::default();
-        let mut parser = Parser { source, tokens: &tokens[start..], next: 0, variables, inference, on_left: true };
+        let mut parser =
+            Parser { source, tokens: &tokens[start..], next: 0, variables, inference, result: None, bound: 0 };
         rules.push(parser.rule()?);
         start += parser.next;
     }
@@ -53,7 +55,10 @@ struct Parser<'s> {
     next: usize,
     variables: Vec<(String, usize)>,
     inference: Inference,
-    on_left: bool,
+    /// The type of the left side, once that is read.
+    result: Option<usize>,
+    /// How many variables the left side has.
+    bound: usize,
 }
 
 impl<'s> Parser<'s> {
@@ -118,8 +123,9 @@ impl<'s> Parser<'s> {
             return self.invalid(2, "the left side must be an operation or a constant variable");
         }
         self.expect("=>")?;
-        self.on_left = false;
-        let (bound, mut lets) = (self.variables.len(), Vec::new());
+        self.result = Some(left.ty);
+        self.bound = self.variables.len();
+        let mut lets = Vec::new();
         while self.eat("let") {
             let variable = self.take(Token::Variable, "a variable")?;
             self.expect("=")?;
@@ -128,7 +134,7 @@ impl<'s> Parser<'s> {
             lets.push(term);
         }
         let mut right = self.term()?;
-        self.variables.truncate(bound);
+        self.variables.truncate(self.bound);
         let guard = if self.eat("if") { Some(self.expr(0)?) } else { None };
         if self.inference.unify(left.ty, right.ty).is_err() {
             return self.invalid(0, "the two sides have different types");
@@ -138,19 +144,25 @@ impl<'s> Parser<'s> {
         self.renumber(&mut left, &mut roots);
         let matched = roots.len();
         lets.iter_mut().chain([&mut right]).for_each(|term| self.renumber(term, &mut roots));
-        let types: Vec<TypeVar> = roots.iter().map(|&root| self.inference.vars[root].clone()).collect();
-        if types[matched..].iter().any(|var| !var.is_determined()) {
+        let mut types: Vec<TypeVar> = roots.iter().map(|&root| self.inference.vars[root].clone()).collect();
+        if types[matched..].iter().any(|var| !var.is_determined())
+            || types[..matched].iter().any(|var| var.as_wide_as.is_some())
+        {
             return self
                 .invalid(0, "a type on the right side does not follow from the left; state it, as in `(zext:i64 ?x)`");
         }
         let dense = |ty| roots.iter().position(|&root| root == self.inference.find(ty)).unwrap_or_default();
+        for var in &mut types {
+            var.as_wide_as = var.as_wide_as.map(dense);
+        }
         let variables =
             self.variables.iter().map(|(name, ty)| Variable { name: name.clone(), ty: dense(*ty) }).collect();
         let text = self.source[self.since(0)].to_owned();
-        Ok(Rule {
-            equation: Arc::new(Equation { name, text, left, lets, right, guard, variables }),
-            types: types.into(),
-        })
+        let equation = Equation { name, text, left, lets, right, guard, variables };
+        match objection(&equation, &types) {
+            Some(objection) => self.invalid(0, objection),
+            None => Ok(Rule { equation: Arc::new(equation), types: types.into() }),
+        }
     }
 
     fn renumber(&self, term: &mut Term, roots: &mut Vec<usize>) {
@@ -176,12 +188,17 @@ impl<'s> Parser<'s> {
         let name = self.take(Token::Variable, "a variable")?;
         match self.variables.iter().rposition(|(known, _)| known == name) {
             Some(index) => Ok(index),
-            None if self.on_left => {
+            None if self.result.is_none() => {
                 let ty = self.inference.fresh(TypeVar::default());
                 self.declare(name, ty)
             }
             None => self.invalid(self.next - 1, format!("`{name}` does not occur on the left side")),
         }
+    }
+
+    /// What a query is about.
+    fn subject(&mut self) -> Result<usize> {
+        if self.eat("result") { Ok(RESULT) } else { self.variable() }
     }
 
     fn term(&mut self) -> Result<Term> {
@@ -196,6 +213,7 @@ impl<'s> Parser<'s> {
             while !self.eat(")") {
                 args.push(self.term()?);
             }
+            let arity = if kind == Operation::Pack { args.len().max(1) } else { arity };
             if args.len() != arity {
                 return self.invalid(start, format!("`{name}` takes {arity} operands, not {}", args.len()));
             }
@@ -218,7 +236,7 @@ impl<'s> Parser<'s> {
         let expr = if let Some(mode) = Rounding::from_name(self.peek()) {
             self.next += 1;
             Expr::Number(mode as i128)
-        } else if !self.on_left && self.eat("[") {
+        } else if self.result.is_some() && self.eat("[") {
             let expr = self.expr(0)?;
             self.expect("]")?;
             expr
@@ -236,8 +254,26 @@ impl<'s> Parser<'s> {
         if !self.eat(":") {
             return Ok(self.inference.fresh(TypeVar::default()));
         }
-        if self.eat("xlen") {
-            return Ok(self.inference.fresh(TypeVar::word()));
+        let kinds = [
+            ("xlen", TypeVar::word()),
+            ("int", TypeVar::of(Class::Int)),
+            ("float", TypeVar::of(Class::Float)),
+            ("method", TypeVar::method()),
+        ];
+        if let Some((_, var)) = kinds.into_iter().find(|(name, _)| self.eat(name)) {
+            return Ok(self.inference.fresh(var));
+        }
+        if let Some(result) = self.result
+            && self.eat("bits")
+        {
+            self.expect("(")?;
+            let subject = self.subject()?;
+            let as_wide_as = Some(if subject == RESULT { result } else { self.variables[subject].1 });
+            if subject != RESULT && subject >= self.bound {
+                return self.invalid(self.next - 1, "`bits` takes `result` or a variable of the left side");
+            }
+            self.expect(")")?;
+            return Ok(self.inference.fresh(TypeVar { as_wide_as, ..TypeVar::of(Class::Int) }));
         }
         let name = self.take(Token::Name, "a type")?;
         let int = name.strip_prefix('i').and_then(|bits| bits.parse().ok()).filter(|bits| (1..=128).contains(bits));
@@ -293,7 +329,12 @@ impl<'s> Parser<'s> {
         self.expect("(")?;
         let expr = match name.map(|name| (name, Query::from_name(name), Function::from_name(name))) {
             None => self.expr(0)?,
-            Some((_, Some(query), _)) => Expr::Query(query, self.variable()?),
+            Some((_, Some(query), _)) => Expr::Query(query, self.subject()?),
+            Some(("apart", ..)) => {
+                let first = self.variable()?;
+                self.expect(",")?;
+                Expr::Apart(first, self.variable()?)
+            }
             Some((_, _, Some(function))) => {
                 let mut args = vec![self.expr(0)?];
                 while args.len() < function.arity() {
@@ -311,14 +352,31 @@ impl<'s> Parser<'s> {
     }
 }
 
-/// An operation by name, with its number of operands.
+/// An operation by name, with its number of operands. `pack` takes any number.
 fn operation(name: &str) -> Option<(Operation, usize)> {
     let Some(mnemonic) = name.strip_prefix("rv.") else {
-        return match name {
-            "condition" => Some((Operation::Condition, 1)),
-            "location" => Some((Operation::Location, 1)),
-            _ => Calc::from_name(name).map(|calc| (Operation::Calc(calc), calc.arity())),
-        };
+        return Some(match name {
+            "condition" => (Operation::Condition, 1),
+            "location" => (Operation::Location, 1),
+            "load" => (Operation::Load, 2),
+            "store" => (Operation::Store, 3),
+            "fresh" => (Operation::Fresh, 0),
+            "phi" => (Operation::Phi, 1),
+            "zero" => (Operation::Zero, 0),
+            "undef" => (Operation::Undef, 0),
+            "pack" => (Operation::Pack, 1),
+            "extract" => (Operation::Extract, 2),
+            "insert" => (Operation::Insert, 3),
+            "slice" => (Operation::Slice, 2),
+            "assemble" => (Operation::Assemble, 3),
+            "widen" => (Operation::Widen(typed::Extension::None), 1),
+            "widen_sign" => (Operation::Widen(typed::Extension::Sign), 1),
+            "widen_zero" => (Operation::Widen(typed::Extension::Zero), 1),
+            "narrow" => (Operation::Narrow(typed::Extension::None), 1),
+            "narrow_sign" => (Operation::Narrow(typed::Extension::Sign), 1),
+            "narrow_zero" => (Operation::Narrow(typed::Extension::Zero), 1),
+            _ => Calc::from_name(name).map(|calc| (Operation::Calc(calc), calc.arity()))?,
+        });
     };
     if mnemonic == "at" {
         return Some((Operation::At, 2));

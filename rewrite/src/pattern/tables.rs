@@ -1,4 +1,4 @@
-//! The built-in rule tables. Passes and `check rules` both take them from here, so no rule goes untested.
+//! The built-in rule tables. Passes and `check rules` both take them from here, so no rule escapes its proof.
 
 use std::sync::{Arc, LazyLock, Mutex};
 
@@ -13,6 +13,8 @@ use super::{Rule, Table, parse_rules};
 
 /// The rules of every machine.
 struct Sources {
+    structure: Vec<Rule>,
+    members: Vec<Rule>,
     expand: Vec<Rule>,
     masks: Vec<Rule>,
     algebra: Vec<Rule>,
@@ -33,7 +35,14 @@ static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
     ];
     let steps = ["add", "add_nsw", "sub", "sub_nsw", "or", "xor", "shl", "shl_nsw", "lshr", "ashr"]
         .map(|op| include_str!("../../rules/masks-step.rules").replace("$op", op));
+    let structure = [
+        include_str!("../../rules/memory.rules"),
+        include_str!("../../rules/aggregates.rules"),
+        include_str!("../../rules/arguments.rules"),
+    ];
     Sources {
+        structure: parse(&structure.concat()),
+        members: parse(include_str!("../../rules/members.rules")),
         masks: parse(&(steps.concat() + include_str!("../../rules/masks.rules"))),
         expand: parse(include_str!("../../rules/expand.rules")),
         algebra: parse(include_str!("../../rules/algebra.rules")),
@@ -44,12 +53,16 @@ static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
 
 /// Every built-in pattern rule.
 pub fn builtin_rules() -> Vec<Rule> {
-    let Sources { expand, masks, algebra, strength, select } = &*SOURCES;
-    [expand, masks, algebra, strength, select].into_iter().flatten().cloned().collect()
+    let Sources { structure, members, expand, masks, algebra, strength, select } = &*SOURCES;
+    [structure, members, expand, masks, algebra, strength, select].into_iter().flatten().cloned().collect()
 }
 
 /// The rules that are enabled on one machine.
 pub struct Tables {
+    /// Mandatory up to `legalize`: loads of promoted fields, aggregates, slices and arguments.
+    pub structure: Arc<Table>,
+    /// Mandatory in `abi`.
+    pub members: Table,
     /// Mandatory in `legalize`: the first rule that applies replaces an operation that the machine lacks.
     pub expand: Table,
     /// The same, less the rules that do work on integers in floating-point registers.
@@ -67,21 +80,34 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn of(target: Target) -> Arc<Self> {
-        static BUILT: LazyLock<Mutex<HashMap<Isa, Arc<Tables>>>> = LazyLock::new(Mutex::default);
+    /// The tables less the rules that have these names.
+    pub fn without(names: &[String], target: Target) -> Arc<Self> {
+        type Key = (Isa, Vec<String>);
+        static BUILT: LazyLock<Mutex<HashMap<Key, Arc<Tables>>>> = LazyLock::new(Mutex::default);
         let mut built = BUILT.lock().expect("the built-in rules parse");
-        built.entry(target.isa.without_declarations()).or_insert_with(|| Arc::new(Self::new(target))).clone()
+        built
+            .entry((target.isa.without_declarations(), names.to_vec()))
+            .or_insert_with(|| Arc::new(Self::new(names, target)))
+            .clone()
     }
 
-    fn new(target: Target) -> Self {
-        let Sources { expand, masks, algebra, strength, select } = &*SOURCES;
-        let select = Table::new("select", select, target);
+    fn new(without: &[String], target: Target) -> Self {
+        let Sources { structure, members, expand, masks, algebra, strength, select } = &*SOURCES;
+        let is_wanted = |rule: &&Rule| without.iter().all(|name| name != rule.name());
+        let table = |name, rules: &[Rule]| Table::new(name, rules.iter().filter(is_wanted), target);
+        let select = table("select", select);
         Self {
-            expand: Table::new("expand", expand, target),
-            expand_without_floats: Table::new("expand", expand.iter().filter(|rule| !borrows_floats(rule)), target),
-            masks: Arc::new(Table::new("masks", masks, target)),
-            algebra: Arc::new(Table::new("algebra", algebra, target)),
-            strength: Arc::new(Table::new("strength", strength, target)),
+            structure: Arc::new(table("structure", structure)),
+            members: table("members", members),
+            expand: table("expand", expand),
+            expand_without_floats: Table::new(
+                "expand",
+                expand.iter().filter(is_wanted).filter(|rule| !borrows_floats(rule)),
+                target,
+            ),
+            masks: Arc::new(table("masks", masks)),
+            algebra: Arc::new(table("algebra", algebra)),
+            strength: Arc::new(table("strength", strength)),
             selected: select.rules.iter().flat_map(|rule| always_selected(rule, target)).collect(),
             select: Arc::new(select),
         }

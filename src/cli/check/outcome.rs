@@ -7,7 +7,7 @@ use eggress_verify::Case;
 use indicatif::ProgressBar;
 use quickcheck::Arbitrary;
 
-use crate::check::{self, Counterexample, Tally, Verdict};
+use crate::check::{self, Counterexample, Failure, Tally, Verdict};
 use crate::{Error, Result, output};
 
 /// [`check::search`] under a progress bar.
@@ -43,7 +43,7 @@ pub fn publish(tally: &Tally) -> Result<()> {
 }
 
 /// The flags of a search that its replay does not repeat.
-const SEARCH_FLAGS: [&str; 4] = ["--cases", "--seed", "--out", "--regs"];
+const SEARCH_FLAGS: [&str; 5] = ["--via", "--cases", "--seed", "--out", "--regs"];
 
 /// The command with these arguments, less the flags of the search.
 fn command_line(mut words: impl Iterator<Item = String>) -> Vec<String> {
@@ -68,11 +68,16 @@ fn register_list(registers: RegSet) -> String {
 
 /// Writes the program to `path` under the command that replays it, which also needs `flags`.
 pub fn save(Counterexample { number, case, failure }: &Counterexample, path: &Path, flags: &[&str]) -> Error {
+    save_case(&format!("case {number}"), case, failure, path, flags)
+}
+
+/// As [`save`], for a case that the message calls `subject`.
+pub fn save_case(subject: &str, case: &Case, failure: &Failure, path: &Path, flags: &[&str]) -> Error {
     let own = [path.to_string_lossy().into(), "--regs".into(), register_list(case.registers)];
     let given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     let words = [&command_line(given)[..], &own].concat();
     let replay = shlex::try_join(words.iter().map(String::as_str).chain(flags.iter().copied())).unwrap_or_default();
-    let message = format!("case {number} fails at {failure}\nTo replay it: {replay}");
+    let message = format!("{subject} fails at {failure}\nTo replay it: {replay}");
     let comment: String = message.lines().map(|line| format!("// {line}\n")).collect();
     match output::write(path, format!("{comment}\n{}", case.module).as_bytes()) {
         Ok(()) => Error::Failed(format!("{message}\nIt shrank to {} instructions.", case.instructions())),
@@ -85,7 +90,6 @@ mod tests {
     use eggress_verify::TypedProgram;
 
     use super::*;
-    use crate::check::Failure;
 
     #[test]
     fn a_replay_keeps_the_options_and_drops_the_search() {

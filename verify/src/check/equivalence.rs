@@ -13,6 +13,9 @@ pub const PROGRAM_SIZE: usize = 12;
 /// How many inputs each generated program runs on.
 pub const INPUTS: u64 = 2;
 
+/// The name of the stage that reads LLVM IR.
+pub const READER: &str = "the reader";
+
 /// The most machine instructions that a function may have for HiGHS and for microlp to be tried on it.
 #[derive(Clone, Copy)]
 struct Reach {
@@ -30,10 +33,12 @@ fn sampled_reach(seed: u64) -> Reach {
 }
 
 /// Compiles a generated case, and runs its entry function after each pass. `compiler` must keep to the case's registers.
-pub fn check<C: Compiler>(case: &Case, compiler: &C) -> Verdict {
+///
+/// `read` is what the reader made of the case as LLVM IR, if it is to go in that way.
+pub fn check<C: Compiler>(case: &Case, read: Option<&Module>, compiler: &C) -> Verdict {
     let inputs = (0..INPUTS).map(|offset| Inputs { seed: case.seed.wrapping_add(offset), pointers: false });
-    match Stages::within(sampled_reach(case.seed), &case.module, compiler) {
-        Ok(compiled) => compiled.compare(&case.module, case.module.functions.len() - 1, inputs),
+    match Stages::within(sampled_reach(case.seed), read.unwrap_or(&case.module), compiler) {
+        Ok(compiled) => compiled.after_reader(read).compare(&case.module, case.module.functions.len() - 1, inputs),
         Err((stage, error)) => match C::refusal(&error) {
             Some(cause) => Verdict::Discarded(cause),
             None => Verdict::Failed(Failure { stage, symptom: error.to_string() }),
@@ -58,6 +63,12 @@ impl Stages {
     /// Compiles a module in every way.
     pub fn new<C: Compiler>(source: &Module, compiler: &C) -> Result<Self, C::Error> {
         Self::within(FULL_REACH, source, compiler).map_err(|(_, error)| error)
+    }
+
+    /// Puts first what the reader made of the source, if that is what was compiled.
+    pub fn after_reader(mut self, read: Option<&Module>) -> Self {
+        self.modules.splice(0..0, read.map(|module| (READER.into(), module.clone())));
+        self
     }
 
     /// An error comes with the name of its stage.
@@ -143,6 +154,7 @@ impl Stages {
             ("had loops", !Loops::new(&Cfg::new(&code.blocks)).headers().is_empty()),
             ("went through HiGHS", self.methods.contains(&Method::Highs)),
             ("went through microlp", self.methods.contains(&Method::Microlp)),
+            ("went in as LLVM IR", self.modules.first().is_some_and(|(stage, _)| stage == READER)),
             ("promoted slots", figures.slots_promoted > 0),
         ];
         features.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()

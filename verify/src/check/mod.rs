@@ -4,7 +4,9 @@
 
 pub mod abi;
 mod compiler;
+pub mod emulation;
 pub mod equivalence;
+pub mod llvm;
 pub mod optimality;
 
 mod search;

@@ -32,6 +32,18 @@ pub enum Verdict {
     Failed(Failure),
 }
 
+impl Verdict {
+    /// Goes on to the run under QEMU if this check passed. If that run shows nothing, this check still has.
+    pub fn and_emulated(self, next: impl FnOnce() -> Verdict) -> Verdict {
+        let Verdict::Passed(features) = self else { return self };
+        match next() {
+            Verdict::Passed(more) => Verdict::Passed([features, more].concat()),
+            Verdict::Discarded(_) => Verdict::Passed([features, vec!["could not run under QEMU"]].concat()),
+            failed => failed,
+        }
+    }
+}
+
 /// What the cases of a run that found nothing were like, so that a vacuous run shows.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {

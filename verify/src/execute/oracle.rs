@@ -81,6 +81,26 @@ impl<'m> Oracle<'m> {
         self.compare(compiled, self.inputs.seed)
     }
 
+    /// Compares what another run left in the module's last variable, which must fill whole words.
+    pub fn check_last_variable(&self, found: &[u8]) -> Result<(), Difference> {
+        let size = self.source.globals.last().map_or(0, |global| global.ty.size() as usize);
+        let [zeros, ones] = [0, 1].map(|run| {
+            let (_, data) = self.traces[run].last().expect("a trace ends with the data");
+            &data[data.len() - size..]
+        });
+        let is_wrong = |&byte: &usize| {
+            found.get(byte).is_none_or(|found| (found ^ zeros[byte]) & !(zeros[byte] ^ ones[byte]) != 0)
+        };
+        let Some(offset) = (0..size).find(is_wrong).map(|byte| byte & !7) else { return Ok(()) };
+        let word = |bytes: &[u8]| bytes.iter().skip(offset).take(8).copied().collect();
+        Err(Difference::Bytes {
+            what: "the dump of the variables".into(),
+            offset,
+            expected: word(zeros),
+            found: word(found),
+        })
+    }
+
     /// Whether the source itself always passes [`check`](Self::check). If not, it computes with junk or addresses.
     pub fn is_reliable(&self) -> bool {
         (0..SECOND_OPINIONS).all(|junk| self.compare(self.source, junk).is_ok())

@@ -29,6 +29,8 @@ pub struct World<'m> {
     pub counts: Counts,
     /// Undef is junk in the reference run. Compiled code may count on its being zero.
     pub undef_is_junk: bool,
+    /// Whether the module has been through `legalize`, and so may count on what the machine does in place of poison.
+    pub is_legal: bool,
     /// Whether a product was rounded that compiled code may fuse with a sum.
     pub depends_on_fusion: bool,
     steps_left: u64,
@@ -49,6 +51,7 @@ impl<'m> World<'m> {
             outside: None,
             counts: Counts::default(),
             undef_is_junk: false,
+            is_legal: module.functions.iter().all(|function| function.header.passes.contains(Pass::Legalize)),
             depends_on_fusion: false,
             steps_left: steps,
             addresses: HashMap::new(),

@@ -16,7 +16,7 @@ use quickcheck::{Arbitrary, Gen};
 
 pub use machine::{MachineProgram, TinyProgram};
 pub use reduce::reduce;
-pub use typed::TypedProgram;
+pub use typed::{TypedProgram, initialiser};
 
 use crate::{Dice, Targets};
 
@@ -119,10 +119,10 @@ impl RegisterFile {
     }
 }
 
-fn local_symbol(name: impl Into<Vec<u8>>) -> Symbol {
+pub fn local_symbol(name: impl Into<Vec<u8>>) -> Symbol {
     Symbol::new(SymbolInfo { name: name.into(), dso_local: true, ..SymbolInfo::default() })
 }
 
-fn variable(symbol: Symbol, ty: Type, init: Constant) -> Global {
+pub fn variable(symbol: Symbol, ty: Type, init: Constant) -> Global {
     Global { symbol, ty, init, constant: false, mergeable: false, placement: Placement::default() }
 }

@@ -294,6 +294,7 @@ fn simplified(operator: Operator, width: u32, args: &[&Bits]) -> Option<Bits> {
     Some(match (operator, a.number(), b.number()) {
         (Add | Or | Xor, Some(0), _) | (Mul | And, _, Some(0)) => b.clone(),
         (Add | Sub | Or | Xor | Shl | LShr | AShr, _, Some(0)) | (Mul | And | Shl, Some(0), _) => a.clone(),
+        (Sub, ..) if std::ptr::eq(a.as_term()?, b.as_term()?) => a.constant(0),
         (And, Some(1), _) | (Or, _, Some(1)) if width == 1 => b.clone(),
         (And, _, Some(1)) | (Or, Some(1), _) if width == 1 => a.clone(),
         (Mul, ..) if let Some(amount) = amount(b) => a << amount,

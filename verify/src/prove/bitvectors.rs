@@ -21,6 +21,8 @@ struct Writer {
     /// The `let`s that name the terms. z3 reads them ten times as fast as definitions.
     bindings: String,
     facts: Vec<String>,
+    /// The number of each read of an array.
+    cells: HashMap<String, usize>,
 }
 
 /// Asks whether all of `assertions` can hold. If `is_opaque`, the solver knows nothing of products, quotients and floats
@@ -123,11 +125,15 @@ impl Writer {
                     &format!("() (Array {} {})", sort(term.args[0].width()), sort(CELL_BITS)),
                 );
                 // A solution can be read only by names that are declared.
-                let [address, cell] = ["address", "cell"].map(|part| format!("{part}{}", self.script.cells.len()));
-                self.declare(&address, &format!("() {}", sort(term.args[0].width())));
-                self.declare(&cell, &format!("() {}", sort(width)));
-                self.facts.push(format!("(= {address} {}) (= {cell} (select memory{array} {}))", args[0], args[0]));
-                self.script.cells.push((array, address, cell.clone()));
+                let select = format!("(select memory{array} {})", args[0]);
+                let count = self.cells.len();
+                let number = *self.cells.entry(select.clone()).or_insert(count);
+                let [address, cell] = ["address", "cell"].map(|part| format!("{part}{number}"));
+                if self.declare(&address, &format!("() {}", sort(term.args[0].width()))) {
+                    self.declare(&cell, &format!("() {}", sort(width)));
+                    self.facts.push(format!("(= {address} {}) (= {cell} {select})", args[0]));
+                    self.script.cells.push((array, address, cell.clone()));
+                }
                 return (cell, false);
             }
             operator if operator.is_hard() && is_opaque || matches!(operator, Operator::Float(Calc::FRem, _)) => {

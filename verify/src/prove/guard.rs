@@ -200,11 +200,14 @@ impl Evaluator<'_> {
 
     /// The analysis may say so only if it is true.
     fn apart(&mut self, a: usize, b: usize) -> Integer {
+        let bytes = |variable: usize| {
+            let access = self.accesses.iter().find(|access| access.0 == variable);
+            i128::from(access.expect("the parser admits only addresses").1)
+        };
+        // Addresses wrap. Either order says it all, but the solver needs the one in which a load has it.
         let is_beyond = |from: usize, to: usize| {
             let distance = self.variables[to].joined().bits - self.variables[from].joined().bits;
-            let bytes =
-                self.accesses.iter().find(|access| access.0 == from).expect("the parser admits only addresses").1;
-            !distance.ult(&distance.constant(bytes.into()))
+            !distance.ult(&distance.constant(bytes(from))) & !distance.constant(-bytes(to)).ult(&distance)
         };
         let is_true = is_beyond(a, b) & is_beyond(b, a);
         Integer::new(unsigned(&(is_true & self.unknown(Unknown::Apart(a, b), 1))))

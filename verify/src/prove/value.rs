@@ -130,22 +130,20 @@ impl Image {
 }
 
 impl Memory {
-    /// The cell at an address. `base` gives those of an unknown array.
-    pub fn cell(&self, address: &Bits, base: &dyn Fn(u32, &Bits) -> Bits) -> Bits {
-        let mut cell = self.base.map_or(Bits::new(0, CELL_BITS), |array| base(array, address));
-        for (start, image) in &self.stores {
-            let offset = address - start;
-            for byte in 0..image.bits.width() / 8 {
-                let Image { bits, poison } = image.map(|bits| bits.extract(byte * 8, 8));
-                cell = offset.is(byte.into()).choose(&(!poison.is(0)).concat(&bits), &cell);
-            }
-        }
-        cell
-    }
-
+    /// `base` gives the cell of an unknown array at an address.
     pub fn load(&self, address: &Bits, ty: &Type, base: &dyn Fn(u32, &Bits) -> Bits) -> Value {
+        // One difference for each store, and not one for each pair of bytes.
+        let distances: Vec<Bits> = self.stores.iter().map(|(start, _)| address - start).collect();
         let byte = |index: u64| {
-            let cell = self.cell(&(address + address.constant(index.into())), base);
+            let index = i128::from(index);
+            let mut cell =
+                self.base.map_or(Bits::new(0, CELL_BITS), |array| base(array, &(address + address.constant(index))));
+            for ((_, image), distance) in self.stores.iter().zip(&distances) {
+                for byte in 0..image.bits.width() / 8 {
+                    let Image { bits, poison } = image.map(|bits| bits.extract(byte * 8, 8));
+                    cell = distance.is(i128::from(byte) - index).choose(&(!poison.is(0)).concat(&bits), &cell);
+                }
+            }
             Image { bits: cell.zext(8), poison: cell.is_negative().sext(8) }
         };
         let join = |low: Image, high: Image| Image {

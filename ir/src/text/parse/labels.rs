@@ -13,7 +13,7 @@ use crate::validate::{self, Position};
 use crate::{Block, Diagnostic, Function, Rank, Slot, Value};
 
 /// The entities of one kind, by their names in the text.
-pub struct Names<'s, E>(HashMap<&'s str, E>);
+pub struct Names<'s, E>(HashMap<&'s str, (E, usize)>);
 
 impl<E> Default for Names<'_, E> {
     fn default() -> Self {
@@ -23,14 +23,19 @@ impl<E> Default for Names<'_, E> {
 
 impl<'s, E: Copy + Display> Names<'s, E> {
     pub fn define(&mut self, name: &'s str, span: Span, entity: E) -> Result {
-        match self.0.insert(name, entity) {
+        match self.0.insert(name, (entity, span.start)) {
             Some(_) => Err(Diagnostic::invalid(span, format!("`{name}` is defined twice"))),
             None => Ok(()),
         }
     }
 
     pub fn get(&self, name: &str) -> Option<E> {
-        self.0.get(name).copied()
+        self.0.get(name).map(|entry| entry.0)
+    }
+
+    /// Each entity, with the offset of its name.
+    pub fn offsets(&self) -> impl Iterator<Item = (E, usize)> {
+        self.0.values().copied()
     }
 
     /// Takes a name from the text and finds its entity.
@@ -41,7 +46,7 @@ impl<'s, E: Copy + Display> Names<'s, E> {
 
     /// The name in the text of the entity that prints as `printed`.
     fn written(&self, printed: &str) -> Option<&'s str> {
-        self.0.iter().find(|(_, entity)| entity.to_string() == printed).map(|(&name, _)| name)
+        self.0.iter().find(|(_, entry)| entry.0.to_string() == printed).map(|(&name, _)| name)
     }
 }
 

@@ -177,7 +177,7 @@ impl<'s> Translator<'_, 's> {
                 self.provenance.argument(value);
             }
             let outcome = self.outcome(ty, value);
-            self.define(name, param.ty.span, outcome, false)?;
+            self.define(name, param.span, outcome, false)?;
         }
         Ok(Name::from_number(next))
     }

@@ -33,6 +33,9 @@ pub struct Use {
 
 impl<'s> Translator<'_, 's> {
     pub(super) fn define(&mut self, name: Name<'s>, span: Span, outcome: Outcome, maybe_pointer: bool) -> Result<()> {
+        if let Home::Value(value) = outcome.home {
+            self.out.function.names.define(value, span.start as usize);
+        }
         let defined = self.locals.try_insert(name, Local { outcome, maybe_pointer });
         defined.map(drop).map_err(|clash| span.invalid(format!("`%{}` is defined twice", clash.entry.key())))
     }

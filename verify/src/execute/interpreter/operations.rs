@@ -1,6 +1,7 @@
 //! The typed operations that do not change control flow.
 
-use eggress_ir::target::Class;
+use eggress_ir::machine::Imm;
+use eggress_ir::target::{Class, Opcode, Rounding, Xlen};
 use eggress_ir::typed::{Access, Calc, Inst, Intrinsic, Op};
 use eggress_ir::{InlineAsm, Type, Value};
 
@@ -8,7 +9,7 @@ use super::Frame;
 use crate::execute::memory::Bounds;
 use crate::execute::world::World;
 use crate::execute::{Stop, assembly, undefined};
-use crate::meaning::{Datum, apply, apply_intrinsic, boxed, depends_on_fusion, sign_extend, updated};
+use crate::meaning::{Datum, apply, apply_intrinsic, boxed, depends_on_fusion, eval_opcode, sign_extend, updated};
 
 /// What `get_rounding` gives for rounding to nearest, the only mode there is here.
 const TO_NEAREST: Datum = Datum::Narrow(1);
@@ -45,7 +46,12 @@ pub(super) fn execute(world: &mut World, frame: &mut Frame, op: &Op, inst: &Inst
         Op::Calc(Calc::Freeze) => arg(0).frozen(result_type(), &mut || world.memory.junk.word()),
         Op::Calc(calc) => {
             let operand = &types[inst.args[usize::from(*calc == Calc::Select)]];
-            apply(*calc, operand, result_type(), &frame.read(&inst.args))
+            let args = frame.read(&inst.args);
+            match apply(*calc, operand, result_type(), &args) {
+                Datum::Poison if world.is_legal => on_the_machine(*calc, frame.function.target.xlen(), operand, &args)
+                    .map_or(Datum::Poison, Datum::Narrow),
+                result => result,
+            }
         }
         Op::Intrinsic(intrinsic) => return execute_intrinsic(world, frame, *intrinsic, inst),
         Op::Strict(op) => return execute(world, frame, op, inst),
@@ -103,6 +109,35 @@ pub(super) fn execute(world: &mut World, frame: &mut Frame, op: &Op, inst: &Inst
     };
     frame.values[inst.results[0]] = result;
     Ok(())
+}
+
+/// What the instruction for a division or a conversion gives where the operation is poison. Legal code has no `freeze`, and
+/// keeps that result in its place.
+fn on_the_machine(calc: Calc, xlen: Xlen, operand: &Type, args: &[Datum]) -> Option<u64> {
+    use Opcode::*;
+    let words: Vec<u64> = args.iter().map(Datum::word).collect::<Option<_>>()?;
+    let divisions = [
+        (Calc::SDiv, Div),
+        (Calc::UDiv, Divu),
+        (Calc::SRem, Rem),
+        (Calc::URem, Remu),
+        (Calc::SDivW, Divw),
+        (Calc::UDivW, Divuw),
+        (Calc::SRemW, Remw),
+        (Calc::URemW, Remuw),
+    ];
+    if let Some(&(_, opcode)) = divisions.iter().find(|division| division.0 == calc) {
+        return eval_opcode(xlen, opcode, &Imm::None, &words);
+    }
+    let [single, double] = match (calc, xlen) {
+        (Calc::FToS, Xlen::Rv64) => [FcvtLS, FcvtLD],
+        (Calc::FToU, Xlen::Rv64) => [FcvtLuS, FcvtLuD],
+        (Calc::FToS | Calc::FToSW, _) => [FcvtWS, FcvtWD],
+        (Calc::FToU | Calc::FToUW, _) => [FcvtWuS, FcvtWuD],
+        _ => return None,
+    };
+    let opcode = if *operand == Type::F32 { single } else { double };
+    eval_opcode(xlen, opcode, &Imm::Rounding(Rounding::TowardZero), &[boxed(words[0], operand.bits()?)])
 }
 
 fn execute_intrinsic(world: &mut World, frame: &mut Frame, intrinsic: Intrinsic, inst: &Inst) -> Result<(), Stop> {

@@ -107,9 +107,18 @@ impl Maker<'_> {
         let ty = self.some_type(Type::is_int).expect("the palette has integers");
         let mut value = self.pick(&ty);
         for _ in 0..=self.dice.below(2) {
-            let calc = self.dice.choose(&[AddNsw, SubNsw, MulNsw, ShlNsw, Shl, LShr, AShr, AssumeSExt, AssumeZExt]);
+            let calc = self
+                .dice
+                .choose(&[AddNsw, SubNsw, MulNsw, ShlNsw, Shl, LShr, AShr, AssumeSExt, AssumeZExt, UDiv, SRem]);
             value = match calc {
                 AssumeSExt | AssumeZExt if ty != self.word() => value,
+                // The library's divisions may trap.
+                UDiv | SRem
+                    if ty.bits() > self.word().bits()
+                        || !self.function.target.has(eggress_ir::target::Extension::M) =>
+                {
+                    value
+                }
                 AssumeSExt | AssumeZExt => {
                     let bits = self.dice.choose(&[1, 8, 16, 32]);
                     self.with(calc, value, bits)

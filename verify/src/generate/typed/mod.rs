@@ -22,6 +22,7 @@ use crate::meaning::Datum;
 use crate::{Dice, Targets};
 use loops::{Index, Jumps};
 use memory::Place;
+pub use types::initialiser;
 
 /// A typed module that ends, and whose behaviour depends on no address and no padding.
 #[derive(Clone, Debug)]

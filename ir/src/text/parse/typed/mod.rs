@@ -84,6 +84,7 @@ impl<'s> Parser<'s> {
         let mut function = Function { header, body: Body::Typed(body) };
         scope.validate(&function, span)?;
         if let Body::Typed(body) = &mut function.body {
+            scope.values.offsets().for_each(|(value, offset)| body.names.define(value, offset));
             body.compact();
         }
         Ok(function)
