@@ -13,13 +13,21 @@ const MOST_GROWTH: f64 = 15.0;
 /// Makes LLVM IR with about this many instructions.
 type Generator = fn(usize) -> String;
 
-const SHAPES: [(&str, Generator); 6] = [
+const SHAPES: [(&str, Generator); 14] = [
     ("instructions", straight_line),
     ("slots", slots),
     ("blocks", diamonds),
     ("loops", loops),
     ("cases", switch),
     ("functions", functions),
+    ("interpreter", |size| interpreter(size, false)),
+    ("threaded", |size| interpreter(size, true)),
+    ("events", events),
+    ("fields", fields),
+    ("options", options),
+    ("clean-up", clean_up),
+    ("crowd", crowd),
+    ("lanes", lanes),
 ];
 
 #[derive(Parser)]
@@ -125,7 +133,7 @@ fn loops(size: usize) -> String {
 
 /// Dense runs of cases, with gaps between the runs.
 fn switch(size: usize) -> String {
-    let each = |item: fn(usize) -> String| (0..size / 2).map(item).collect::<String>();
+    let each = |item: fn(usize) -> String| each(size / 2, item);
     format!(
         "define i64 @f(i64 %x) {{\nentry:\nswitch i64 %x, label %join [{}]\n{}join:\n%r = phi i64 [0, %entry]{}\nret i64 %r\n}}\n",
         each(|i| format!("i64 {}, label %c{i}\n", i + i / 20 * 1000)),
@@ -139,4 +147,119 @@ fn functions(size: usize) -> String {
         format!("define i64 @f{i}(i64 %x) {{\n%y = call i64 @f{}(i64 %x)\n%z = add i64 %x, %y\nret i64 %z\n}}\n", i / 2)
     };
     (0..size / 3).map(function).collect()
+}
+
+fn each(count: usize, item: impl Fn(usize) -> String) -> String {
+    (0..count).map(item).collect()
+}
+
+/// Twenty variables live through every handler, some of which call. Each handler ends in a `switch` or a computed goto.
+fn interpreter(size: usize, is_threaded: bool) -> String {
+    const VARIABLES: usize = 20;
+    // Each handler also gives an operand to the phi of each variable.
+    let handlers = size / (VARIABLES + 6);
+    let handler = |i: usize| {
+        let (a, b) = (i * 7 % VARIABLES, (i * 11 + i / VARIABLES) % VARIABLES);
+        let work = if i.is_multiple_of(5) { format!("call i64 @g(i64 %a{i})") } else { format!("lshr i64 %a{i}, {}", i % 9) };
+        format!(
+            "h{i}:\n%a{i} = load i64, ptr %r{a}\n%b{i} = load i64, ptr %r{b}\n%w{i} = {work}\n\
+             %n{i} = xor i64 %w{i}, %b{i}\nstore i64 %n{i}, ptr %r{b}\nbr label %next\n"
+        )
+    };
+    let dispatch = if is_threaded {
+        let labels = each(handlers, |i| format!(", label %h{i}"));
+        format!("%at = getelementptr ptr, ptr @table, i64 %op\n%to = load ptr, ptr %at\nindirectbr ptr %to, [label %done{labels}]")
+    } else {
+        format!("switch i64 %op, label %done [{}]", each(handlers, |i| format!("i64 {i}, label %h{i}\n")))
+    };
+    let addresses = each(handlers, |i| format!(", ptr blockaddress(@f, %h{i})"));
+    let table = format!("@table = constant [{} x ptr] [ptr blockaddress(@f, %done){addresses}]\n", handlers + 1);
+    format!(
+        "{}declare i64 @g(i64)\ndefine void @f(ptr %p) {{\nentry:\n{}br label %next\n\
+         next:\n%op = load volatile i64, ptr %p\n{dispatch}\n{}done:\n{}ret void\n}}\n",
+        if is_threaded { &table } else { "" },
+        each(VARIABLES, |i| format!("%r{i} = alloca i64\n%i{i} = load volatile i64, ptr %p\nstore i64 %i{i}, ptr %r{i}\n")),
+        each(handlers, handler),
+        each(VARIABLES, |i| format!("%o{i} = load i64, ptr %r{i}\nstore volatile i64 %o{i}, ptr %p\n")),
+    )
+}
+
+/// A loop of `steps` tests, each of which may call with something that does not change in the loop.
+fn polling(steps: usize, invariant: impl Fn(usize) -> String) -> String {
+    let step = |i| {
+        format!(
+            "s{i}:\n%c{i} = call i1 @poll()\nbr i1 %c{i}, label %t{i}, label %s{0}\n\
+             t{i}:\n%v{i} = {1}\ncall void @note(ptr %v{i})\nbr label %s{0}\n",
+            i + 1,
+            invariant(i)
+        )
+    };
+    format!(
+        "declare i1 @poll()\ndeclare void @note(ptr)\ndefine void @f(ptr %p) {{\nentry:\nbr label %s0\n{}\
+         s{steps}:\n%again = call i1 @poll()\nbr i1 %again, label %s0, label %done\ndone:\nret void\n}}\n",
+        each(steps, step)
+    )
+}
+
+fn events(size: usize) -> String {
+    let strings = each(size / 5, |i| format!("@text{i} = private constant [8 x i8] c\"{i:08}\"\n"));
+    strings + &polling(size / 5, |i| format!("getelementptr i8, ptr @text{i}, i64 0"))
+}
+
+fn fields(size: usize) -> String {
+    polling(size / 5, |i| format!("getelementptr i8, ptr %p, i64 {}", 8 * i))
+}
+
+/// A loop around a switch, each case of which sets a variable of its own. The size counts the operands of the phis.
+fn options(size: usize) -> String {
+    let count = size.isqrt();
+    format!(
+        "declare i64 @g()\ndeclare void @start(...)\ndefine void @f() {{\nentry:\n{}br label %next\n\
+         next:\n%c = call i64 @g()\nswitch i64 %c, label %done [{}]\n{}done:\n{}call void (...) @start(i64 0{})\nret void\n}}\n",
+        each(count, |i| format!("%o{i} = alloca i64\nstore i64 {i}, ptr %o{i}\n")),
+        each(count, |i| format!("i64 {i}, label %c{i}\n")),
+        each(count, |i| format!("c{i}:\n%v{i} = call i64 @g()\nstore i64 %v{i}, ptr %o{i}\nbr label %next\n")),
+        each(count, |i| format!("%l{i} = load i64, ptr %o{i}\n")),
+        each(count, |i| format!(", i64 %l{i}")),
+    )
+}
+
+/// Each step may fail and go to one label, which frees all. The size counts the operands of the phis.
+fn clean_up(size: usize) -> String {
+    let steps = size.isqrt();
+    let step = |i| {
+        format!(
+            "s{i}:\n%v{i} = call ptr @take()\nstore ptr %v{i}, ptr %p{i}\n%c{i} = icmp eq ptr %v{i}, null\n\
+             br i1 %c{i}, label %out, label %s{}\n",
+            i + 1
+        )
+    };
+    format!(
+        "declare ptr @take()\ndeclare void @give(ptr)\ndefine void @f() {{\nentry:\n{}br label %s0\n{}\
+         s{steps}:\nbr label %out\nout:\n{}ret void\n}}\n",
+        each(steps, |i| format!("%p{i} = alloca ptr\nstore ptr null, ptr %p{i}\n")),
+        each(steps, step),
+        each(steps, |i| format!("%l{i} = load ptr, ptr %p{i}\ncall void @give(ptr %l{i})\n")),
+    )
+}
+
+/// One block, in the middle of which half of its values are live.
+fn crowd(size: usize) -> String {
+    let loads = each(size / 2, |i| format!("%v{i} = load volatile i64, ptr %p\n"));
+    let stores = each(size / 2, |i| format!("store volatile i64 %v{i}, ptr %p\n"));
+    format!("define void @f(ptr %p) {{\nentry:\n{loads}{stores}ret void\n}}\n")
+}
+
+/// A loop over a vector that is built lane by lane. The size counts the operations on lanes.
+fn lanes(size: usize) -> String {
+    let count = size / 25;
+    let ty = format!("<{count} x i16>");
+    let insert = |i: usize| format!("%x{i} = load volatile i16, ptr %p\n%b{} = insertelement {ty} %b{i}, i16 %x{i}, i32 {i}\n", i + 1);
+    format!(
+        "define void @f(ptr %p, i64 %n) {{\nentry:\n%b0 = load {ty}, ptr %p\n{}br label %loop\n\
+         loop:\n%a = phi {ty} [%b{count}, %entry], [%s, %loop]\n%i = phi i64 [%n, %entry], [%j, %loop]\n\
+         %v = load volatile {ty}, ptr %p\n%t = add {ty} %a, %v\n%s = xor {ty} %t, %b{count}\n%j = add i64 %i, -1\n\
+         %c = icmp eq i64 %j, 0\nbr i1 %c, label %done, label %loop\ndone:\nstore {ty} %s, ptr %p\nret void\n}}\n",
+        each(count, insert)
+    )
 }
