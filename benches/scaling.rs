@@ -160,7 +160,8 @@ fn interpreter(size: usize, is_threaded: bool) -> String {
     let handlers = size / (VARIABLES + 6);
     let handler = |i: usize| {
         let (a, b) = (i * 7 % VARIABLES, (i * 11 + i / VARIABLES) % VARIABLES);
-        let work = if i.is_multiple_of(5) { format!("call i64 @g(i64 %a{i})") } else { format!("lshr i64 %a{i}, {}", i % 9) };
+        let work =
+            if i.is_multiple_of(5) { format!("call i64 @g(i64 %a{i})") } else { format!("lshr i64 %a{i}, {}", i % 9) };
         format!(
             "h{i}:\n%a{i} = load i64, ptr %r{a}\n%b{i} = load i64, ptr %r{b}\n%w{i} = {work}\n\
              %n{i} = xor i64 %w{i}, %b{i}\nstore i64 %n{i}, ptr %r{b}\nbr label %next\n"
@@ -168,7 +169,9 @@ fn interpreter(size: usize, is_threaded: bool) -> String {
     };
     let dispatch = if is_threaded {
         let labels = each(handlers, |i| format!(", label %h{i}"));
-        format!("%at = getelementptr ptr, ptr @table, i64 %op\n%to = load ptr, ptr %at\nindirectbr ptr %to, [label %done{labels}]")
+        format!(
+            "%at = getelementptr ptr, ptr @table, i64 %op\n%to = load ptr, ptr %at\nindirectbr ptr %to, [label %done{labels}]"
+        )
     } else {
         format!("switch i64 %op, label %done [{}]", each(handlers, |i| format!("i64 {i}, label %h{i}\n")))
     };
@@ -178,7 +181,9 @@ fn interpreter(size: usize, is_threaded: bool) -> String {
         "{}declare i64 @g(i64)\ndefine void @f(ptr %p) {{\nentry:\n{}br label %next\n\
          next:\n%op = load volatile i64, ptr %p\n{dispatch}\n{}done:\n{}ret void\n}}\n",
         if is_threaded { &table } else { "" },
-        each(VARIABLES, |i| format!("%r{i} = alloca i64\n%i{i} = load volatile i64, ptr %p\nstore i64 %i{i}, ptr %r{i}\n")),
+        each(VARIABLES, |i| format!(
+            "%r{i} = alloca i64\n%i{i} = load volatile i64, ptr %p\nstore i64 %i{i}, ptr %r{i}\n"
+        )),
         each(handlers, handler),
         each(VARIABLES, |i| format!("%o{i} = load i64, ptr %r{i}\nstore volatile i64 %o{i}, ptr %p\n")),
     )
@@ -254,7 +259,9 @@ fn crowd(size: usize) -> String {
 fn lanes(size: usize) -> String {
     let count = size / 25;
     let ty = format!("<{count} x i16>");
-    let insert = |i: usize| format!("%x{i} = load volatile i16, ptr %p\n%b{} = insertelement {ty} %b{i}, i16 %x{i}, i32 {i}\n", i + 1);
+    let insert = |i: usize| {
+        format!("%x{i} = load volatile i16, ptr %p\n%b{} = insertelement {ty} %b{i}, i16 %x{i}, i32 {i}\n", i + 1)
+    };
     format!(
         "define void @f(ptr %p, i64 %n) {{\nentry:\n%b0 = load {ty}, ptr %p\n{}br label %loop\n\
          loop:\n%a = phi {ty} [%b{count}, %entry], [%s, %loop]\n%i = phi i64 [%n, %entry], [%j, %loop]\n\

@@ -11,6 +11,8 @@ use eggress_ir::{Block, ENTRY, Objective};
 /// Saving registers later is worth a decision of its own only where this much less often is enough.
 const ZONE_RATIO: f64 = 0.75;
 
+const ARGUMENTS_PER_INSTRUCTION: usize = 16;
+
 /// A subtree of the dominator tree, at whose head callee-saved registers can be saved. Parents come first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Zone(u32);
@@ -23,6 +25,8 @@ pub struct ZoneData {
 
 pub struct Layout {
     numbering: Numbering,
+    /// In instructions, counting one for each block's entry and for every few arguments of edges.
+    pub size: usize,
     pub zones: PrimaryMap<Zone, ZoneData>,
     zone: SecondaryMap<Block, Zone>,
 }
@@ -49,12 +53,9 @@ impl Layout {
             zone[block] =
                 if is_head { zones.push(ZoneData { parent: Some(parent), weight: weight[block] }) } else { parent };
         }
-        Self { numbering, zones, zone }
-    }
-
-    /// With one for each block's entry.
-    pub fn instruction_count(&self) -> usize {
-        self.point_count() / STEP
+        let arguments: usize =
+            function.blocks.values().flat_map(|block| &block.edges).map(|edge| edge.args.len()).sum();
+        Self { size: numbering.point_count() / STEP + arguments / ARGUMENTS_PER_INSTRUCTION, numbering, zones, zone }
     }
 
     pub fn zone_at(&self, point: Point) -> Zone {

@@ -109,7 +109,7 @@ fn allocate_by(
     // The smaller file goes first, on half of the budget, and leaves what it does not need to the larger.
     problems.sort_by_key(|problem| problem.live.ranges.len());
 
-    let mut budget = Budget::new(options, layout.instruction_count());
+    let mut budget = Budget::new(options, layout.size);
     let (mut report, mut allocations) = (Report::empty(options), Vec::new());
     for (index, problem) in problems.iter().enumerate() {
         let mut part = Report::default();

@@ -16,8 +16,11 @@ use crate::{Error, Outcome, Reduction, Report, Status};
 const SPANS_PER_ITEM: usize = 6;
 const CROWDING_PER_ITEM: usize = 12;
 
-/// A model of this many spans, or live values in crowds, is built for a function of any size.
+/// A model of this many spans or live ranges is built for a function of any size.
 const ALWAYS_BUILT: usize = 50_000;
+
+/// No model of a function with more live ranges than this for each instruction would fit its budget.
+const RANGES_PER_INSTRUCTION: usize = 48;
 
 /// Returns `greedy` if the search finds nothing cheaper.
 pub fn place(
@@ -30,6 +33,11 @@ pub fn place(
     let greedy_cost = greedy.cost(problem);
     if greedy_cost == 0.0 && !options.names_variables() {
         (report.model, report.placement) = (Reduction::Exact, Outcome::bounded(0.0, 0.0));
+        return Ok(greedy);
+    }
+    let is_asked_for = options.model == crate::Model::Exact || options.names_variables();
+    if problem.live.ranges.len() > ALWAYS_BUILT + RANGES_PER_INSTRUCTION * problem.layout.size && !is_asked_for {
+        (report.model, report.placement) = (Reduction::None, Outcome::bounded(greedy_cost, 0.0));
         return Ok(greedy);
     }
     let (form, model) = choose_model(problem, &greedy);
@@ -85,7 +93,7 @@ pub(super) fn build(problem: &Problem, greedy: &Placement, form: Form, limit: us
 }
 
 fn choose_model(problem: &Problem, greedy: &Placement) -> (Form, Model) {
-    let limit = ALWAYS_BUILT + SPANS_PER_ITEM * (problem.layout.instruction_count() + problem.live.ranges.len());
+    let limit = ALWAYS_BUILT + SPANS_PER_ITEM * (problem.layout.size + problem.live.ranges.len());
     let forms: &[_] = match problem.options.model {
         crate::Model::Exact => &[(Form::Plain, usize::MAX)],
         _ => &[(Form::Reduced, limit), (Form::Coarse, usize::MAX)],

@@ -25,6 +25,9 @@ const MAX_COPIED_BYTES: u64 = 48;
 /// The most blocks in one copy. This also ends a cycle of small blocks.
 const MAX_COPIES: usize = 3;
 
+/// A jump is little beside a call, so a block with a call is not copied to more places than this.
+const MAX_COPIED_CALLS: usize = 16;
+
 /// Each copy of a computed goto has all its edges, so the copies of one with more labels would take too much memory.
 const MAX_COPIED_EDGES: usize = 1024;
 
@@ -126,7 +129,12 @@ fn split_common_tail(flow: &mut Flow, set: &[Block], merged: &mut Merged) -> Blo
 /// more.
 pub fn copy_tails(target: Target, flow: &mut Flow, order: &mut Vec<Block>, frequency: &Frequencies, options: &Options) {
     let mut sizes = SecondaryMap::<Block, Option<u64>>::with_capacity(flow.len());
-    order.iter().for_each(|&block| sizes[block] = copyable_bytes(target, &flow[block]));
+    let mut entries = SecondaryMap::<Block, usize>::with_capacity(flow.len());
+    order.iter().flat_map(|&block| flow[block].successors()).for_each(|next| entries[next] += 1);
+    for &block in order.iter() {
+        let calls = flow[block].insts.iter().any(|inst| inst.opcode == Opcode::Call);
+        sizes[block] = copyable_bytes(target, &flow[block]).filter(|_| !calls || entries[block] <= MAX_COPIED_CALLS);
+    }
     for (index, &block) in order.iter().enumerate() {
         let next = order.get(index + 1).copied();
         let jumps_to = |&from: &Block| {

@@ -13,6 +13,9 @@ use super::{Graph, Ids, Kind, Lowered, Node};
 /// A value and the bit at which it lies.
 pub type Piece = (Id, u64);
 
+/// Every lane of a vector gets extracted, and each would walk past the insertions of all the others.
+const PACKED_CHAIN: usize = 32;
+
 impl Graph {
     pub fn slice(&mut self, value: Id, bit: u64, ty: Type) -> Id {
         if bit == 0 && *self.ty(value) == ty { value } else { self.add(Kind::Slice(bit), ty, &[value]) }
@@ -41,6 +44,9 @@ pub fn skip_inserts(graph: &mut Graph, node: &Node) -> Lowered {
         && *other != index
     {
         (aggregate, skipped) = (args[0], skipped + 1);
+        if skipped == PACKED_CHAIN && matches!(graph.ty(aggregate), Type::Vector(_)) {
+            return Some(("extract-inserts", pack_inserts(graph, node.args[0])[index as usize]));
+        }
     }
     (skipped > LONG_CHAIN).then(|| ("extract-inserts", graph.extract(aggregate, index)))
 }
@@ -62,12 +68,31 @@ pub fn lower_aggregate(graph: &mut Graph, node: &Node) -> Lowered {
     }
 }
 
+/// The lanes of a vector that a chain of insertions has built. The vector becomes their `Pack`.
+fn pack_inserts(graph: &mut Graph, vector: Id) -> Ids {
+    let (ty, definition) = (graph.ty(vector).clone(), graph.class(vector).definition);
+    let (mut inserted, mut base) = (vec![None; ty.member_count() as usize], vector);
+    while let Node { kind: Kind::Op(Op::Insert(index)), args, .. } = graph.definition(base) {
+        inserted[*index as usize].get_or_insert(args[1]);
+        base = args[0];
+    }
+    let lanes: Ids =
+        (0..).zip(inserted).map(|(index, lane)| lane.unwrap_or_else(|| graph.extract(base, index))).collect();
+    let pack = graph.op(Op::Pack, ty, &lanes);
+    graph.unite("extract-inserts", definition, pack);
+    lanes
+}
+
 /// How many bits of memory a value covers.
 fn extent(ty: &Type) -> u64 {
     ty.bits().map_or_else(|| ty.size() * 8, u64::from)
 }
 
 fn has_padding(ty: &Type) -> bool {
+    if let (Type::Vector(_) | Type::Array(_), Some((member, _))) = (ty, ty.member(0)) {
+        // All are alike, and this is asked for each of them.
+        return extent(&member) * ty.member_count() < extent(ty) || has_padding(&member);
+    }
     ty.is_aggregate()
         && (ty.members().map(|(member, _)| extent(&member)).sum::<u64>() < extent(ty)
             || ty.members().any(|(member, _)| has_padding(&member)))
