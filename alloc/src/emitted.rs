@@ -1,17 +1,21 @@
 //! What the code that allocation added really costs, by the placement model's prices.
 
-use eggress_ir::machine::points::{Numbering, TRAMPOLINE_FACTOR};
+use eggress_ir::Block;
+use eggress_ir::machine::points::Numbering;
 use eggress_ir::machine::{Function, Inst, Origin};
 use eggress_ir::target::{Class, Opcode, Reg};
 
 use crate::{Options, cost};
 
 /// The weighted cost of the copies, spills, reloads, constants and saves in a function that has been through `frame`.
+/// `before` is the function as the allocator got it, which gives the blocks the model's weights.
 ///
 /// Were the model the machine, this would equal the placement's objective. `ra` is left out of both if a call clobbers
 /// it, and so is the frame pointer.
-pub fn emitted_cost(function: &Function, options: &Options) -> f64 {
-    let numbering = Numbering::new(function, options.objective);
+pub fn emitted_cost(before: &Function, function: &Function, options: &Options) -> f64 {
+    // Another allocator may have changed the blocks, and this one drops those that nothing reaches.
+    let has_same_blocks = before.blocks.len() == function.blocks.len();
+    let numbering = Numbering::new(if has_same_blocks { before } else { function }, options.objective);
     let clobbers_ra = function
         .insts()
         .any(|inst| !matches!(inst.opcode, Opcode::Ret | Opcode::Tail) && inst.clobbers.contains(Reg::RA));
@@ -32,16 +36,7 @@ pub fn emitted_cost(function: &Function, options: &Options) -> f64 {
             _ => 0.0,
         }
     };
-    let mut total = 0.0;
-    for &block in numbering.cfg.rpo() {
-        let data = &function.blocks[block];
-        let is_after_branch =
-            matches!(numbering.cfg.incoming(block), &[(source, _)] if function.blocks[source].edges.len() > 1);
-        let (last, rest) = data.insts.split_last().expect("a block has a terminator");
-        let was_trampoline =
-            is_after_branch && last.opcode == Opcode::J && rest.iter().all(|inst| inst.origin != Origin::Program);
-        let weight = numbering.weight[block] * if was_trampoline { TRAMPOLINE_FACTOR } else { 1.0 };
-        total += weight * rest.iter().map(price).sum::<f64>();
-    }
-    total
+    let block_cost =
+        |&block: &Block| numbering.weight[block] * function.blocks[block].insts.iter().map(price).sum::<f64>();
+    numbering.cfg.rpo().iter().map(block_cost).fold(0.0, |total, cost| total + cost)
 }

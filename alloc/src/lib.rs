@@ -44,13 +44,22 @@ use crate::write::Edits;
 
 /// Gives every operand a register, and adds the `moves` that this needs. Unreachable blocks are dropped first.
 pub fn allocate(function: &mut Function, options: &Options) -> Result<Report, Error> {
-    allocate_by(function, options, options.model == Model::Single, |problem, budget, report| {
-        let placement = greedy::place(problem);
-        if options.solves() {
-            return ilp::place(problem, placement, budget, report);
+    allocate_by(function, options, |problems| {
+        let greedy = problems.iter().map(greedy::place).collect();
+        if !options.solves() {
+            return for_each_file(problems, greedy, Model::Split, |problem, placement, _, report| {
+                report.placement =
+                    Outcome { status: Status::Greedy, objective: placement.cost(problem), ..Outcome::default() };
+                Ok(placement)
+            });
         }
-        report.placement = Outcome { status: Status::Greedy, objective: placement.cost(problem), ..Outcome::default() };
-        Ok(placement)
+        let usual = for_each_file(problems, greedy, Model::Split, ilp::place)?;
+        if options.model != Model::Exact {
+            return Ok(usual);
+        }
+        // Starting there leaves the code, and so what the callers see of it, as it was unless something is cheaper.
+        let starts = usual.into_iter().map(|(placement, _)| placement).collect();
+        for_each_file(problems, starts, Model::Exact, ilp::place_unreduced)
     })
 }
 
@@ -65,9 +74,11 @@ pub fn allocate_extended(
     if !options.solves() || options.model == Model::Single {
         return Err(Error::Options("added rows and costs need a solver, and do not go with the single model"));
     }
-    let options = &Options { model: Model::Exact, ..options.clone() };
-    allocate_by(function, options, false, |problem, budget, report| {
-        ilp::place_extended(problem, greedy::place(problem), &extend, budget, report)
+    allocate_by(function, options, |problems| {
+        let greedy = problems.iter().map(greedy::place).collect();
+        for_each_file(problems, greedy, Model::Exact, |problem, start, budget, report| {
+            ilp::place_extended(problem, start, &extend, budget, report)
+        })
     })
 }
 
@@ -82,22 +93,39 @@ pub fn allocate_placed(
     if options.model == Model::Single || !options.solutions.is_empty() {
         return Err(Error::Options("a supplied placement goes neither with the single model nor with solutions"));
     }
-    let mut report = allocate_by(function, options, false, |problem, budget, report| {
-        let mut draft = Draft::new(problem);
-        place(&mut draft);
-        let placement = draft.finish()?;
-        ilp::judge(problem, &placement, budget, report)?;
-        Ok(placement)
+    let mut report = allocate_by(function, options, |problems| {
+        let supplied = problems.iter().map(|problem| Draft::by(problem, &place)).collect::<Result<_, _>>()?;
+        for_each_file(problems, supplied, options.model, ilp::judge)
     })?;
     report.model = Reduction::None;
     Ok(report)
 }
 
+/// A placement for each register file, with the report on it.
+type Placed = Vec<(Placement, Report)>;
+
+/// Has `improve` work on each file's placement, within one budget for them all. The smaller file comes first, gets half
+/// of the budget, and leaves what it does not need to the larger.
+fn for_each_file(
+    problems: &[Problem],
+    starts: Vec<Placement>,
+    model: Model,
+    improve: impl Fn(&Problem, Placement, &mut Budget, &mut Report) -> Result<Placement, Error>,
+) -> Result<Placed, Error> {
+    let Some(first) = problems.first() else { return Ok(Vec::new()) };
+    let (mut budget, mut placed) = (Budget::new(first.options, model, first.layout.size), Vec::new());
+    for (problem, start) in problems.iter().zip(starts) {
+        let (files_left, mut report) = ((problems.len() - placed.len()) as u64, Report::default());
+        let placement = budget.with_share(files_left, |share| improve(problem, start, share, &mut report))?;
+        placed.push((placement, report));
+    }
+    Ok(placed)
+}
+
 fn allocate_by(
     function: &mut Function,
     options: &Options,
-    wants_single: bool,
-    place: impl Fn(&Problem, &mut Budget, &mut Report) -> Result<Placement, Error>,
+    place: impl FnOnce(&[Problem]) -> Result<Placed, Error>,
 ) -> Result<Report, Error> {
     options.check()?;
     eggress_ir::remove_unreachable_blocks(&mut function.blocks);
@@ -106,19 +134,14 @@ fn allocate_by(
     let classes = Class::ALL.iter().filter(|&class| function.values.values().any(|other| other == class));
     let problems = classes.map(|&class| Problem::new(function, &layout, &blocked, options, class));
     let mut problems = problems.collect::<Result<Vec<_>, _>>()?;
-    // The smaller file goes first, on half of the budget, and leaves what it does not need to the larger.
     problems.sort_by_key(|problem| problem.live.ranges.len());
 
-    let mut budget = Budget::new(options, layout.size);
     let (mut report, mut allocations) = (Report::empty(options), Vec::new());
-    for (index, problem) in problems.iter().enumerate() {
-        let mut part = Report::default();
-        let files_left = (problems.len() - index) as u64;
-        let placement = budget.with_share(files_left, |share| place(problem, share, &mut part))?;
+    for (problem, (placement, mut part)) in problems.iter().zip(place(&problems)?) {
         allocations.push(assign::assign(problem, placement, &mut part)?);
         report.add(part);
     }
-    if wants_single && options.solves() {
+    if options.model == Model::Single && options.solves() {
         single::improve(&problems, &mut allocations, &mut report)?;
     }
 

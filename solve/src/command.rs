@@ -9,12 +9,16 @@ use std::fs::File;
 use std::path::Path;
 
 use good_lp::solvers::lp_solvers::LpSolver;
+use good_lp::{IntoAffineExpression, Solution as _};
 use lp_solvers::lp_format::LpProblem;
 use lp_solvers::solvers::{
     CbcSolver, Cplex, GlpkSolver, GurobiSolver, Solution, SolverProgram, SolverWithSolutionParsing, Status,
 };
 
-use crate::{Limit, Program, Reply};
+use crate::{Found, Limit, Program, Reply};
+
+/// GLPK prints six digits, and good_lp reads the others' in single precision.
+const PRECISION: f64 = 1e-5;
 
 pub fn cbc(program: &Program, Limit { iterations, nodes }: Limit) -> Result<Reply, String> {
     // With a limit on iterations, CBC's search drops the nodes that reach it, and still reports an optimum.
@@ -54,8 +58,15 @@ fn run<'a, S: SolverProgram + SolverWithSolutionParsing + Clone>(
     let (settings, is_optimal) = (settings.map(OsString::from).collect(), &Cell::new(false));
     let limited = Limited { solver, position, settings, proofs, is_optimal };
     let reply = Reply::of(program, program.using(LpSolver(limited)))?;
-    // A search that stops before its first solution may be read as infeasible.
-    Ok(Reply { is_optimal: is_optimal.get(), bound: None, ..reply })
+    // A search that stops before its first solution may be read as infeasible, so that is no proof either.
+    let optimum = reply.values.as_ref().filter(|_| is_optimal.get()).and_then(|values| program.check(values));
+    Ok(Reply { bound: optimum.map(|optimum| optimum.objective - printing_error(program, &optimum)), ..reply })
+}
+
+/// By how much the objective may be off, because fractions were printed with few digits.
+fn printing_error(program: &Program, solution: &Found) -> f64 {
+    let terms = (&program.objective).linear_coefficients().map(|(variable, cost)| (solution.value(variable), cost));
+    terms.filter(|(value, _)| value.fract() != 0.0).map(|(value, cost)| PRECISION * (value * cost).abs()).sum()
 }
 
 #[derive(Clone)]

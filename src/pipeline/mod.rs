@@ -147,8 +147,8 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
             let alloc = allocator_options(body, &function.header, options);
             report.frame = eggress_emit::frame(body, &function.header.attributes, &options.emit)?;
             report.count_origins(body);
-            let is_judged = report.allocation.is_some() && alloc.effort != Effort::Fast;
-            report.emitted = is_judged.then(|| eggress_alloc::emitted_cost(body, &alloc));
+            let before = report.selected.as_ref().filter(|_| alloc.effort != Effort::Fast);
+            report.emitted = before.map(|before| eggress_alloc::emitted_cost(before, body, &alloc));
             report.warnings.extend(warnings::find(&function.header, body, report.frame.bytes)?);
             let selected = report.selected.take();
             let rejection = |violation| Cause::rejection(selected.is_some(), violation);

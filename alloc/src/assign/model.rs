@@ -17,7 +17,7 @@ use hashbrown::HashMap;
 use super::pieces::{Affinity, End};
 use super::webs::{WebId, Webs};
 use crate::program::{Budget, Program, Sum, Var};
-use crate::{Error, Outcome, Report, Status};
+use crate::{Error, Model, Outcome, Report, Status};
 
 struct Limits {
     /// The model is worth its time only if it might spare this much, per call of the function.
@@ -131,7 +131,7 @@ fn solve(
     report.keep(&program, "assignment", webs.problem.class);
     (outcome.variables, outcome.rows) = program.size();
     // The model has a size of its own, whatever that of the function.
-    let budget = &mut Budget::new(webs.problem.options, 0);
+    let budget = &mut Budget::new(webs.problem.options, Model::Split, 0);
     let solution = program.solve_whole(|_| None, Some(start), budget)?;
     let values = solution.values.expect("the start is a solution");
     for (&(web, reg), _) in choices.iter().filter(|&(_, &var)| values[var.index()] > 0.5) {

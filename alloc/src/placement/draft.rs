@@ -27,7 +27,13 @@ pub struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn new(problem: &'a Problem<'a>) -> Self {
+    pub(crate) fn by(problem: &'a Problem<'a>, place: impl Fn(&mut Draft)) -> Result<Placement, Error> {
+        let mut draft = Self::new(problem);
+        place(&mut draft);
+        draft.finish()
+    }
+
+    fn new(problem: &'a Problem<'a>) -> Self {
         let held = vec![[0; 2]; problem.layout.point_count()];
         let mut draft = Self { problem, banks: SecondaryMap::new(), stored: SecondaryMap::new(), held };
         for (id, range) in problem.live.ranges.iter() {
@@ -105,7 +111,7 @@ impl<'a> Draft<'a> {
         self.held[point][bank as usize] += 1;
     }
 
-    pub(crate) fn finish(self) -> Result<Placement, Error> {
+    fn finish(self) -> Result<Placement, Error> {
         let problem = self.problem;
         let mut placement = Placement::default();
         for (id, range) in problem.live.ranges.iter() {

@@ -19,6 +19,9 @@ const CROWDING_PER_ITEM: usize = 12;
 /// A model of this many spans or live ranges is built for a function of any size.
 const ALWAYS_BUILT: usize = 50_000;
 
+/// Costs that differ by less than this share are sums of the same weights.
+const ROUNDING: f64 = 1e-9;
+
 /// No model of a function with more live ranges than this for each instruction would fit its budget.
 const RANGES_PER_INSTRUCTION: usize = 48;
 
@@ -29,51 +32,78 @@ pub fn place(
     budget: &mut Budget,
     report: &mut Report,
 ) -> Result<Placement, Error> {
-    let options = problem.options;
-    let greedy_cost = greedy.cost(problem);
-    if greedy_cost == 0.0 && !options.names_variables() {
-        (report.model, report.placement) = (Reduction::Exact, Outcome::bounded(0.0, 0.0));
+    let (cost, ranges, size) = (greedy.cost(problem), problem.live.ranges.len(), problem.layout.size);
+    let is_hopeless = ranges > ALWAYS_BUILT + RANGES_PER_INSTRUCTION * size;
+    if (cost == 0.0 || is_hopeless) && !problem.options.names_variables() {
+        report.model = if cost == 0.0 { Reduction::Exact } else { Reduction::None };
+        report.placement = Outcome::bounded(cost, 0.0);
         return Ok(greedy);
     }
-    let is_asked_for = options.model == crate::Model::Exact || options.names_variables();
-    if problem.live.ranges.len() > ALWAYS_BUILT + RANGES_PER_INSTRUCTION * problem.layout.size && !is_asked_for {
-        (report.model, report.placement) = (Reduction::None, Outcome::bounded(greedy_cost, 0.0));
-        return Ok(greedy);
-    }
-    let (form, model) = choose_model(problem, &greedy);
-    report.keep(&model.program, "placement", problem.class);
-    let start = Some(model.express(problem, &greedy));
-    let mut solution = match form {
-        Form::Plain => model.program.solve_whole(|_| None, start, budget)?,
-        Form::Coarse => budget.with_share(2, |share| model.program.solve(start, share))?,
-        _ => model.program.solve(start, budget)?,
+    let limit = ALWAYS_BUILT + SPANS_PER_ITEM * (size + ranges);
+    let Some(model) = build(problem, &greedy, Form::Reduced, limit) else {
+        return place_crowded(problem, greedy, budget, report);
     };
-    report.model = match (form, solution.reach) {
-        (Form::Coarse, _) => Reduction::Coarse,
-        (Form::Plain, _) | (_, Reach::Whole) => Reduction::Exact,
-        (_, Reach::Merged) => Reduction::Merged,
-        (_, Reach::Regions) => Reduction::Regions,
+    let solution = model.program.solve(Some(model.express(problem, &greedy)), budget)?;
+    let (best, is_new) = choose(problem, &model, &solution, greedy, report)?;
+    report.placement = outcome(best.cost(problem), solution.bound, model.program.size())?;
+    report.model = match solution.reach {
+        _ if report.placement.status == Status::Optimal || !report.solutions.is_empty() => Reduction::Exact,
+        _ if !is_new => Reduction::None,
+        Reach::Whole => Reduction::Exact,
+        Reach::Merged => Reduction::Merged,
+        Reach::Regions => Reduction::Regions,
     };
-    let size = model.program.size();
-    let mut best = greedy;
-    if let Some(values) = read_outside(problem, &model, report)? {
-        best = model.finished_placement(problem, &values);
-    } else {
-        let found = solution.values.take().map(|values| model.finished_placement(problem, &values));
-        match found.filter(|found| found.cost(problem) < greedy_cost) {
-            Some(found) => best = found,
-            None if form == Form::Coarse || !is_closed(greedy_cost, solution.bound) => report.model = Reduction::None,
-            None => {}
-        }
-    }
-    let objective = best.cost(problem);
-    if form == Form::Coarse {
-        drop(model);
-        let relaxed = build(problem, &best, Form::Relaxed, usize::MAX).expect("no limit applies");
-        solution.bound = relaxed.program.bound(objective, budget);
-    }
-    report.placement = outcome(objective, solution.bound, size)?;
     Ok(best)
+}
+
+/// The placement comes from one model, and the bound from another.
+fn place_crowded(
+    problem: &Problem,
+    greedy: Placement,
+    budget: &mut Budget,
+    report: &mut Report,
+) -> Result<Placement, Error> {
+    let coarse = build(problem, &greedy, Form::Coarse, usize::MAX).expect("no limit applies");
+    let solution = budget.with_share(2, |share| coarse.program.solve(Some(coarse.express(problem, &greedy)), share))?;
+    let (best, is_new) = choose(problem, &coarse, &solution, greedy, report)?;
+    let (objective, size) = (best.cost(problem), coarse.program.size());
+    drop(coarse);
+    let relaxed = build(problem, &best, Form::Relaxed, usize::MAX).expect("no limit applies");
+    report.placement = outcome(objective, relaxed.program.bound(objective, budget), size)?;
+    report.model = if is_new { Reduction::Coarse } else { Reduction::None };
+    Ok(best)
+}
+
+/// Returns `start` if the plain model has nothing cheaper. The bound is that model's own.
+pub fn place_unreduced(
+    problem: &Problem,
+    start: Placement,
+    budget: &mut Budget,
+    report: &mut Report,
+) -> Result<Placement, Error> {
+    let model = build(problem, &start, Form::Plain, usize::MAX).expect("no limit applies");
+    let solution = model.program.solve_whole(|_| None, Some(model.express(problem, &start)), budget)?;
+    let (best, _) = choose(problem, &model, &solution, start, report)?;
+    report.placement = outcome(best.cost(problem), solution.bound, model.program.size())?;
+    report.model = Reduction::Exact;
+    Ok(best)
+}
+
+/// The placement that stands, and whether it is another than `start`. A solution from outside always stands.
+fn choose(
+    problem: &Problem,
+    model: &Model,
+    solution: &Solution,
+    start: Placement,
+    report: &mut Report,
+) -> Result<(Placement, bool), Error> {
+    report.keep(&model.program, "placement", problem.class);
+    if let Some(values) = read_outside(problem, model, report)? {
+        return Ok((model.finished_placement(problem, &values), true));
+    }
+    let found = solution.values.as_ref().map(|values| model.finished_placement(problem, values));
+    let cheaper = found.filter(|found| found.cost(problem) < start.cost(problem) * (1.0 - ROUNDING));
+    Ok(cheaper.map_or((start, false), |found| (found, true)))
 }
 
 fn outcome(objective: f64, bound: f64, (variables, rows): (usize, usize)) -> Result<Outcome, Error> {
@@ -90,16 +120,6 @@ pub(super) fn build(problem: &Problem, greedy: &Placement, form: Form, limit: us
     }
     let graph = Graph::new(problem, &pressure, form, (greedy, &Mentions::default()), limit)?;
     Some(Model::new(problem, &pressure, graph, form))
-}
-
-fn choose_model(problem: &Problem, greedy: &Placement) -> (Form, Model) {
-    let limit = ALWAYS_BUILT + SPANS_PER_ITEM * (problem.layout.size + problem.live.ranges.len());
-    let forms: &[_] = match problem.options.model {
-        crate::Model::Exact => &[(Form::Plain, usize::MAX)],
-        _ => &[(Form::Reduced, limit), (Form::Coarse, usize::MAX)],
-    };
-    let built = |&(form, limit): &(Form, usize)| Some((form, build(problem, greedy, form, limit)?));
-    forms.iter().find_map(built).expect("the last form has no limit")
 }
 
 /// The values of the solution from outside that belongs to this model, if there is one.
@@ -145,13 +165,19 @@ pub fn place_extended(
 }
 
 /// Judges a placement from elsewhere against the bound, if the options allow a solver.
-pub fn judge(problem: &Problem, placement: &Placement, budget: &mut Budget, report: &mut Report) -> Result<(), Error> {
+pub fn judge(
+    problem: &Problem,
+    placement: Placement,
+    budget: &mut Budget,
+    report: &mut Report,
+) -> Result<Placement, Error> {
     let objective = placement.cost(problem);
     report.placement = Outcome { status: Status::External, objective, ..Outcome::default() };
     if problem.options.solves() {
-        place(problem, super::greedy::place(problem), budget, report)?;
+        let solve = if problem.options.model == crate::Model::Exact { place_unreduced } else { place };
+        solve(problem, super::greedy::place(problem), budget, report)?;
         let Outcome { bound, variables, rows, .. } = report.placement;
         (report.model, report.placement) = (Reduction::None, outcome(objective, bound, (variables, rows))?);
     }
-    Ok(())
+    Ok(placement)
 }

@@ -61,7 +61,7 @@ fn allocate(problem: &Problem, start: &Allocation) -> Result<Option<(Allocation,
         let held = start.registers[span.range].at(span.points.start);
         choices[id].iter().for_each(|(&reg, &var)| as_started[var] = Some(f64::from(held == Some(reg))));
     }
-    let budget = &mut Budget::new(problem.options, problem.layout.size);
+    let budget = &mut Budget::new(problem.options, crate::Model::Single, problem.layout.size);
     let started = model.program.solve_whole(|var| as_started[var], None, budget)?;
     let solution = model.program.solve_whole(|_| None, started.values, budget)?;
     let Some(values) = solution.values else { return Ok(None) };

@@ -12,7 +12,7 @@ use crate::layout::Layout;
 use crate::operands::Blocked;
 use crate::problem::Problem;
 use crate::program::Budget;
-use crate::{Options, Weights};
+use crate::{Model, Options, Weights};
 
 /// Calls `test` on the integer file of seeded functions, under several prices.
 fn for_problems(size: usize, cases: u64, mut test: impl FnMut(u64, &Problem)) {
@@ -42,7 +42,8 @@ fn reduced_is_exact_and_lies_between_relaxed_and_coarse() {
         let greedy = greedy::place(problem);
         let optimum = |form| {
             let model = ilp::build(problem, &greedy, form, usize::MAX).unwrap();
-            let solution = model.program.solve_whole(|_| None, None, &mut Budget::new(problem.options, 0)).unwrap();
+            let solution =
+                model.program.solve_whole(|_| None, None, &mut Budget::new(problem.options, Model::Split, 0)).unwrap();
             if form != Form::Relaxed {
                 let cost = model.finished_placement(problem, solution.values.as_ref()?).cost(problem);
                 assert!(is_closed(cost, solution.objective) && is_closed(solution.bound, cost), "seed {seed}");
@@ -64,7 +65,7 @@ fn prices_bound_the_optimum_closely() {
     let (mut positive, mut close) = (0, 0);
     for_problems(7, 60, |seed, problem| {
         let model = ilp::build(problem, &greedy::place(problem), Form::Reduced, usize::MAX).unwrap();
-        let budget = || Budget::new(&Options::default(), 0);
+        let budget = || Budget::new(&Options::default(), Model::Split, 0);
         let best = model.program.solve_whole(|_| None, None, &mut budget()).unwrap().objective;
         let bound = model.program.bound(best, &mut budget());
         assert!(is_closed(bound, best), "seed {seed}: {bound} is above {best}");

@@ -47,9 +47,9 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new(options: &Options, instructions: usize) -> Self {
+    pub fn new(options: &Options, model: Model, instructions: usize) -> Self {
         let effort = if options.effort == Effort::Max { MAX_EFFORT_FACTOR } else { 1 };
-        let model = if options.model == Model::Split { 1 } else { UNREDUCED_FACTOR };
+        let model = if model == Model::Split { 1 } else { UNREDUCED_FACTOR };
         let left = (instructions as u64 + MORE_INSTRUCTIONS) * PER_INSTRUCTION * effort.max(model);
         let for_proof = if effort.max(model) > 1 { left } else { FOR_PROOF };
         Self { solver: options.solver, left, for_proof }

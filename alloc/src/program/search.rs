@@ -203,7 +203,12 @@ impl Program {
         let improve = |part: &Program, best: &mut Solution| budget.with_share(2, |share| part.improve(best, share));
         let found = best.look_in(self, near.part.as_ref(), improve)?;
         best.reach = if found.reach == Reach::Regions { Reach::Regions } else { Reach::Merged };
-        near.ceiling = near.ceiling.min(if found.bound.is_finite() { found.bound } else { best.objective });
+        if found.bound.is_finite() {
+            near.ceiling = near.ceiling.min(found.bound);
+        } else {
+            // Its relaxation ran out of work, and no limit would stop that within a search.
+            (near.part, near.ceiling) = (None, near.ceiling.min(best.objective));
+        }
         Ok(())
     }
 

@@ -132,3 +132,23 @@ impl Program {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::OutsideSolution;
+
+    #[test]
+    fn each_layout_of_a_solution_gives_the_same_values() {
+        for text in [
+            "Optimal - objective value 4.0\n   0 model_1   1   2\n** 7 k_zone0   3   4\n",
+            "# Objective value = 4\nmodel_1 1\nk_zone0 3e+00\n",
+            "objective value: 4\nmodel_1  1 \t(obj:2)\nk_zone0  3 \t(obj:4)\n",
+            "# Primal solution values\nmodel_1 1\nk_zone0 3\n# Dual solution values\nmodel_1 0\nk_zone0 9\n",
+            " <variable name=\"model_1\" index=\"0\" value=\"1\"/>\n <variable name=\"k_zone0\" index=\"7\" value=\"3\"/>",
+        ] {
+            let solution = OutsideSolution::parse("a.sol", text).unwrap();
+            assert_eq!((solution.unit.as_str(), solution.values["k_zone0"]), ("model_1", 3.0), "{text}");
+        }
+        assert!(OutsideSolution::parse("a.sol", "model_1 1\nmodel_2 1\n").is_err());
+    }
+}
