@@ -87,7 +87,7 @@ pub fn place(problem: &Problem) -> Placement {
         }
         placement.stored[id] = !greedy.unspilled[id] && problem.can_store(id);
     }
-    placement.drop_idle_stores(problem);
+    placement.tidy(problem);
     placement
 }
 

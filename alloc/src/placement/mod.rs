@@ -40,8 +40,28 @@ impl Placement {
         }
     }
 
+    /// Drops what serves nothing. The cost does not rise.
+    pub fn tidy(&mut self, problem: &Problem) {
+        self.drop_idle_stores(problem);
+        self.drop_passing_constants(problem);
+    }
+
+    /// A constant that only goes to a parameter's slot is built by that move. Edges then have more moves in common.
+    fn drop_passing_constants(&mut self, problem: &Problem) {
+        let live = &problem.live;
+        for transfer in &live.transfers {
+            let (Target::Range(to), from) = (transfer.to, &live.ranges[transfer.from]) else { continue };
+            let is_only_use = || live.touches(transfer.from).len() == 1 && live.ranges_of(from.value).count() == 1;
+            let is_for_slot =
+                live.ranges[to].birth == Birth::Param && self.stays[to].at(live.ranges[to].points.start).is_none();
+            if from.birth == Birth::Constant && is_for_slot && is_only_use() {
+                self.stays[transfer.from] = Stays::default();
+            }
+        }
+    }
+
     /// Keeps a value stored only where it is absent, or where that spares a store further on.
-    pub fn drop_idle_stores(&mut self, problem: &Problem) {
+    fn drop_idle_stores(&mut self, problem: &Problem) {
         let live = &problem.live;
         let mut pending: Vec<RangeId> = live.ranges.keys().filter(|&range| self.stored[range]).collect();
         let held = |range: RangeId| self.stays[range].iter().map(|stay| stay.points.len()).sum::<usize>();

@@ -254,10 +254,10 @@ impl Model {
         values
     }
 
-    /// The placement without the stores that serve nothing.
+    /// The placement, [tidied](Placement::tidy).
     pub fn finished_placement(&self, problem: &Problem, values: &[f64]) -> Placement {
         let mut placement = self.placement(values);
-        placement.drop_idle_stores(problem);
+        placement.tidy(problem);
         placement
     }
 

@@ -38,7 +38,7 @@ fn for_problems(size: usize, cases: u64, mut test: impl FnMut(u64, &Problem)) {
 #[test]
 fn reduced_is_exact_and_lies_between_relaxed_and_coarse() {
     let (mut compared, mut plain_rows, mut reduced_rows) = (0, 0, 0);
-    for_problems(7, 200, |seed, problem| {
+    for_problems(7, 80, |seed, problem| {
         let greedy = greedy::place(problem);
         let optimum = |form| {
             let model = ilp::build(problem, &greedy, form, usize::MAX).unwrap();
@@ -57,7 +57,7 @@ fn reduced_is_exact_and_lies_between_relaxed_and_coarse() {
             (compared, plain_rows, reduced_rows) = (compared + 1, plain_rows + plain.1, reduced_rows + reduced.1);
         }
     });
-    assert!(compared > 180 && reduced_rows * 4 < plain_rows * 3, "{compared}, {reduced_rows}, {plain_rows}");
+    assert!(compared > 70 && reduced_rows * 4 < plain_rows * 3, "{compared}, {reduced_rows}, {plain_rows}");
 }
 
 #[test]

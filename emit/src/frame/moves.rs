@@ -32,8 +32,9 @@ pub fn resolve(function: &mut Function, cfg: &Cfg) {
         sequencer.busy = busy - (filled_last - read);
         sequencer.transfer_all(transfers);
         // Constants read no location, so they can wait until every source has been read.
+        // Their scratch register then depends only on the target, so the edges into one block get the same code.
+        sequencer.busy = (live_after | written) - filled_last;
         if is_crowded {
-            sequencer.busy = (live_after | written) - filled_last;
             remats.sort_by_key(|&(to, _)| in_register(to).is_some());
         }
         sequencer.rematerialise_all(remats, values);
