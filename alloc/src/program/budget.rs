@@ -34,7 +34,7 @@ const MIN_ITERATIONS: u64 = 200;
 const ITERATIONS_PER_NODE: u64 = 20;
 
 /// Cuts and bookkeeping make an iteration within branch and bound so much slower.
-const SEARCH_SLOWNESS: u64 = 2;
+const SEARCH_SLOWNESS: u64 = 3;
 
 /// microlp cannot be stopped within a relaxation, and falls behind quickly as they grow.
 const MICROLP_SLOWNESS: u64 = 4;
