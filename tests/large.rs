@@ -67,3 +67,27 @@ fn constants_reach_their_slots_without_borrowing_a_register_for_each() {
     let borrowings = body.insts().filter(|inst| inst.origin == Origin::Frame && inst.opcode.access_bytes().is_some());
     assert!(borrowings.count() <= 2, "{body}");
 }
+
+/// Its relaxation gives each of twenty like variables a share of the callee-saved registers.
+#[test]
+fn a_large_interpreter_gets_a_tight_bound() {
+    const HANDLERS: usize = 2_000;
+    const VARIABLES: usize = 20;
+    let handler = |index: usize| {
+        let (a, b) = (index * 7 % VARIABLES, (index * 11 + index / VARIABLES) % VARIABLES);
+        let work = if index.is_multiple_of(5) { format!("call @g(%r{a}) -> i64") } else { format!("lshr %r{a}, 3") };
+        let next = each(VARIABLES, |other| if other == b { format!(", %n{index}") } else { format!(", %r{other}") });
+        format!("^h{index}:\n%w{index} = {work}\n%n{index} = add %w{index}, %r{b}\njump ^next(%p{next})\n")
+    };
+    let source = format!(
+        "func @f(%start: ptr, %x: i64) {{\njump ^next(%start{})\n^next(%p: ptr{}):\n%op: i64 = load %p, volatile\n\
+         switch %op, ^done{}\n{}^done:\nreturn\n}}",
+        each(VARIABLES, |index| format!(", {index}")),
+        each(VARIABLES, |index| format!(", %r{index}: i64")),
+        each(HANDLERS, |index| format!(", case({index}) ^h{index}")),
+        each(HANDLERS, handler),
+    );
+    let report = compiled(&source, Effort::Default).report.functions.remove(0);
+    let placement = report.allocation.unwrap().placement;
+    assert!(placement.rows > 100_000 && placement.objective <= 1.05 * placement.bound, "{placement:?}");
+}

@@ -21,8 +21,8 @@ use crate::program::{Program, Sum, Var};
 /// A row is compared with only so many others, which keeps the search for implied rows linear.
 const MAX_COMPARISONS: usize = 48;
 
-/// The relaxed form skips rows so as to have no more terms than this for each point.
-const RELAXED_TERMS_PER_POINT: usize = 16;
+/// The relaxed form skips rows so as to have no more terms than this for each point, at calls and again elsewhere.
+const RELAXED_TERMS_PER_POINT: usize = 8;
 
 /// `Σ flags ≤ room`, plus the `k` of `zone`.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -126,16 +126,17 @@ fn rows(
     let mut has_grown = false;
     // The room of the last row for all registers, while no span has started since.
     let mut last_room = None;
-    // The terms that the relaxed form may still add.
-    let mut allowance = 0;
+    // The terms that the relaxed form may still add: away from calls, and at them.
+    let mut allowances = [0; 2];
     for point in 0..problem.layout.point_count() {
         while let Some((points, state)) = spans.next_if(|(points, _)| points.start == point) {
             has_grown |= state.preserved != Flag::NO;
             (last_room, next_end) = (None, next_end.min(points.end));
             live.push((points.end, state));
         }
-        allowance += RELAXED_TERMS_PER_POINT;
-        if form == Form::Relaxed && allowance < live.len() {
+        allowances.iter_mut().for_each(|allowance| *allowance += RELAXED_TERMS_PER_POINT);
+        let allowance = &mut allowances[usize::from(pressure.clobbered.contains(point))];
+        if form == Form::Relaxed && *allowance < live.len() {
             continue;
         }
         if next_end <= point {
@@ -143,7 +144,7 @@ fn rows(
             next_end = live.iter().map(|&(end, _)| end).min().unwrap_or(Point::MAX);
         }
         let mut add = |flag: fn(&State) -> Flag, room, zone| {
-            allowance = allowance.saturating_sub(live.len());
+            *allowance = allowance.saturating_sub(live.len());
             keep(Row::new(live.iter().map(|(_, state)| flag(state)), room, zone));
         };
         let zone = Some(problem.layout.zone_at(point));

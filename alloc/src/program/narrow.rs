@@ -38,6 +38,16 @@ impl Program {
         })
     }
 
+    /// The fractional binary variable that the most rows mention.
+    pub(super) fn pivot(&self, values: &[f64]) -> Option<Var> {
+        let mut mentions = vec![0; values.len()];
+        self.terms.iter().for_each(|&(var, _)| mentions[var.index()] += 1);
+        let is_open = |&var: &usize| {
+            self.columns[Var::new(var)].is_binary() && (values[var] - values[var].round()).abs() >= GRAIN
+        };
+        (0..values.len()).filter(is_open).max_by_key(|&var| mentions[var]).map(Var::new)
+    }
+
     /// A part that has every solution cheaper than `objective`, or `None` if there is no such solution.
     ///
     /// A solution costs the proof's bound, plus the slope of each variable that is not at its cheaper end, plus

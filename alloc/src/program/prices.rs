@@ -13,7 +13,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::{Column, Program, Row, Sense};
+use super::{Column, Program, Row, Sense, Var};
 
 type Real = f32;
 
@@ -143,6 +143,11 @@ impl<'a> Prices<'a> {
         };
         let (prices, paces) = (rows.iter().map(price).collect(), rows.iter().map(first_pace).collect());
         Self { program, terms: terms.collect(), rows, prices, paces, runs, variables, steps: 0 }
+    }
+
+    /// Holds a variable at a value in all further steps. A proof still covers its whole range.
+    pub fn fix(&mut self, var: Var, value: f64) {
+        (self.variables.lower[var.index()], self.variables.upper[var.index()]) = (value as Real, value as Real);
     }
 
     /// Takes this many steps more.

@@ -16,6 +16,12 @@ use crate::Error;
 /// Up to this many rows, the solver alone is quicker than prices.
 const FEW_ROWS: usize = 600;
 
+/// A neighbourhood of more rows than this is slow to solve.
+const MANY_ROWS: usize = 8_000;
+
+/// The most variables that a dive rounds: two for each register.
+const MAX_DIVE: usize = 64;
+
 /// The steps of the first round. Each later one adds half of all that came before.
 const FIRST_STEPS: u64 = 150;
 
@@ -142,7 +148,8 @@ impl Program {
         while program.next_round(&mut prices, budget) {
             let before = std::mem::replace(&mut bound, prices.proof().bound);
             bound = bound.max(before);
-            if bound >= objective * (1.0 - SMALL_GAP) {
+            let has_stalled = before > 0.0 && bound - before < SMALL_GAP * bound;
+            if has_stalled || bound >= objective * (1.0 - SMALL_GAP) {
                 break;
             }
         }
@@ -200,6 +207,15 @@ impl Program {
     ) -> Result<(), Error> {
         budget.pay_restriction(self);
         near.part = self.around(fractional, best.values.as_deref());
+        if near.part.as_ref().is_some_and(|part| part.program.rows.len() > MANY_ROWS) && best.values.is_some() {
+            // The known solution is far from the fractional one. Diving may fail, but what it finds is nearer.
+            let objective = best.objective;
+            budget.with_share(2, |share| self.dive(fractional, best, share))?;
+            if best.objective < objective {
+                budget.pay_restriction(self);
+                near.part = self.around(fractional, best.values.as_deref());
+            }
+        }
         let improve = |part: &Program, best: &mut Solution| budget.with_share(2, |share| part.improve(best, share));
         let found = best.look_in(self, near.part.as_ref(), improve)?;
         best.reach = if found.reach == Reach::Regions { Reach::Regions } else { Reach::Merged };
@@ -210,6 +226,35 @@ impl Program {
             (near.part, near.ceiling) = (None, near.ceiling.min(best.objective));
         }
         Ok(())
+    }
+
+    /// Keeps what is whole in a fractional solution, and solves for the rest. While that is too much for the solver,
+    /// it rounds the most connected variable, and lets the prices settle again. So it breaks the symmetry of many like
+    /// values, each of which has a like share of too few registers.
+    fn dive(&self, fractional: &[f64], best: &mut Solution, budget: &mut Budget) -> Result<(), Error> {
+        budget.pay_restriction(self);
+        let (Some(open), objective) = (self.around(fractional, None), best.objective) else { return Ok(()) };
+        let descend = |part: &Program, best: &mut Solution| {
+            let mut prices = Prices::new(part, &open.narrow(fractional), objective);
+            let (mut rest, mut steps) = (part.restrict(Fate::Equals), 2 * FIRST_STEPS);
+            for _ in 0..MAX_DIVE {
+                if rest.as_ref().is_some_and(|rest| rest.program.rows.len() <= MANY_ROWS)
+                    || budget.sweeps(part) < 2 * steps
+                {
+                    break;
+                }
+                prices.advance(steps);
+                budget.pay_sweeps(part, steps);
+                budget.pay_restriction(part);
+                let values = prices.values();
+                (rest, steps) = (part.around(&values, None), FIRST_STEPS);
+                let Some(pivot) = part.pivot(&values) else { break };
+                prices.fix(pivot, values[pivot.index()].round());
+            }
+            let rest = rest.filter(|rest| budget.affords(&rest.program));
+            best.look_in(part, rest.as_ref(), |rest, best| rest.relax_and_round(best, budget)).map(drop)
+        };
+        best.look_in(self, Some(&open), descend).map(drop)
     }
 
     /// Gives the solver what the proof does not rule out, if the time for that has come. Returns whether a further
