@@ -80,7 +80,7 @@ fn a_large_interpreter_gets_a_tight_bound() {
         format!("^h{index}:\n%w{index} = {work}\n%n{index} = add %w{index}, %r{b}\njump ^next(%p{next})\n")
     };
     let source = format!(
-        "func @f(%start: ptr, %x: i64) {{\njump ^next(%start{})\n^next(%p: ptr{}):\n%op: i64 = load %p, volatile\n\
+        "func @f(%start: ptr, %x: i64) {{\njump ^next(%start{})\n^next(%p: ptr{}):\n%op: i64 = load %p volatile\n\
          switch %op, ^done{}\n{}^done:\nreturn\n}}",
         each(VARIABLES, |index| format!(", {index}")),
         each(VARIABLES, |index| format!(", %r{index}: i64")),
