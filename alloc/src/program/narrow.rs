@@ -9,8 +9,9 @@ use super::restrict::{Fate, Restriction};
 use super::{Program, Row, Sense, Var};
 use crate::sets::Partition;
 
-/// Fractional values agree if they round to the same multiple of this.
+/// Fractional values agree if they round to the same multiple of this: those from prices, and a solver's.
 const GRAIN: f64 = 0.1;
+const FINE_GRAIN: f64 = 1e-3;
 
 impl Program {
     /// The two binary variables of a row on their difference.
@@ -23,7 +24,16 @@ impl Program {
     /// The solutions near a fractional one. Neighbouring variables that agree in it are merged, and those that it
     /// makes whole are fixed, as far as `known` does the same. So that solution is among them.
     pub(super) fn around(&self, fractional: &[f64], known: Option<&[f64]>) -> Option<Restriction> {
-        let level = |var: usize| ((fractional[var] / GRAIN).round(), known.map(|known| known[var]));
+        self.around_within(GRAIN, fractional, known)
+    }
+
+    /// The same for a relaxation's optimum, in which a small fraction is no error.
+    pub(super) fn around_optimum(&self, relaxed: &[f64]) -> Option<Restriction> {
+        self.around_within(FINE_GRAIN, relaxed, None)
+    }
+
+    fn around_within(&self, grain: f64, fractional: &[f64], known: Option<&[f64]>) -> Option<Restriction> {
+        let level = |var: usize| ((fractional[var] / grain).round(), known.map(|known| known[var]));
         let mut merged = Partition::new(fractional.len());
         for (a, b) in self.rows.iter().filter_map(|row| self.difference(row)) {
             if level(a) == level(b) {
@@ -33,7 +43,7 @@ impl Program {
         self.restrict(|var| {
             let first = merged.find(var.index());
             let whole = fractional[first].round();
-            let is_whole = (fractional[first] - whole).abs() < GRAIN && known.is_none_or(|known| known[first] == whole);
+            let is_whole = (fractional[first] - whole).abs() < grain && known.is_none_or(|known| known[first] == whole);
             if is_whole && self.columns[var].is_binary() { Fate::Fixed(whole) } else { Fate::Equals(Var::new(first)) }
         })
     }

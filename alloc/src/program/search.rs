@@ -252,7 +252,12 @@ impl Program {
                 prices.fix(pivot, values[pivot.index()].round());
             }
             let rest = rest.filter(|rest| budget.affords(&rest.program));
-            best.look_in(part, rest.as_ref(), |rest, best| rest.relax_and_round(best, budget)).map(drop)
+            let finish = |rest: &Program, best: &mut Solution| {
+                rest.relax_and_round(best, budget)?;
+                let has_failed = best.values.is_none() && best.bound.is_finite();
+                if has_failed { rest.branch(best, budget) } else { Ok(()) }
+            };
+            best.look_in(part, rest.as_ref(), finish).map(drop)
         };
         best.look_in(self, Some(&open), descend).map(drop)
     }
@@ -344,7 +349,7 @@ impl Program {
             best.offer(self, Some(self.rounded(relaxed)));
             return Ok(());
         }
-        let rest = self.around(&relaxed, None);
+        let rest = self.around_optimum(&relaxed);
         best.look_in(self, rest.as_ref(), |part, best| budget.with_share(2, |share| part.branch(best, share)))?;
         Ok(())
     }
