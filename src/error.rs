@@ -8,8 +8,10 @@ use eggress_ir::{Pass, Symbol, validate};
 use crate::input::Located;
 use crate::toolchain::ToolError;
 
+/// The result of a compile or a command.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a compile or a command failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The input is refused, at a place in its text.
@@ -17,12 +19,28 @@ pub enum Error {
     Input(#[from] Box<Located>),
     /// A pass did not finish on a function.
     #[error("`{pass}` failed on @{function}: {cause}")]
-    Pass { function: Symbol, pass: Pass, cause: Box<Cause> },
+    Pass {
+        /// The function.
+        function: Symbol,
+        /// The pass.
+        pass: Pass,
+        /// Why.
+        cause: Box<Cause>,
+    },
     /// No assembly can express the module.
     #[error(transparent)]
     Assembly(#[from] eggress_emit::Error),
+    /// A file could not be read or written.
     #[error("cannot {action} {}: {source}", path.display())]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
+    Io {
+        /// What was to be done.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// An outside program is missing, or failed.
     #[error(transparent)]
     Tool(#[from] ToolError),
     /// The options make no sense together.
@@ -36,14 +54,19 @@ pub enum Error {
 /// Why a pass did not finish.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
+    /// These passes must come first.
     #[error("it needs {} first", .0.iter().map(|pass| format!("`{pass}`")).collect::<Vec<_>>().join(", "))]
     TooEarly(Vec<Pass>),
+    /// Rewriting failed.
     #[error(transparent)]
     Rewrite(#[from] eggress_rewrite::Error),
+    /// Allocation failed.
     #[error(transparent)]
     Alloc(#[from] eggress_alloc::Error),
+    /// No frame can be laid out.
     #[error(transparent)]
     Frame(#[from] eggress_emit::Error),
+    /// A solver could not be run.
     #[error(transparent)]
     Solve(#[from] eggress_solve::Error),
     /// The checker rejects an allocation that this run made.
@@ -52,8 +75,10 @@ pub enum Cause {
     /// The checker rejects an allocation that came with the input.
     #[error("the input's allocation is wrong: {0}")]
     GivenAllocation(Rejection),
+    /// A call that the source forbids has survived.
     #[error(transparent)]
     Forbidden(#[from] crate::ForbiddenCall),
+    /// What it left does not validate.
     #[error("its output is ill-formed: {0}")]
     IllFormed(#[from] validate::Error),
     /// A pass of the user's, next to this one, failed or left the function ill-formed.
@@ -64,6 +89,7 @@ pub enum Cause {
         /// What went wrong.
         cause: Box<dyn std::error::Error + Send + Sync>,
     },
+    /// It panicked.
     #[error("it panicked")]
     Panic,
 }

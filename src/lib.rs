@@ -12,6 +12,8 @@
 //!
 //! Each stage is a crate of its own, re-exported here. They share only [`ir`].
 
+#![deny(missing_docs)]
+
 pub mod check;
 pub mod cli;
 mod error;

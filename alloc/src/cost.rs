@@ -33,6 +33,7 @@ pub fn rematerialisation(inst: &Inst, target: Target, objective: Objective) -> f
     }
 }
 
+/// Where a value can be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bank {
     /// Any register, which a call may destroy.

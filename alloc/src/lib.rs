@@ -8,6 +8,8 @@
 //! To change less than the whole allocator, add to the model with [`allocate_extended`], or supply only the placement
 //! with [`allocate_placed`].
 
+#![deny(missing_docs)]
+
 mod assign;
 mod cost;
 mod emitted;

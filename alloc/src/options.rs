@@ -13,6 +13,7 @@ use crate::{Error, OutsideSolution};
 const MAX_WEIGHT: f64 = 1000.0;
 
 named_enum! {
+    /// The built-in allocators.
     #[derive(Default)]
     pub enum Allocator {
         #[default]
@@ -22,6 +23,7 @@ named_enum! {
 }
 
 named_enum! {
+    /// Which integer programs are built.
     #[derive(Default)]
     pub enum Model {
         /// Placement in banks of registers, then assignment of each register.
@@ -37,6 +39,7 @@ named_enum! {
 /// What each added instruction costs, per execution, under [`Objective::Speed`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Weights {
+    /// A move between registers.
     pub copy: f64,
     /// A reload or a restore. It may not be below `copy`.
     pub load: f64,
@@ -50,16 +53,22 @@ impl Default for Weights {
     }
 }
 
+/// How to allocate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     /// [`Effort::Fast`] implies `Greedy`.
     pub allocator: Allocator,
+    /// The solver of the integer programs.
     pub solver: Solver,
+    /// Which programs are built.
     pub model: Model,
     /// The registers that may hold values. A fixed operand gets its register even from outside this set.
     pub registers: RegSet,
+    /// What is minimised.
     pub objective: Objective,
+    /// How much work is allowed.
     pub effort: Effort,
+    /// The prices of what allocation adds.
     pub weights: Weights,
     /// Keeps the text of each model in [`Report::programs`](crate::Report::programs).
     pub keep_programs: bool,

@@ -44,12 +44,15 @@ named_enum! {
 /// How one of the two models came out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Outcome {
+    /// How much is proved of the solution.
     pub status: Status,
+    /// The cost of the solution.
     pub objective: f64,
     /// Nothing costs less. For a placement, that is any solution of the exact model.
     pub bound: f64,
     /// The size of the model.
     pub variables: usize,
+    /// The model's constraints.
     pub rows: usize,
 }
 
@@ -77,6 +80,7 @@ pub struct Counts {
     pub spills: usize,
     /// Moves from a slot.
     pub reloads: usize,
+    /// Values that are computed again, in place of a reload.
     pub remats: usize,
     /// Moves between registers.
     pub copies: usize,
@@ -87,15 +91,20 @@ pub struct Counts {
 pub struct ProgramText {
     /// Such as `placement.int`.
     pub name: String,
+    /// The program, in the CPLEX LP format.
     pub text: String,
 }
 
 /// The default claims nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
+    /// The form in which placement was solved.
     pub model: Reduction,
+    /// How placement came out.
     pub placement: Outcome,
+    /// How assignment came out.
     pub assignment: Outcome,
+    /// What allocation added.
     pub counts: Counts,
     /// Empty without [`Options::keep_programs`](crate::Options::keep_programs).
     pub programs: Vec<ProgramText>,
@@ -130,19 +139,44 @@ impl Report {
 /// `Internal` is a fault of eggress. The others are refusals of the input or the options.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// One instruction needs more registers than may be used.
     #[error("`{opcode}` needs {needed} {class} registers at once, and only {available} can be allocated there")]
-    TooFewRegisters { opcode: &'static str, class: Class, needed: usize, available: usize },
+    TooFewRegisters {
+        /// The instruction.
+        opcode: &'static str,
+        /// The class that is short.
+        class: Class,
+        /// How many it needs.
+        needed: usize,
+        /// How many there are.
+        available: usize,
+    },
+    /// No registers satisfy an instruction's constraints.
     #[error("the operands of `{opcode}` cannot be satisfied: {cause}")]
-    Constraints { opcode: &'static str, cause: String },
+    Constraints {
+        /// The instruction.
+        opcode: &'static str,
+        /// What contradicts what.
+        cause: String,
+    },
+    /// The options make no sense together.
     #[error("{0}")]
     Options(&'static str),
     /// What a library user added or supplied cannot be honoured.
     #[error("{0}")]
     Placement(String),
+    /// A solver could not be run.
     #[error(transparent)]
     Solver(#[from] eggress_solve::Error),
+    /// A solution that was given is not one.
     #[error("the solution {name} cannot be used: {cause}")]
-    Solution { name: String, cause: String },
+    Solution {
+        /// The program that it is for.
+        name: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The fault is eggress's own.
     #[error("{0}")]
     Internal(String),
 }

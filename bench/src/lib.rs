@@ -3,6 +3,8 @@
 //! [`Batch`] builds a suite of programs in several configurations, measures what each executes under QEMU, and writes
 //! the results as tables and plots. [`Diff`] says where two of them differ. [`allocation_page`] draws one allocation.
 
+#![deny(missing_docs)]
+
 mod batch;
 mod diff;
 mod html;

@@ -4,6 +4,8 @@
 //! [`function_assembly`] and [`module_assembly`] then write assembly that GNU as and clang both
 //! accept. [`mlir()`] writes the same code in xDSL's dialects.
 
+#![deny(missing_docs)]
+
 mod assembly;
 mod frame;
 mod mlir;
@@ -15,8 +17,10 @@ pub use assembly::{FunctionAssembly, function_assembly, module_assembly};
 pub use frame::{FrameReport, clobbered_registers, frame, reserved_registers};
 pub use mlir::mlir;
 
+/// How to lay out frames and write assembly.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
+    /// What is minimised.
     pub objective: Objective,
     /// Each function gets a section of its own, which the linker can drop.
     pub function_sections: bool,
@@ -43,6 +47,7 @@ impl Options {
 /// as one more executed in each call.
 const LESSER_GOAL: f64 = 0.01;
 
+/// Why a frame or a module cannot be written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The input is well formed, but no frame or no assembly can express it.

@@ -84,6 +84,7 @@ pub fn run_child(command: &mut Command) -> io::Result<ExitStatus> {
 pub struct Group(pub Child);
 
 impl Group {
+    /// Starts a command in a process group of its own.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         command.process_group(0);
         // A `kill -KILL` gives us no time to clear up, so the kernel passes it on.
@@ -128,10 +129,12 @@ fn checked(result: i32) -> io::Result<()> {
 pub struct Scratch(TempDir);
 
 impl Scratch {
+    /// A new folder among the system's temporary files.
     pub fn new() -> Result<Self> {
         Self::within(&env::temp_dir())
     }
 
+    /// A new folder in `parent`.
     pub fn within(parent: &Path) -> Result<Self> {
         let mut pending = pending();
         let folder = tempfile::tempdir_in(parent).map_err(Error::io("create a folder in", parent))?;
@@ -139,6 +142,7 @@ impl Scratch {
         Ok(Self(folder))
     }
 
+    /// Where the folder is.
     pub fn path(&self) -> &Path {
         self.0.path()
     }

@@ -2,6 +2,8 @@
 //! runs the outside programs, [`platform`] sets them up for a target, and [`clang`]
 //! runs clang but for its back end.
 
+#![deny(missing_docs)]
+
 pub mod clang;
 mod cleanup;
 pub mod output;
@@ -13,12 +15,23 @@ use std::path::{Path, PathBuf};
 
 pub use cleanup::{Group, Scratch, hand_over, run_child, watch_interrupts};
 
+/// The result of work on files and programs.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why work on files or programs failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// A file could not be read or written.
     #[error("cannot {action} {}: {source}", path.display())]
-    Io { action: &'static str, path: PathBuf, source: io::Error },
+    Io {
+        /// What was to be done.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// An outside program is missing, or failed.
     #[error(transparent)]
     Tool(#[from] toolchain::ToolError),
     /// What was asked makes no sense.

@@ -16,42 +16,83 @@ const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 14..=22;
 /// Where Debian keeps the target's dynamic loader and libraries.
 const SYSROOT: &str = "/usr/riscv64-linux-gnu";
 
+/// An outside program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
+    /// The C compiler.
     Clang,
     /// Clang as a C++ driver, which links the C++ library.
     ClangCxx,
+    /// LLVM's back end.
     Llc,
+    /// Turns bitcode into text.
     LlvmDis,
+    /// LLVM's assembler and disassembler.
     LlvmMc,
+    /// LLVM's estimator of cycles.
     LlvmMca,
+    /// Finds the source line of an address.
     LlvmSymbolizer,
+    /// GCC for RV64 Linux.
     Gcc,
+    /// Its C++ driver.
     Gxx,
     /// GCC for bare metal, which serves RV32 too.
     BareGcc,
+    /// QEMU's user mode, for RV64.
     Qemu,
+    /// QEMU's user mode, for RV32.
     Qemu32,
+    /// Submits jobs to Slurm.
     Sbatch,
+    /// Lists Slurm's jobs.
     Squeue,
     /// The SMT solver that proves rewrite rules.
     Z3,
 }
 
+/// Why an outside program gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum ToolError {
     #[error(
         "`{name}` is not on the PATH; install it (on Debian or Ubuntu: `sudo apt-get install {packages}`), \
          or set {variable} to where it is"
     )]
-    Missing { name: &'static str, packages: &'static str, variable: &'static str },
+    /// It is not on the `PATH`.
+    Missing {
+        /// The program.
+        name: &'static str,
+        /// The Debian packages that hold it.
+        packages: &'static str,
+        /// The environment variable that can name it.
+        variable: &'static str,
+    },
+    /// An environment variable names something else.
     #[error("{variable} names {}, which is not a program", path.display())]
-    Misnamed { variable: &'static str, path: PathBuf },
+    Misnamed {
+        /// The variable.
+        variable: &'static str,
+        /// Its value.
+        path: PathBuf,
+    },
+    /// It could not be started.
     #[error("cannot run {}: {source}", program.display())]
-    Start { program: PathBuf, source: io::Error },
+    Start {
+        /// The program.
+        program: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
     /// `messages` is empty if the program wrote them to our own standard error.
     #[error("{} failed ({status}){}{}", program.display(), if messages.is_empty() { "" } else { ":\n" }, messages.trim_end())]
-    Failed { program: PathBuf, status: ExitStatus, messages: String },
+    Failed {
+        /// The program.
+        program: PathBuf,
+        /// How it ended.
+        status: ExitStatus,
+        /// What it wrote to standard error.
+        messages: String,
+    },
 }
 
 impl Tool {

@@ -3,6 +3,7 @@
 /// The numbers mean something only within one function, and zero says nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Aliasing {
+    /// The object that the access lies in.
     pub object: Object,
     /// A value that was stored as one class of types is never loaded as another.
     pub class: u16,
@@ -13,10 +14,12 @@ pub struct Aliasing {
 /// What an address is derived from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Object {
+    /// It may be any.
     #[default]
     Unknown,
     /// Any parameter of the function.
     Argument,
+    /// The variable with this number.
     Global(u16),
     /// One that no other object's address reaches: a local, fresh memory, or a `restrict` parameter's.
     Own(u16),

@@ -3,11 +3,16 @@
 use crate::Symbol;
 use crate::target::{Class, Reg, RegSet};
 
+/// A statement of inline assembly.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InlineAsm {
+    /// Its text, with the places of its operands.
     pub template: Vec<AsmPiece>,
+    /// What it writes.
     pub outputs: Vec<AsmOutput>,
+    /// What it reads.
     pub inputs: Vec<AsmInput>,
+    /// The other registers that it overwrites.
     pub clobbers: RegSet,
 }
 
@@ -26,8 +31,10 @@ impl InlineAsm {
     }
 }
 
+/// A part of a template.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AsmPiece {
+    /// Text that is copied as it is.
     Text(Vec<u8>),
     /// The register of an operand, counting the outputs and then the inputs.
     Operand(u32),
@@ -39,17 +46,23 @@ pub enum AsmPiece {
     Unique,
 }
 
+/// A register that inline assembly writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AsmOutput {
+    /// Its class.
     pub class: Class,
+    /// The register, if the statement names one.
     pub fixed: Option<Reg>,
     /// Written before every input is read.
     pub early: bool,
 }
 
+/// Where inline assembly takes an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum AsmInput {
+    /// In any register of this class.
     Any(Class),
+    /// In this register.
     Fixed(Reg),
     /// Shares the register of this output.
     Tied(u8),

@@ -2,14 +2,18 @@
 
 use crate::Symbol;
 
+/// What a function asks of its code, beyond its meaning.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Attributes {
     /// The body is inline assembly that sees to its own frame, so it gets no prologue.
     pub naked: bool,
+    /// When it must keep a frame pointer.
     pub frame_pointer: Option<FramePointer>,
     /// The stack grows by at most this many bytes between two accesses, so that it cannot step over a guard page.
     pub probe_interval: Option<u64>,
+    /// Its stack canary.
     pub protector: Option<Protector>,
+    /// Its switches may not become tables.
     pub no_jump_tables: bool,
     /// Work on integers stays out of the floating-point registers, which may be switched off.
     pub no_implicit_float: bool,
@@ -39,12 +43,14 @@ crate::named_enum! {
 pub struct Protector {
     /// Otherwise only a function that has an `alloca`, or takes the address of an object, gets one.
     pub always: bool,
+    /// Where the secret comes from.
     pub guard: Guard,
 }
 
 /// Where the secret is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Guard {
+    /// A variable.
     Global(Symbol),
     /// At this offset from tp.
     Thread(i32),

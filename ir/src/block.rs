@@ -2,6 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 
+/// A basic block.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Block(u32);
 entity_impl!(Block, "^");
@@ -19,13 +20,17 @@ entity_impl!(Slot, "$");
 /// The first block. No edge leads to it.
 pub const ENTRY: Block = Block(0);
 
+/// A function's blocks, with instructions of type `I`.
 pub type Blocks<I> = PrimaryMap<Block, BlockData<I>>;
 
+/// The contents of a block.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BlockData<I> {
+    /// What it has in place of phis.
     pub params: Vec<Value>,
     /// The last instruction is the terminator, which chooses among `edges`.
     pub insts: Vec<I>,
+    /// Where its terminator can go.
     pub edges: Vec<Edge>,
 }
 
@@ -36,10 +41,12 @@ impl<I> Default for BlockData<I> {
 }
 
 impl<I> BlockData<I> {
+    /// The last instruction.
     pub fn terminator(&self) -> &I {
         self.insts.last().expect("a block ends in a terminator")
     }
 
+    /// The last instruction, to change.
     pub fn terminator_mut(&mut self) -> &mut I {
         self.insts.last_mut().expect("a block ends in a terminator")
     }
@@ -49,20 +56,25 @@ impl<I> BlockData<I> {
         &self.insts[..self.insts.len().saturating_sub(1)]
     }
 
+    /// The target of each edge.
     pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> + '_ {
         self.edges.iter().map(|edge| edge.target)
     }
 }
 
+/// A way from one block to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
+    /// The block that it leads to.
     pub target: Block,
+    /// The values of that block's parameters.
     pub args: Vec<Value>,
     /// How often the edge is taken, relative to its block's other edges. All zero means unknown.
     pub weight: u32,
 }
 
 impl Edge {
+    /// An edge without a weight.
     pub fn new(target: Block, args: Vec<Value>) -> Self {
         Self { target, args, weight: 0 }
     }

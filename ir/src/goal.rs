@@ -1,6 +1,7 @@
 //! What a compile aims for, and how hard it tries. Every stage reads these.
 
 crate::named_enum! {
+    /// What is minimised.
     #[derive(Default)]
     pub enum Objective {
         /// The least cost at run time, by estimated block frequency.
@@ -12,6 +13,7 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// How much work the passes may do.
     #[derive(Default)]
     pub enum Effort {
         /// Mandatory rewrites and greedy allocation.

@@ -4,6 +4,8 @@
 //! it into [`machine`] IR. Both are flat graphs of blocks with arguments, so one set of [`analysis`] serves both.
 //! [`target`] describes the machine, [`text`] is the `.eir` form of every stage, and [`validate`] checks well-formedness.
 
+#![deny(missing_docs)]
+
 mod aliasing;
 pub mod analysis;
 mod asm;
@@ -46,15 +48,18 @@ macro_rules! named_enum {
     ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal),* $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        $vis enum $name { $($(#[$doc])* $variant),* }
+        $vis enum $name { $($(#[$doc])* #[doc = concat!("\n\nWritten `", $text, "`.")] $variant),* }
 
         impl $name {
+            /// Every variant, in order.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
+            /// Its name in text.
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $text),* }
             }
 
+            /// The variant that has this name.
             pub fn from_name(name: &str) -> Option<Self> {
                 match name { $($text => Some(Self::$variant),)* _ => None }
             }

@@ -32,18 +32,22 @@ impl Pass {
     }
 }
 
+/// A set of passes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PassSet(u16);
 
 impl PassSet {
+    /// Whether the pass itself is in the set.
     pub fn contains(self, pass: Pass) -> bool {
         self.0 >> pass as u8 & 1 == 1
     }
 
+    /// Adds a pass.
     pub fn insert(&mut self, pass: Pass) {
         self.0 |= 1 << pass as u8;
     }
 
+    /// The passes, in the order of the pipeline.
     pub fn iter(self) -> impl Iterator<Item = Pass> {
         Pass::ALL.iter().copied().filter(move |&pass| self.contains(pass))
     }

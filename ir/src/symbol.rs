@@ -7,6 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 crate::named_enum! {
+    /// How definitions of one name in several modules combine.
     #[derive(Default)]
     pub enum Linkage {
         #[default]
@@ -22,6 +23,7 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// Who can see a symbol beyond the linked program.
     #[derive(Default)]
     pub enum Visibility {
         #[default]
@@ -32,6 +34,7 @@ crate::named_enum! {
 }
 
 crate::named_enum! {
+    /// How code finds a thread-local variable.
     pub enum TlsModel {
         GeneralDynamic = "general_dynamic",
         InitialExec = "initial_exec",
@@ -39,27 +42,36 @@ crate::named_enum! {
     }
 }
 
+/// A name, and how it binds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SymbolInfo {
+    /// Any bytes.
     pub name: Vec<u8>,
+    /// How definitions in several modules combine.
     pub linkage: Linkage,
+    /// Who can see it beyond the linked program.
     pub visibility: Visibility,
     /// Resolves within the linked image, so it is reached pc-relative and not through the GOT.
     pub dso_local: bool,
     /// A shared library exports this definition, yet its own code must reach this one, and does so by a second name.
     pub local_alias: bool,
+    /// How it is reached, if it is thread-local.
     pub tls: Option<TlsModel>,
+    /// What to say if a call of it survives.
     pub forbidden: Option<Forbidden>,
 }
 
 /// What the user is told about each call of a function that is left after optimisation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Forbidden {
+    /// Whether a call is an error or a warning.
     pub severity: Severity,
+    /// What the source has to say about it.
     pub message: Vec<u8>,
 }
 
 crate::named_enum! {
+    /// What it means to call a forbidden function.
     pub enum Severity {
         Warning = "warning",
         Error = "error",
@@ -71,6 +83,7 @@ crate::named_enum! {
 pub struct Symbol(Arc<SymbolInfo>);
 
 impl Symbol {
+    /// A symbol that is cheap to clone.
     pub fn new(info: SymbolInfo) -> Self {
         Self(Arc::new(info))
     }

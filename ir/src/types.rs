@@ -15,10 +15,12 @@ crate::named_enum! {
 }
 
 impl Float {
+    /// The width of the format.
     pub const fn bits(self) -> u32 {
         16 << self as u32
     }
 
+    /// The bits of the significand that are stored.
     pub const fn fraction_bits(self) -> u32 {
         [10, 23, 52, 112][self as usize]
     }
@@ -39,17 +41,22 @@ impl Float {
     }
 }
 
+/// The type of a value, or of something in memory.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
+    /// An integer of this many bits.
     Int(u32),
+    /// An IEEE 754 float.
     Float(Float),
     /// Occurs only inside aggregates, where the calling convention tells it from an integer. As a value it is a word.
     Ptr(Xlen),
     /// Lanes of an integer or float type. In memory the lanes are packed bit by bit, as in LLVM.
     Vector(Arc<Sequence>),
+    /// Elements in a row.
     Array(Arc<Sequence>),
     /// A struct or a union.
     Record(Arc<Record>),
+    /// A real and an imaginary part.
     Complex(Float),
     /// A C++ pointer to a data member.
     DataMember(Xlen),
@@ -57,14 +64,19 @@ pub enum Type {
     Method(Xlen),
 }
 
+/// The contents of an array or a vector.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sequence {
+    /// The type of each.
     pub element: Type,
+    /// How many there are.
     pub len: u64,
 }
 
+/// Whose rules lay out and pass a record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Language {
+    /// C's.
     #[default]
     C,
     /// An empty record has size 1.
@@ -76,14 +88,19 @@ pub enum Language {
 /// A record as its source declares it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordSpec {
+    /// Its fields, in order.
     pub fields: Vec<Field>,
+    /// They all start at its first byte.
     pub union: bool,
+    /// No padding aligns them.
     pub packed: bool,
     /// An explicit minimum alignment.
     pub align: Option<u64>,
+    /// Whose rules lay it out and pass it.
     pub language: Language,
 }
 
+/// A field of a record.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Field {
     /// The declared type.
@@ -101,10 +118,13 @@ impl From<Type> for Field {
 /// A record with its layout.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Record {
+    /// What its source declares.
     pub spec: RecordSpec,
     /// Where each field starts, in bits.
     pub bit_offsets: Vec<u64>,
+    /// Its bytes, with the padding at its end.
     pub size: u64,
+    /// What its address is a multiple of.
     pub align: u64,
 }
 
@@ -136,25 +156,38 @@ impl Record {
 }
 
 impl Type {
+    /// A truth value.
     pub const I1: Type = Type::Int(1);
+    /// A byte.
     pub const I8: Type = Type::Int(8);
+    /// A 16-bit integer.
     pub const I16: Type = Type::Int(16);
+    /// A 32-bit integer.
     pub const I32: Type = Type::Int(32);
+    /// A 64-bit integer.
     pub const I64: Type = Type::Int(64);
+    /// A 128-bit integer.
     pub const I128: Type = Type::Int(128);
+    /// A half.
     pub const F16: Type = Type::Float(Float::Half);
+    /// A single.
     pub const F32: Type = Type::Float(Float::Single);
+    /// A double.
     pub const F64: Type = Type::Float(Float::Double);
+    /// A quad.
     pub const F128: Type = Type::Float(Float::Quad);
 
+    /// `len` elements in a row.
     pub fn array(element: Type, len: u64) -> Type {
         Type::Array(Arc::new(Sequence { element, len }))
     }
 
+    /// `len` lanes.
     pub fn vector(element: Type, len: u64) -> Type {
         Type::Vector(Arc::new(Sequence { element, len }))
     }
 
+    /// A struct or a union, laid out by the psABI.
     pub fn record(spec: RecordSpec) -> Type {
         Type::Record(Arc::new(Record::new(spec)))
     }
@@ -197,6 +230,7 @@ impl Type {
         self.bits().map_or_else(|| self.size(), |bits| u64::from(bits.div_ceil(8)))
     }
 
+    /// What its address is a multiple of.
     pub fn align(&self) -> u64 {
         match self {
             Type::Int(_) | Type::Float(_) => self.store_size().next_power_of_two().min(16),
@@ -208,10 +242,12 @@ impl Type {
         }
     }
 
+    /// Whether it is a scalar integer.
     pub fn is_int(&self) -> bool {
         matches!(self, Type::Int(_))
     }
 
+    /// Whether it is a scalar float.
     pub fn is_float(&self) -> bool {
         matches!(self, Type::Float(_))
     }
@@ -221,10 +257,12 @@ impl Type {
         matches!(self, Type::Vector(_) | Type::Array(_) | Type::Record(_) | Type::Complex(_))
     }
 
+    /// Whether it is a pointer, which only a field can be.
     pub fn is_ptr(&self) -> bool {
         matches!(self, Type::Ptr(_))
     }
 
+    /// Whether it is a union.
     pub fn is_union(&self) -> bool {
         matches!(self, Type::Record(record) if record.spec.union)
     }

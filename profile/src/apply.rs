@@ -13,15 +13,18 @@ const UNSEEN: f64 = 1.0 / 256.0;
 /// What a profile had for a function. Unless it is `Applied`, the function is as it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
+    /// The function has taken its counts.
     Applied,
     /// The counts are of other code under this name.
     Stale,
+    /// The profile does not have the function.
     Absent,
     /// The function has been through a pass, so its branches are not those that were counted.
     Late,
 }
 
 impl Profile {
+    /// Gives a function's edges the weights that were counted, if the profile is of the same code.
     pub fn apply(&self, function: &mut Function) -> Fit {
         let Some(body) = as_read(function) else {
             // A compile that was stopped and is resumed has had its profile.

@@ -17,10 +17,13 @@ pub struct Profile {
     pub(crate) counts: BTreeMap<Vec<u8>, BTreeMap<u64, Vec<u64>>>,
 }
 
+/// Why bytes are no profile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Malformed {
+    /// They are some other kind of file.
     #[error("it is not a profile that a program built with `--profile-generate` wrote")]
     Foreign,
+    /// The table that starts at this byte is damaged.
     #[error("the profile is damaged or cut short, in the table that starts at byte {0}")]
     Damaged(usize),
 }
@@ -46,6 +49,7 @@ impl Table {
 }
 
 impl Profile {
+    /// Reads what an instrumented program has written.
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
         if !bytes.starts_with(MAGIC) {
             return Err(Malformed::Foreign);

@@ -22,10 +22,13 @@ const LIBRARY: [&str; 4] = ["fopen", "setbuf", "fwrite", "fclose"];
 /// It runs after every destructor that a program may have.
 const PRIORITY: u32 = 1;
 
+/// Why a module cannot be instrumented.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
+    /// This function has been through a pass.
     #[error("cannot count the branches of @{0}, which has been through a pass")]
     Late(Symbol),
+    /// This name, which the counting code needs, means something else in the module.
     #[error("cannot write a profile, because the module's own @{0} hides the C library's")]
     Hidden(Symbol),
 }

@@ -6,6 +6,8 @@
 //!
 //! Weights only say which code is to be fast. A profile that is wrong can cost time, but changes no program's meaning.
 
+#![deny(missing_docs)]
+
 mod apply;
 mod file;
 mod instrument;

@@ -2,6 +2,8 @@
 //!
 //! A reader gives a well-formed module, or a [`Diagnostic`] that points into the source. It never panics on bad input.
 
+#![deny(missing_docs)]
+
 mod llvm;
 mod mlir;
 mod span;

@@ -1,6 +1,8 @@
 //! The passes of eggress that work on typed SSA: expansion, promotion, ABI lowering, optimisation, legalisation and instruction
 //! selection. Each takes a function through an e-graph; `docs/rewriting.md` describes how.
 
+#![deny(missing_docs)]
+
 mod abi;
 mod callconv;
 mod expand;

@@ -4,6 +4,8 @@
 //! registers that are left on hiding latencies. After `frame`, [`reorder`] places the reloads, constants and saves too.
 //! An allocator depends on none of them.
 
+#![deny(missing_docs)]
+
 mod list;
 mod order;
 mod steps;
@@ -20,8 +22,10 @@ use eggress_solve::{Error, Solver};
 
 use crate::survey::Survey;
 
+/// How to order instructions.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// How much is tried.
     pub effort: Effort,
     /// Whether to order code for a pipeline at all.
     pub for_pipeline: bool,

@@ -17,6 +17,8 @@
 //! # Ok::<(), eggress_solve::Error>(())
 //! ```
 
+#![deny(missing_docs)]
+
 mod command;
 mod linked;
 mod program;
@@ -38,6 +40,8 @@ pub fn is_closed(objective: f64, bound: f64) -> bool {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the solver {solver} failed: {cause}")]
 pub struct Error {
+    /// Its name.
     pub solver: &'static str,
+    /// What went wrong.
     pub cause: String,
 }

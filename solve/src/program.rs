@@ -16,8 +16,11 @@ const SLACK: f64 = 1e-4;
 /// solution, the search starts there and the answer is no worse.
 #[derive(Clone, Default)]
 pub struct Program {
+    /// The unknowns, with their bounds.
     pub variables: ProblemVariables,
+    /// What is minimised.
     pub objective: Expression,
+    /// The constraints.
     pub rows: Vec<Constraint>,
 }
 
@@ -30,8 +33,10 @@ pub struct Limit {
     pub nodes: u32,
 }
 
+/// What solving a program gave.
 #[derive(Clone, Debug)]
 pub struct Answer {
+    /// The best solution, if there is any.
     pub found: Option<Found>,
     /// No solution costs less. It is −∞ if the solver proved nothing, and +∞ if there is no solution.
     pub bound: f64,
@@ -42,6 +47,7 @@ pub struct Answer {
 /// A solution that satisfies every row. Integer variables have whole values.
 #[derive(Clone, Debug)]
 pub struct Found {
+    /// Its cost.
     pub objective: f64,
     values: HashMap<Variable, f64>,
 }

@@ -6,6 +6,7 @@ use good_lp::{ResolutionError, SolverModel};
 
 use crate::{Limit, Program, command, linked};
 
+/// A solver of integer programs.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Solver {
     /// Needs the `highs` feature. It has both limits.
@@ -28,6 +29,7 @@ pub enum Solver {
 
 /// A solver of your own. For one that good_lp has, `run` is [`Reply::of`] the program [using](Program::using) it.
 pub trait Backend: Sync {
+    /// What messages call it.
     fn name(&self) -> &'static str;
 
     /// The error says why the solver could not be run.
@@ -55,6 +57,7 @@ pub struct Reply {
     pub is_optimal: bool,
     /// On the objective, with its constant.
     pub bound: Option<f64>,
+    /// The simplex iterations that it used, if it says.
     pub iterations: Option<u64>,
 }
 
@@ -75,6 +78,7 @@ impl Solver {
     /// Those that have a name on the command line.
     pub const ALL: &[Self] = &[Self::Highs, Self::Microlp, Self::Cbc, Self::Gurobi, Self::Cplex, Self::Glpk];
 
+    /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::Highs => "highs",
@@ -87,6 +91,7 @@ impl Solver {
         }
     }
 
+    /// The built-in solver that has this name.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|solver| solver.name() == name)
     }

@@ -11,12 +11,16 @@ use eggress_ir::Diagnostic;
 /// How many bytes of the line to show on each side of the place. A line of IR can hold megabytes of data.
 const CONTEXT: usize = 100;
 
+/// A diagnostic, with the lines of input that it is about.
 #[derive(Debug)]
 pub struct Located {
+    /// What messages call the input.
     pub file: String,
     /// Counted from 1, as is the column, which counts characters.
     pub line: usize,
+    /// The position in the line.
     pub column: usize,
+    /// What is the matter.
     pub diagnostic: Diagnostic,
     excerpt: String,
     /// The part of the excerpt to underline.
@@ -24,6 +28,7 @@ pub struct Located {
 }
 
 impl Located {
+    /// Finds a diagnostic's place in the text.
     pub fn new(file: &str, source: &[u8], diagnostic: Diagnostic) -> Self {
         let (before, after) = source.split_at(diagnostic.span.start.min(source.len()));
         let is_break = |byte: &u8| *byte == b'\n';

@@ -17,6 +17,7 @@ pub(crate) use excerpt::printable;
 use crate::{Error, Result, toolchain};
 
 named_enum! {
+    /// The languages that can be read.
     pub enum Format {
         Llvm = "ll",
         Eir = "eir",
@@ -44,7 +45,9 @@ pub(crate) fn default_target(&Defaults { isa, abi, .. }: &Defaults) -> Target {
 pub struct Source {
     /// What messages call it.
     pub name: String,
+    /// The text.
     pub text: Vec<u8>,
+    /// Its language.
     pub format: Format,
 }
 
@@ -84,6 +87,7 @@ impl Source {
         Self { name: format!("<IR of {}>", path.display()), text, format: Format::Llvm }
     }
 
+    /// Reads the module.
     pub fn parse(&self) -> Result<Module> {
         self.parse_for(&Defaults::default())
     }
@@ -98,6 +102,7 @@ impl Source {
         module.map_err(|diagnostic| self.refusal(diagnostic))
     }
 
+    /// The error for a fault in this text.
     pub fn refusal(&self, diagnostic: Diagnostic) -> Error {
         Error::Input(Box::new(Located::new(&self.name, &self.text, diagnostic)))
     }

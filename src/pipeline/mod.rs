@@ -28,7 +28,9 @@ use crate::{Cause, Error, Result};
 pub struct Compiled {
     /// The module after the last pass.
     pub module: Module,
+    /// The module's assembly.
     pub assembly: Vec<u8>,
+    /// What the passes found.
     pub report: Report,
 }
 

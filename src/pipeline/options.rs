@@ -37,9 +37,13 @@ pub struct OwnPass {
 /// How to compile.
 #[derive(Clone)]
 pub struct Options {
+    /// For the passes up to `select`.
     pub rewrite: eggress_rewrite::Options,
+    /// For `schedule` and `reorder`.
     pub schedule: eggress_schedule::Options,
+    /// For `alloc`.
     pub alloc: eggress_alloc::Options,
+    /// For `frame` and the assembly.
     pub emit: eggress_emit::Options,
     /// [`eggress_alloc::allocate`], unless you plug in your own.
     pub allocate: Arc<Allocate>,
@@ -49,6 +53,7 @@ pub struct Options {
     pub weights_follow_core: bool,
     /// Small variables lie side by side, unless each is to have its own section.
     pub pool_globals: bool,
+    /// Whether branches are counted, or their counts used.
     pub profiling: super::Profiling,
     /// Runs [`eggress_ir::validate`] after each pass.
     pub validate: bool,

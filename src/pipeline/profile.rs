@@ -8,12 +8,15 @@ use eggress_profile::{Fit, Profile};
 use super::Warning;
 use crate::{Error, Result};
 
+/// What a compile does with a profile.
 #[derive(Clone, Debug, Default)]
 pub enum Profiling {
+    /// Nothing.
     #[default]
     Off,
     /// The program appends its counts to the file at this path.
     Generate(Vec<u8>),
+    /// It weighs branches by these counts.
     Use(Arc<Profile>),
 }
 

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::Warning;
 
+/// What a compile says about a module.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     /// In the order of the module.
@@ -24,25 +25,32 @@ pub struct Report {
 /// What the passes of one run found. Those that did not run leave their parts empty.
 #[derive(Clone, Debug)]
 pub struct FunctionReport {
+    /// The function.
     pub name: Symbol,
+    /// What the passes up to `select` did.
     pub rewriting: eggress_rewrite::Stats,
     /// The blocks whose order was solved as an integer program.
     pub schedule: Vec<BlockBound>,
     /// Machine instructions before allocation.
     pub instructions: usize,
+    /// What `alloc` did.
     pub allocation: Option<eggress_alloc::Report>,
+    /// What `frame` did.
     pub frame: FrameReport,
     /// What allocation added, counted in the final code.
     pub counts: Counts,
     /// Its [weighted cost](eggress_alloc::emitted_cost), to set beside the objective. `--effort fast` leaves it out.
     pub emitted: Option<f64>,
+    /// What the user is to be told.
     pub warnings: Vec<Warning>,
+    /// How long each pass took.
     pub times: Vec<(Pass, Duration)>,
     /// The function as the allocator got it, kept until the checker has compared the final code with it.
     pub(super) selected: Option<machine::Function>,
 }
 
 impl FunctionReport {
+    /// A report to which no pass has added yet.
     pub fn new(function: &Function) -> Self {
         Self {
             name: function.header.symbol.clone(),
@@ -59,6 +67,7 @@ impl FunctionReport {
         }
     }
 
+    /// The time of all passes together.
     pub fn seconds(&self) -> f64 {
         self.times.iter().map(|(_, time)| *time).sum::<Duration>().as_secs_f64()
     }

@@ -7,11 +7,16 @@ use eggress_ir::{Header, Severity, Symbol};
 
 use crate::Cause;
 
+/// Something about a function that its author has asked to be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Warning {
+    /// A call that the source warns of has survived.
     Call(ForbiddenCall),
+    /// The frame is larger than a limit.
     FrameSize {
+        /// The frame's size.
         bytes: u64,
+        /// The limit.
         limit: u64,
     },
     /// The profile's counts are of another version of the function.
@@ -26,8 +31,11 @@ pub enum Warning {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("call to '{callee}' declared with '{severity}' attribute: {message}")]
 pub struct ForbiddenCall {
+    /// What is called.
     pub callee: Symbol,
+    /// Whether that is an error or a warning.
     pub severity: Severity,
+    /// What the source has to say about it.
     pub message: String,
 }
 

@@ -9,6 +9,7 @@ use eggress_ir::Float;
 pub struct Dice(u64);
 
 impl Dice {
+    /// The stream for a seed.
     pub fn new(seed: u64) -> Self {
         Self(seed)
     }
@@ -20,6 +21,7 @@ impl Dice {
         Self(hasher.finish())
     }
 
+    /// Any 64 bits.
     pub fn word(&mut self) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -27,14 +29,17 @@ impl Dice {
         mixed ^ mixed >> 31
     }
 
+    /// A number from 0 up to, but not including, `limit`.
     pub fn below(&mut self, limit: u64) -> u64 {
         self.word() % limit
     }
 
+    /// True with this chance in a hundred.
     pub fn percent(&mut self, chance: u64) -> bool {
         self.below(100) < chance
     }
 
+    /// One of some items, of which there must be at least one.
     pub fn choose<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.below(items.len() as u64) as usize].clone()
     }

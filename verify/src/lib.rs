@@ -9,6 +9,8 @@
 //! - [`TypedProgram`] and [`MachineProgram`] generate test cases for quickcheck, each for one of some [`Targets`].
 //! - [`check`] holds the properties that `eggress check` tries on such cases.
 
+#![deny(missing_docs)]
+
 pub mod check;
 mod checker;
 mod dice;

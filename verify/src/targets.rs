@@ -7,7 +7,9 @@ use crate::Dice;
 /// A set of targets: all that have this ISA and this ABI, where one is given.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Targets {
+    /// The ISA, if it is fixed.
     pub isa: Option<Isa>,
+    /// The ABI, if it is fixed.
     pub abi: Option<Abi>,
 }
 

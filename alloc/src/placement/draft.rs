@@ -46,10 +46,12 @@ impl<'a> Draft<'a> {
         draft
     }
 
+    /// The function that is being allocated.
     pub fn function(&self) -> &'a Function {
         self.problem.function
     }
 
+    /// The register class that is being placed.
     pub fn class(&self) -> Class {
         self.problem.class
     }

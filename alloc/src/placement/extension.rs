@@ -46,10 +46,12 @@ impl<'a> Extension<'a> {
         Self { problem, variables, meanings, rows, cost }
     }
 
+    /// The function that is being allocated.
     pub fn function(&self) -> &'a Function {
         self.problem.function
     }
 
+    /// The register class that is being placed.
     pub fn class(&self) -> Class {
         self.problem.class
     }
@@ -89,6 +91,7 @@ impl<'a> Extension<'a> {
         self.variables.add(definition)
     }
 
+    /// Adds a constraint to the model.
     pub fn require(&mut self, row: Constraint) {
         self.rows.push(row);
     }

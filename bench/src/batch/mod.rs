@@ -33,13 +33,17 @@ pub use slurm::Slurm;
 pub struct Batch {
     /// A manifest, or a folder.
     pub suite: PathBuf,
+    /// The folder for the results.
     pub out: PathBuf,
+    /// What takes the place of the suite's own settings.
     pub overrides: Overrides,
     /// The programs to run. None means all.
     pub only: Vec<String>,
+    /// Where and whether the jobs run.
     pub mode: Mode,
 }
 
+/// What a batch does with its jobs.
 pub enum Mode {
     /// Runs one part of the jobs here, counting from 1, and of how many.
     Shard(usize, usize),

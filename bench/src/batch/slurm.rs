@@ -28,6 +28,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// So many unanswered questions in a row end the wait.
 const MAX_SILENCES: usize = 10;
 
+/// How to hand jobs to a Slurm cluster.
 pub struct Slurm {
     /// The most that the array may have.
     pub tasks: usize,

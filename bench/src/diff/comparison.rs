@@ -35,6 +35,7 @@ eggress_ir::named_enum! {
 }
 
 impl Figure {
+    /// The heading of its column.
     pub fn title(self) -> &'static str {
         match self {
             Figure::Cycles => "estimated cycles",

@@ -20,6 +20,7 @@ use crate::suite::Compiler;
 use crate::table::{aligned, grouped, printable};
 pub use comparison::{Comparison, Figure, Side};
 
+/// A comparison of two configurations or runs.
 pub struct Diff {
     /// Output folders, or their `results.json`. They may be the same.
     pub runs: [PathBuf; 2],
@@ -36,6 +37,7 @@ pub struct Diff {
 }
 
 impl Diff {
+    /// Compares them, and writes the result.
     pub fn run(&self) -> Result<()> {
         let results = [Results::load(&self.runs[0])?, Results::load(&self.runs[1])?];
         let configs = self.choose_configs(&results)?;

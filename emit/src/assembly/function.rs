@@ -23,6 +23,7 @@ use crate::registers::{Liveness, register, scavenge};
 
 /// One function's part of the [module's assembly](super::module_assembly).
 pub struct FunctionAssembly {
+    /// The function's assembly.
     pub text: Vec<u8>,
     /// Empty unless the function has source locations.
     pub(super) scopes: Vec<Scope>,

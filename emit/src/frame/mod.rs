@@ -39,6 +39,7 @@ use crate::{Error, Options, assembly};
 use layout::Layout;
 use shape::Shape;
 
+/// What `frame` made of a function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FrameReport {
     /// The size of the fixed frame.

@@ -90,7 +90,9 @@ pub struct Requests {
     pub target: Option<Target>,
     /// `-Os` or `-Oz`.
     pub for_size: bool,
+    /// Each function gets a section of its own.
     pub function_sections: bool,
+    /// Each variable gets a section of its own.
     pub data_sections: bool,
     /// Constructors go in `.ctors`, and not in `.init_array`.
     pub ctors_sections: bool,
@@ -100,10 +102,14 @@ pub struct Requests {
     warning_flags: Vec<String>,
 }
 
+/// What clang's flags make of a diagnostic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
+    /// It is not shown.
     Ignored,
+    /// It is shown, and the compile goes on.
     Warning,
+    /// It ends the compile.
     Error,
 }
 

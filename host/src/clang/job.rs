@@ -34,6 +34,7 @@ const ASSEMBLER: &str = "-I* -triple -target-abi -target-cpu -target-feature -ma
 /// The options that name a file to be written.
 const OUTPUTS: &str = "-o -dependency-file -serialize-diagnostic-file -split-dwarf-output -stack-usage-file";
 
+/// One command that clang's driver would run.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub(super) program: OsString,
@@ -119,6 +120,7 @@ impl Job {
         folders.map(|folder| Path::new(folder).join(&name)).find(|path| path.exists())
     }
 
+    /// The file that it writes.
     pub fn output(&self) -> Option<&Path> {
         self.values("-o").last().map(Path::new)
     }

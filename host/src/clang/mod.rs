@@ -40,6 +40,7 @@ pub struct Driver {
 
 /// What the driver would do.
 pub struct Plan {
+    /// The commands, in order.
     pub jobs: Vec<Job>,
     /// What it would say before the first job.
     pub messages: Vec<u8>,
@@ -79,6 +80,7 @@ impl Driver {
         self.words.iter().any(|word| among(word, patterns))
     }
 
+    /// Whether the commands are to be shown.
     pub fn is_verbose(&self) -> bool {
         self.has("-v --verbose")
     }

@@ -16,6 +16,7 @@ pub struct Cfg {
 }
 
 impl Cfg {
+    /// Finds the edges and the order of some blocks.
     pub fn new<I>(blocks: &Blocks<I>) -> Self {
         let mut seen = SecondaryMap::<Block, bool>::with_capacity(blocks.len());
         let (mut preorder, mut rpo) = (vec![(ENTRY, ENTRY)], Vec::with_capacity(blocks.len()));
@@ -49,10 +50,12 @@ impl Cfg {
         &self.rpo
     }
 
+    /// A block's place in reverse postorder.
     pub fn rpo_index(&self, block: Block) -> usize {
         self.rpo_index[block] as usize
     }
 
+    /// Whether a path leads to the block from the entry.
     pub fn is_reachable(&self, block: Block) -> bool {
         self.rpo_index[block] != u32::MAX
     }

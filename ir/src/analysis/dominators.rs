@@ -26,6 +26,7 @@ pub struct Dominators {
 }
 
 impl Dominators {
+    /// Builds the tree.
     pub fn new(cfg: &Cfg) -> Self {
         let mut number = SecondaryMap::<Block, usize>::new();
         for (index, &(block, _)) in cfg.preorder.iter().enumerate() {
@@ -61,6 +62,7 @@ impl Dominators {
         (block != ENTRY).then(|| self.nodes[block].parent)
     }
 
+    /// How many blocks strictly dominate this one.
     pub fn depth(&self, block: Block) -> u32 {
         self.nodes[block].depth
     }

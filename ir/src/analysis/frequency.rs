@@ -30,6 +30,7 @@ pub fn edge_probabilities(edges: &[Edge]) -> impl Iterator<Item = f64> + '_ {
     edges.iter().map(move |edge| if total > 0.0 { f64::from(edge.weight) / total } else { 1.0 / edges.len() as f64 })
 }
 
+/// Estimates how often each block runs in one call.
 pub fn frequencies<I>(blocks: &Blocks<I>, cfg: &Cfg, loops: &Loops) -> Frequencies {
     let mut frequency = Frequencies::with_capacity(blocks.len());
     let mut rounds = SecondaryMap::with_default(Rounds { trips: 1.0, exit_scale: 1.0 });

@@ -5,6 +5,7 @@ use cranelift_entity::SecondaryMap;
 use super::{Cfg, Dominators};
 use crate::{Block, ENTRY};
 
+/// A function's loops, each named by its header, and how they nest.
 #[derive(Clone, Debug, Default)]
 pub struct Loops {
     innermost: SecondaryMap<Block, Option<Block>>,
@@ -15,6 +16,7 @@ pub struct Loops {
 }
 
 impl Loops {
+    /// Finds the loops.
     pub fn new(cfg: &Cfg) -> Self {
         let mut loops = Self::default();
         let mut preorder = SecondaryMap::<Block, usize>::new();
@@ -67,6 +69,7 @@ impl Loops {
         &self.headers
     }
 
+    /// Whether the block heads a loop.
     pub fn is_header(&self, block: Block) -> bool {
         self.innermost[block] == Some(block)
     }
@@ -91,6 +94,7 @@ impl Loops {
         &self.blocks[header]
     }
 
+    /// Whether a block lies in a loop, at any depth.
     pub fn contains(&self, header: Block, block: Block) -> bool {
         std::iter::successors(self.innermost[block], |&inner| self.parent[inner])
             .find(|&inner| self.depth[inner] <= self.depth[header])

@@ -14,39 +14,55 @@ use crate::target::{Cond, Effect, Opcode, Reg, RegSet, Rounding, constant_steps}
 use crate::typed::Ordering;
 use crate::{Aliasing, InlineAsm, Landing, Slot, Symbol, Value};
 
+/// A machine instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inst {
+    /// What it does.
     pub opcode: Opcode,
     /// In the order of the [table](crate::target::Info): definitions, then uses.
     pub operands: SmallVec<[Operand; 3]>,
+    /// What it holds besides registers.
     pub imm: Imm,
+    /// The registers that it overwrites, besides its definitions.
     pub clobbers: RegSet,
     /// On a load or a store that is known to be neither volatile nor atomic, and so may pass other such.
     pub plain: Option<Aliasing>,
+    /// Why it is there.
     pub origin: Origin,
+    /// Where it is in the source.
     pub loc: Option<Loc>,
 }
 
+/// A register that an instruction reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand {
     /// `None` for a bare register, such as `zero` or `sp`, which allocation leaves alone.
     pub value: Option<Value>,
+    /// The register, once there is one.
     pub reg: Option<Reg>,
+    /// Whether it is read or written.
     pub role: Role,
+    /// Which registers it may get.
     pub constraint: Constraint,
 }
 
+/// What an instruction does with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// It reads it.
     Use,
+    /// It writes it, after all its reads.
     Def,
     /// Shares its register with no use, except one that is tied to it.
     EarlyDef,
 }
 
+/// Which registers an operand may get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Constraint {
+    /// Any of its class.
     Any,
+    /// Only this one.
     Fixed(Reg),
     /// On a use: it lies in the register of the definition with this operand number.
     Tied(u8),
@@ -55,8 +71,10 @@ pub enum Constraint {
 /// What an instruction holds besides registers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Imm {
+    /// Nothing.
     #[default]
     None,
+    /// A number.
     Int(i64),
     /// A symbol plus an offset.
     Symbol(Symbol, i64),
@@ -66,22 +84,30 @@ pub enum Imm {
     Object(Slot),
     /// The address of these bits in read-only data.
     Pool(u64),
+    /// The comparison of a branch or a select.
     Cond(Cond),
+    /// A rounding mode.
     Rounding(Rounding),
+    /// The ordering of an atomic operation or a fence.
     Ordering(Ordering),
     /// The edge number for each index.
     Table(Arc<[u32]>),
     /// The label of each edge.
     Labels(Arc<[Symbol]>),
+    /// What a call needs.
     Call(Arc<CallSite>),
+    /// Inline assembly.
     Asm(Arc<InlineAsm>),
+    /// Moves that all happen at once.
     Moves(Vec<Move>),
 }
 
+/// What a machine call knows of its callee.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CallSite {
     /// `None` for an indirect call.
     pub callee: Option<Symbol>,
+    /// The callee is like `setjmp`.
     pub returns_twice: bool,
     /// Present exactly on an `invoke`.
     pub landing: Option<Arc<Landing>>,
@@ -108,57 +134,70 @@ crate::named_enum! {
 }
 
 impl Operand {
+    /// An operand that has no register yet.
     pub const fn new(value: Value, role: Role, constraint: Constraint) -> Self {
         Self { value: Some(value), reg: None, role, constraint }
     }
 
+    /// A definition in any register.
     pub const fn def(value: Value) -> Self {
         Self::new(value, Role::Def, Constraint::Any)
     }
 
+    /// A definition that shares no register with a use.
     pub const fn early_def(value: Value) -> Self {
         Self::new(value, Role::EarlyDef, Constraint::Any)
     }
 
+    /// A use in any register.
     pub const fn using(value: Value) -> Self {
         Self::new(value, Role::Use, Constraint::Any)
     }
 
+    /// A register that holds no value of the function, such as `sp`.
     pub const fn bare(reg: Reg, role: Role) -> Self {
         Self { value: None, reg: Some(reg), role, constraint: Constraint::Any }
     }
 
+    /// The same operand, in one register.
     pub const fn fixed(self, reg: Reg) -> Self {
         Self { constraint: Constraint::Fixed(reg), ..self }
     }
 
+    /// The same use, in the register of the definition with this index.
     pub const fn tied(self, def: u8) -> Self {
         Self { constraint: Constraint::Tied(def), ..self }
     }
 
+    /// Whether it is written.
     pub const fn is_def(self) -> bool {
         !matches!(self.role, Role::Use)
     }
 }
 
 impl Inst {
+    /// An instruction of the program itself, with no clobbers.
     pub fn new(opcode: Opcode, operands: impl IntoIterator<Item = Operand>, imm: Imm) -> Self {
         let operands = operands.into_iter().collect();
         Self { opcode, operands, imm, clobbers: RegSet::EMPTY, plain: None, origin: Origin::Program, loc: None }
     }
 
+    /// The same instruction, overwriting these registers.
     pub fn with_clobbers(self, clobbers: RegSet) -> Self {
         Self { clobbers, ..self }
     }
 
+    /// The same instruction, there for another reason.
     pub fn with_origin(self, origin: Origin) -> Self {
         Self { origin, ..self }
     }
 
+    /// The values that it defines.
     pub fn defs(&self) -> impl Iterator<Item = Value> + '_ {
         self.operands.iter().filter(|operand| operand.is_def()).filter_map(|operand| operand.value)
     }
 
+    /// The values that it uses.
     pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
         self.operands.iter().filter(|operand| !operand.is_def()).filter_map(|operand| operand.value)
     }

@@ -27,19 +27,29 @@ pub use order::{Hoist, Order};
 use crate::target::{Class, Target};
 use crate::{Blocks, Rank, Slot, Value};
 
+/// A function in machine instructions.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Function {
+    /// The machine that it is for.
     pub target: Target,
+    /// Its code.
     pub blocks: Blocks<Inst>,
+    /// The register class of each value.
     pub values: PrimaryMap<Value, Class>,
+    /// Its stack slots.
     pub slots: PrimaryMap<Slot, SlotData>,
 }
 
+/// A piece of the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SlotData {
+    /// What it holds.
     pub kind: SlotKind,
+    /// Its bytes.
     pub size: u64,
+    /// What its address is a multiple of.
     pub align: u64,
+    /// How near to the canary it lies.
     pub rank: Rank,
     /// Set by `frame`: how far above the stack pointer that the prologue leaves the slot starts. `Incoming` and
     /// `VarArgs` slots, which lie at fixed places from the stack pointer at entry, have none.
@@ -47,6 +57,7 @@ pub struct SlotData {
 }
 
 crate::named_enum! {
+    /// What a slot holds.
     pub enum SlotKind {
         /// The program's own memory.
         Local = "local",
@@ -70,12 +81,14 @@ impl SlotData {
         Self::new(SlotKind::Spill, target.register_bytes(class), target.register_bytes(class))
     }
 
+    /// A slot that has no place in the frame yet.
     pub const fn new(kind: SlotKind, size: u64, align: u64) -> Self {
         Self { kind, size, align, rank: Rank::Plain, offset: None }
     }
 }
 
 impl Function {
+    /// Every instruction, block by block.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.values().flat_map(|block| &block.insts)
     }

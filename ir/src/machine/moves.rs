@@ -4,15 +4,19 @@ use super::Inst;
 use crate::Slot;
 use crate::target::Reg;
 
+/// Where a value can be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Location {
+    /// In a register.
     Reg(Reg),
     /// A spill slot.
     Slot(Slot),
 }
 
+/// Where a move gets its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
+    /// From a register or a slot.
     At(Location),
     /// The value's rematerialisable definition, as it stood before allocation.
     Remat(Box<Inst>),
@@ -22,6 +26,8 @@ pub enum Source {
 /// Any source may go to any destination of its class, a slot to a slot too.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Move {
+    /// Where the value goes.
     pub to: Location,
+    /// Where it comes from.
     pub from: Source,
 }

@@ -5,6 +5,7 @@ use cranelift_entity::SecondaryMap;
 use super::Function;
 use crate::Block;
 
+/// A new order for the instructions of each block, as their old indices.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Order(SecondaryMap<Block, Vec<u32>>);
 
@@ -34,13 +35,16 @@ impl Order {
 /// Instructions that move from a block to just before the terminator of its only predecessor.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hoist {
+    /// The block that the work leaves.
     pub from: Block,
+    /// The block that it joins.
     pub to: Block,
     /// In rising order.
     pub positions: Vec<u32>,
 }
 
 impl Hoist {
+    /// Makes the move.
     pub fn apply(&self, function: &mut Function) {
         for (gone, &position) in self.positions.iter().enumerate() {
             let inst = function.blocks[self.from].insts.remove(position as usize - gone);

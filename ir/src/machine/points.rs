@@ -12,12 +12,16 @@ use crate::analysis::{Cfg, Dominators, Loops, frequencies};
 use crate::target::Opcode;
 use crate::{Block, Objective};
 
+/// A moment in a function. Each instruction has [`STEP`] of them.
 pub type Point = usize;
+/// A stretch of such moments.
 pub type Points = Range<Point>;
 
 /// How far an instruction's other points, and the next instruction, lie from its read point.
 pub const ACROSS: usize = 1;
+/// The point within an instruction at which it writes its results.
 pub const WRITE: usize = 2;
+/// How many points an instruction has.
 pub const STEP: usize = 3;
 
 /// Code that seems never to run still takes room, and the estimate may be wrong.
@@ -31,18 +35,24 @@ pub fn read_of(point: Point) -> Point {
     point - point % STEP
 }
 
+/// A function's points, with the analyses that allocation needs.
 pub struct Numbering {
+    /// Its control flow.
     pub cfg: Cfg,
+    /// Its dominator tree.
     pub dominators: Dominators,
+    /// Its loops.
     pub loops: Loops,
     /// From each block's entry to its last point.
     pub points: SecondaryMap<Block, Points>,
+    /// What an instruction costs in each block.
     pub weight: SecondaryMap<Block, f64>,
     /// The block of each instruction.
     steps: Vec<Block>,
 }
 
 impl Numbering {
+    /// Numbers a function's points, and weighs its blocks for the objective.
     pub fn new(function: &Function, objective: Objective) -> Self {
         let cfg = Cfg::new(&function.blocks);
         let loops = Loops::new(&cfg);
@@ -68,14 +78,17 @@ impl Numbering {
         Self { cfg, dominators, loops, points, weight, steps }
     }
 
+    /// How many points there are.
     pub fn point_count(&self) -> usize {
         self.steps.len() * STEP
     }
 
+    /// The block that a point is in.
     pub fn block_at(&self, point: Point) -> Block {
         self.steps[point / STEP]
     }
 
+    /// What an instruction costs at a point.
     pub fn weight_at(&self, point: Point) -> f64 {
         self.weight[self.block_at(point)]
     }
@@ -100,6 +113,7 @@ impl Numbering {
         (block, function.blocks[block].insts.len() - (self.points[block].end - read_of(point)) / STEP)
     }
 
+    /// The instruction that a point belongs to.
     pub fn inst_at<'a>(&self, function: &'a Function, point: Point) -> &'a Inst {
         let (block, index) = self.locate(function, point);
         &function.blocks[block].insts[index]

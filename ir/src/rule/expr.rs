@@ -46,7 +46,6 @@ Depth = "depth",
 
 named_enum! {
     /// The operators, which are Rust's, and the functions.
-    #[allow(missing_docs, reason = "an operator is its name")]
     pub enum Function {
         Or = "||",
         And = "&&",

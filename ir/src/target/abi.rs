@@ -4,6 +4,7 @@ use super::{Class, Extension, Isa, Reg, RegSet, Target, Xlen};
 use crate::Float;
 
 crate::named_enum! {
+    /// The psABI's calling conventions.
     pub enum Abi {
         Ilp32 = "ilp32",
         Ilp32f = "ilp32f",
@@ -21,6 +22,7 @@ impl Abi {
         *Abi::ALL.iter().rfind(suits).expect("every ISA suits the integer convention")
     }
 
+    /// The width of the registers that it is for.
     pub const fn xlen(self) -> Xlen {
         if matches!(self, Abi::Ilp32 | Abi::Ilp32f | Abi::Ilp32d) { Xlen::Rv32 } else { Xlen::Rv64 }
     }

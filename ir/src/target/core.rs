@@ -23,14 +23,17 @@ static BUILT_IN: LazyLock<[Core; TEXTS.len()]> =
 pub struct Tune(u8);
 
 impl Tune {
+    /// Every built-in core.
     pub fn all() -> impl Iterator<Item = Tune> {
         (0..TEXTS.len() as u8).map(Tune)
     }
 
+    /// The built-in core that has this name.
     pub fn from_name(name: &str) -> Option<Tune> {
         Self::all().find(|tune| tune.core().names.iter().any(|own| own == name))
     }
 
+    /// Its description.
     pub fn core(self) -> &'static Core {
         &BUILT_IN[usize::from(self.0)]
     }
@@ -42,6 +45,7 @@ impl fmt::Display for Tune {
     }
 }
 
+/// The pipeline of one processor.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Core {
     /// Its own, and then those of the processors that it describes.
@@ -74,12 +78,15 @@ pub struct Timing {
 type Word<'t> = (&'t str, Range<usize>);
 
 impl Core {
+    /// The most ports that a core may have.
     pub const PORTS: usize = u8::BITS as usize;
 
+    /// The latency and the ports of a unit.
     pub fn timing(&self, unit: Unit) -> Timing {
         self.timings[unit as usize]
     }
 
+    /// Reads a core's text file.
     pub fn parse(text: &str) -> Result<Core, Diagnostic> {
         let (mut names, mut issue, mut mispredict, mut ports) = (None, None, None, Vec::new());
         let mut timings = [None; Unit::ALL.len()];

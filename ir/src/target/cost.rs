@@ -45,8 +45,11 @@ impl Core {
 /// Prices in units of one simple instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct CostModel<'c> {
+    /// The processor.
     pub core: &'c Core,
+    /// The machine.
     pub target: Target,
+    /// What is minimised.
     pub objective: Objective,
 }
 
@@ -67,6 +70,7 @@ impl CostModel<'_> {
         }
     }
 
+    /// One instruction, or all of a pseudo-instruction.
     pub fn instruction(self, opcode: Opcode) -> f32 {
         let info = opcode.info();
         self.sequence(info.length, self.core.cycles(info.unit) + info.length - 1)

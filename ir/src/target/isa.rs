@@ -16,10 +16,12 @@ crate::named_enum! {
 }
 
 impl Xlen {
+    /// The bits in a register.
     pub const fn bits(self) -> u32 {
         32 << self as u32
     }
 
+    /// The bytes in a register.
     pub const fn bytes(self) -> u64 {
         4 << self as u32
     }
@@ -79,6 +81,7 @@ const LETTER_ORDER: &str = "imafdqlcbkjtpvh";
 /// What an ISA string such as `rv64gc_zbb` says. Parsing and printing go by that form.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Isa {
+    /// The width of the registers.
     pub xlen: Xlen,
     /// A bit for each [`Extension`].
     used: u32,
@@ -98,6 +101,7 @@ impl Isa {
         Self::base(xlen).with(["g", "c"])
     }
 
+    /// Whether code may use an extension.
     pub const fn has(self, extension: Extension) -> bool {
         self.used >> extension as u32 & 1 == 1
     }

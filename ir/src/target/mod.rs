@@ -27,10 +27,15 @@ use crate::{Float, Type};
 /// A module has one. Each function has its own copy, which may differ in `isa`, `fast_unaligned` and `tune` alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
+    /// The instructions that there are.
     pub isa: Isa,
+    /// The calling convention.
     pub abi: Abi,
+    /// What the program runs on.
     pub system: System,
+    /// What the code is linked into.
     pub relocation: Relocation,
+    /// How static code reaches symbols.
     pub code_model: CodeModel,
     /// Variables of at most this many bytes go to the small-data sections.
     pub small_data: u32,
@@ -41,6 +46,7 @@ pub struct Target {
 }
 
 crate::named_enum! {
+    /// What a program runs on.
     pub enum System {
         Linux = "linux",
         BareMetal = "bare",
@@ -103,6 +109,7 @@ impl Target {
         }
     }
 
+    /// The width of the registers.
     pub const fn xlen(self) -> Xlen {
         self.isa.xlen
     }
@@ -112,6 +119,7 @@ impl Target {
         self.isa.xlen.word()
     }
 
+    /// Whether code may use an extension.
     pub const fn has(self, extension: Extension) -> bool {
         self.isa.has(extension)
     }
@@ -159,10 +167,14 @@ impl Target {
     }
 }
 
+/// The instructions that move a whole register of one class.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfers {
+    /// From memory.
     pub load: Opcode,
+    /// To memory.
     pub store: Opcode,
+    /// To another register.
     pub copy: Opcode,
 }
 

@@ -25,10 +25,12 @@ macro_rules! opcodes {
         $syntax:ident $effect:ident $extension:ident $xlen:ident $unit:ident $length:literal $compressed:ident,
     )*) => {
         crate::named_enum! {
+            /// The machine instructions, with the pseudo-instructions.
             pub enum Opcode { $($(#[$doc])* $variant = $name),* }
         }
 
         impl Opcode {
+            /// The instruction's row.
             pub const fn info(self) -> &'static Info {
                 match self {$(
                     Self::$variant => &Info {

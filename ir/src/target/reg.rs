@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
 
 crate::named_enum! {
+    /// The register files.
     pub enum Class {
         Int = "int",
         Float = "float",
@@ -23,19 +24,31 @@ const NAMES: [&str; 64] = [
 ];
 
 impl Reg {
+    /// x0, which always reads as zero.
     pub const ZERO: Reg = Reg(0);
+    /// x1, the return address.
     pub const RA: Reg = Reg(1);
+    /// x2, the stack pointer.
     pub const SP: Reg = Reg(2);
+    /// x3, the global pointer.
     pub const GP: Reg = Reg(3);
+    /// x4, the thread pointer.
     pub const TP: Reg = Reg(4);
+    /// x5.
     pub const T0: Reg = Reg(5);
+    /// x6.
     pub const T1: Reg = Reg(6);
+    /// x7.
     pub const T2: Reg = Reg(7);
     /// s0.
     pub const FP: Reg = Reg(8);
+    /// x9.
     pub const S1: Reg = Reg(9);
+    /// x10, the first argument and result.
     pub const A0: Reg = Reg(10);
+    /// x11, the second.
     pub const A1: Reg = Reg(11);
+    /// x31.
     pub const T6: Reg = Reg(31);
 
     /// The register with this number (0 to 31) in its file.
@@ -55,10 +68,12 @@ impl Reg {
         self.0 as usize
     }
 
+    /// Whether it holds integers or floats.
     pub const fn class(self) -> Class {
         if self.0 < 32 { Class::Int } else { Class::Float }
     }
 
+    /// Its name in the ABI.
     pub const fn name(self) -> &'static str {
         NAMES[self.0 as usize]
     }
@@ -89,10 +104,12 @@ impl fmt::Debug for Reg {
     }
 }
 
+/// A set of registers, of either class.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RegSet(u64);
 
 impl RegSet {
+    /// No register.
     pub const EMPTY: RegSet = RegSet(0);
     /// s0 to s11 and fs0 to fs11. `ra` is not among them, though a function that changes it must save it too.
     pub const CALLEE_SAVED: RegSet = RegSet(0x0ffc_0300_0ffc_0300);
@@ -103,38 +120,47 @@ impl RegSet {
     /// x8 to x15 and f8 to f15, which the three-bit fields of compressed instructions can name.
     pub const COMPRESSIBLE: RegSet = RegSet(0x0000_ff00_0000_ff00);
 
+    /// One register.
     pub const fn of(reg: Reg) -> RegSet {
         RegSet(1 << reg.0)
     }
 
+    /// Every register of a class.
     pub const fn of_class(class: Class) -> RegSet {
         RegSet(0xffff_ffff << (class as u32 * 32))
     }
 
+    /// Whether a register is in the set.
     pub const fn contains(self, reg: Reg) -> bool {
         self.0 >> reg.0 & 1 == 1
     }
 
+    /// Adds a register.
     pub fn insert(&mut self, reg: Reg) {
         self.0 |= 1 << reg.0;
     }
 
+    /// Takes a register out.
     pub fn remove(&mut self, reg: Reg) {
         self.0 &= !(1 << reg.0);
     }
 
+    /// How many registers there are.
     pub const fn len(self) -> usize {
         self.0.count_ones() as usize
     }
 
+    /// Whether there is none.
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    /// The register with the lowest number.
     pub fn first(self) -> Option<Reg> {
         (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
     }
 
+    /// The registers, by their numbers.
     pub fn iter(mut self) -> impl Iterator<Item = Reg> {
         std::iter::from_fn(move || self.first().inspect(|&reg| self.remove(reg)))
     }

@@ -9,10 +9,15 @@ use super::{Class, Extension, Xlen};
 pub struct Info {
     /// The classes of the definitions, which come first among the operands.
     pub defs: &'static [Class],
+    /// The classes of the uses.
     pub uses: &'static [Class],
+    /// What it holds besides registers.
     pub immediate: Immediate,
+    /// How its operands are written.
     pub syntax: Syntax,
+    /// What it does besides writing its results.
     pub effect: Effect,
+    /// The extension that has it.
     pub extension: Extension,
     /// The only width that has it, if not both.
     pub xlen: Option<Xlen>,
@@ -20,36 +25,50 @@ pub struct Info {
     pub unit: Unit,
     /// How many four-byte instructions it stands for, before any are compressed.
     pub length: u32,
+    /// When it takes only two bytes.
     pub compressed: Compressed,
 }
 
 /// What an instruction holds besides registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Immediate {
+    /// Nothing.
     None,
+    /// A number from -2048 to 2047.
     Signed12,
     /// A bit's position in a register.
     Shift,
     /// A bit's position in 32 bits.
     Shift32,
+    /// The upper bits of a constant.
     Unsigned20,
     /// A signed 12-bit offset, a slot or a symbol, for an access of this many bytes.
     Offset(u8),
     /// Any integer that a register holds.
     Integer,
+    /// An alignment.
     Alignment,
+    /// A rounding mode.
     Rounding,
+    /// An atomic ordering.
     Ordering,
+    /// A comparison.
     Condition,
     /// A symbol plus an offset.
     Address,
     /// A symbol by itself.
     Symbol,
+    /// A stack slot.
     Object,
+    /// A jump table.
     Table,
+    /// The labels of an indirect jump.
     Labels,
+    /// What a call needs.
     Callee,
+    /// Inline assembly.
     Template,
+    /// Parallel moves.
     Moves,
 }
 
@@ -85,13 +104,18 @@ pub enum Syntax {
     Variadic,
 }
 
+/// What an instruction does besides writing its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
+    /// Nothing, so it may move or go.
     Pure,
+    /// It reads memory.
     Load,
+    /// It writes memory.
     Store,
     /// Keeps its place among loads, stores and its own kind.
     Ordered,
+    /// It ends its block.
     Terminator,
 }
 
@@ -124,12 +148,16 @@ DoubleDivide = "double_divide",
 /// When the C extension has a two-byte form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compressed {
+    /// It has no such form.
     Never,
+    /// Whatever its operands are.
     Always,
     /// If the result has the register of the first source, or of either if they commute. With `narrow`, all the
     /// registers must be [compressible](super::RegSet::COMPRESSIBLE). An immediate has six bits.
     InPlace {
+        /// Either operand may be the one that is also the result.
         commutes: bool,
+        /// The registers must be among x8 to x15.
         narrow: bool,
     },
     /// As `InPlace`, and also as a small constant, a copy, or a sum with sp.
@@ -155,6 +183,7 @@ crate::named_enum! {
 }
 
 impl Cond {
+    /// The comparison that holds exactly when this one does not.
     pub const fn inverse(self) -> Cond {
         match self {
             Cond::Eq => Cond::Ne,
@@ -166,6 +195,7 @@ impl Cond {
         }
     }
 
+    /// Whether it holds of two sign-extended words.
     pub const fn holds(self, a: u64, b: u64) -> bool {
         match self {
             Cond::Eq => a == b,
@@ -179,6 +209,7 @@ impl Cond {
 }
 
 crate::named_enum! {
+    /// The rounding modes of a conversion.
     pub enum Rounding {
         NearestEven = "rne",
         TowardZero = "rtz",

@@ -29,14 +29,17 @@ pub enum Shape {
 macro_rules! calcs {
     ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal $shape:ident,)*) => {
         crate::named_enum! {
+            /// The pure operations that carry no data.
             pub enum Calc { $($(#[$doc])* $variant = $name),* }
         }
 
         impl Calc {
+            /// How many operands it takes.
             pub const fn arity(self) -> usize {
                 match self { $(Self::$variant => $arity),* }
             }
 
+            /// How its types relate.
             pub const fn shape(self) -> Shape {
                 match self { $(Self::$variant => Shape::$shape),* }
             }
@@ -277,10 +280,12 @@ impl Calc {
         self == self.unflagged() && !matches!(self.shape(), Shape::Same | Shape::Member)
     }
 
+    /// Whether it gives a truth value, of integers or of floats.
     pub fn is_test(self) -> bool {
         matches!(self.shape(), Shape::IntTest | Shape::FloatTest)
     }
 
+    /// Whether its two operands may change places.
     pub fn is_commutative(self) -> bool {
         use Calc::*;
         matches!(

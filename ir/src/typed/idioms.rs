@@ -46,10 +46,12 @@ impl Builder<'_> {
         self.calc(calc, &[value, constant])
     }
 
+    /// Every bit flipped.
     pub fn not(&mut self, value: Value) -> Value {
         self.calc_with(Calc::Xor, value, -1)
     }
 
+    /// `chosen` if the condition holds, and else `other`.
     pub fn select(&mut self, condition: Value, chosen: Value, other: Value) -> Value {
         self.calc(Calc::Select, &[condition, chosen, other])
     }
@@ -81,6 +83,7 @@ impl Builder<'_> {
         self.resize(value, self.function.target.xlen().bits(), signed)
     }
 
+    /// The same bits as another type, or the value itself if it has that type.
     pub fn bitcast(&mut self, value: Value, ty: &Type) -> Value {
         if self.ty(value) == ty { value } else { self.convert(Calc::Bitcast, value, ty.clone()) }
     }
@@ -114,6 +117,7 @@ impl Builder<'_> {
         self.bitcast(whole, ty)
     }
 
+    /// One member of an aggregate.
     pub fn member(&mut self, aggregate: Value, index: u32) -> Value {
         let (ty, _) = self.ty(aggregate).member(index.into()).expect("the aggregate has this member");
         self.value(Op::Extract(index), &[aggregate], ty)

@@ -6,6 +6,7 @@ use crate::Type;
 /// The types of an intrinsic's results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Yields {
+    /// No result.
     Nothing,
     /// The type of the first operand.
     Same,
@@ -15,6 +16,7 @@ pub enum Yields {
     Integer,
     /// The lane type of the first operand.
     Lane,
+    /// An `i32`.
     Int32,
     /// Two results: the type of the operand, and `i32`.
     WithExponent,
@@ -25,6 +27,7 @@ pub enum Yields {
 macro_rules! intrinsics {
     ($($(#[$doc:meta])* $variant:ident $name:literal $operands:literal $yields:ident,)*) => {
         crate::named_enum! {
+            /// The operations that `expand` lowers.
             pub enum Intrinsic { $($(#[$doc])* $variant = $name),* }
         }
 
@@ -34,6 +37,7 @@ macro_rules! intrinsics {
                 match self { $(Self::$variant => $operands),* }
             }
 
+            /// How its results' types follow from its operands'.
             pub const fn yields(self) -> Yields {
                 match self { $(Self::$variant => Yields::$yields),* }
             }

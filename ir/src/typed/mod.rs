@@ -27,41 +27,56 @@ use crate::debug::Loc;
 use crate::target::Target;
 use crate::{Block, BlockData, Blocks, ENTRY, Rank, Slot, Type, Value};
 
+/// A function in typed SSA.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
+    /// The machine that it is for.
     pub target: Target,
+    /// How it is called.
     pub signature: Signature,
     /// The entry block's parameters are the function's.
     pub blocks: Blocks<Inst>,
+    /// The type of each value.
     pub values: PrimaryMap<Value, Type>,
+    /// Its stack slots.
     pub slots: PrimaryMap<Slot, SlotData>,
     /// Only drawings and explanations use them.
     pub names: Names,
 }
 
+/// A local variable in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SlotData {
+    /// Its bytes.
     pub size: u64,
+    /// What its address is a multiple of.
     pub align: u64,
+    /// How near to the canary it lies.
     pub rank: Rank,
 }
 
 impl SlotData {
+    /// A slot that a canary need not guard.
     pub const fn new(size: u64, align: u64) -> Self {
         Self { size, align, rank: Rank::Plain }
     }
 }
 
+/// A typed instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inst {
+    /// What it does.
     pub op: Op,
+    /// Its operands.
     pub args: SmallVec<[Value; 4]>,
     /// A pure operation has one result, and a terminator none.
     pub results: SmallVec<[Value; 2]>,
+    /// Where it is in the source.
     pub loc: Option<Loc>,
 }
 
 impl Inst {
+    /// An instruction that is nowhere in the source.
     pub fn new(op: Op, args: &[Value], results: &[Value]) -> Self {
         Self { op, args: args.into(), results: results.into(), loc: None }
     }
@@ -83,15 +98,18 @@ impl Function {
         function
     }
 
+    /// Adds an empty block whose parameters have these types.
     pub fn add_block(&mut self, params: impl IntoIterator<Item = Type>) -> Block {
         let params = params.into_iter().map(|ty| self.values.push(ty)).collect();
         self.blocks.push(BlockData { params, ..BlockData::default() })
     }
 
+    /// The function's parameters.
     pub fn params(&self) -> &[Value] {
         &self.blocks[ENTRY].params
     }
 
+    /// Every instruction, block by block.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.values().flat_map(|block| &block.insts)
     }

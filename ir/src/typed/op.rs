@@ -6,6 +6,7 @@ use super::{Calc, Call, Intrinsic};
 use crate::target::Target;
 use crate::{Aliasing, InlineAsm, Landing, Slot, Symbol, TlsModel};
 
+/// What a typed instruction does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Op {
     /// The bits of an integer or float of at most 64 bits, zero-extended. Wider constants are built with `Join`.
@@ -18,7 +19,9 @@ pub enum Op {
     Address(Symbol),
     /// The argument that `__tls_get_addr` takes for a symbol.
     TlsIndex(Symbol),
+    /// The address of a stack slot.
     SlotAddress(Slot),
+    /// A pure operation that carries no data.
     Calc(Calc),
     /// \[members\] to an aggregate.
     Pack,
@@ -37,19 +40,27 @@ pub enum Op {
     Store(Access),
     /// \[address\] to a word that extends 8, 16 or 32 bits of memory, fewer than its own.
     LoadNarrow {
+        /// How many are read.
         bits: u8,
+        /// Whether they are extended with their sign.
         signed: bool,
+        /// What is promised of the access.
         access: Access,
     },
     /// \[address, word\]: stores the low 8, 16 or 32 bits.
     StoreNarrow {
+        /// How many are written.
         bits: u8,
+        /// What is promised of the access.
         access: Access,
     },
     /// \[destination, source, length\]. Unless `overlap`, the areas are disjoint or identical.
     MemCopy {
+        /// What is promised of the writes.
         destination: Access,
+        /// What is promised of the reads.
         source: Access,
+        /// Whether the areas may overlap in part.
         overlap: bool,
     },
     /// \[destination, `i8` value, length\].
@@ -58,18 +69,26 @@ pub enum Op {
     /// legalisation a 32-bit operation takes and gives sign-extended words. The address is a multiple of the width,
     /// unless `misaligned`.
     AtomicRmw {
+        /// How the old value and the operand combine.
         op: Rmw,
+        /// The width in memory.
         bits: u32,
+        /// How it orders other accesses.
         ordering: Ordering,
+        /// Whether the address may be no multiple of the width.
         misaligned: bool,
     },
     /// \[address, expected, new\] to the old value, all integers; the rest as above. It never fails spuriously, and stores nothing if it
     /// fails.
     CompareExchange {
+        /// The width in memory.
         bits: u32,
+        /// How it orders other accesses.
         ordering: Ordering,
+        /// Whether the address may be no multiple of the width.
         misaligned: bool,
     },
+    /// Orders the accesses around it.
     Fence(Ordering),
     /// \[size\] to the address of fresh stack, with this alignment.
     Alloca(u64),
@@ -83,6 +102,7 @@ pub enum Op {
     FrameAddress,
     /// To the stack pointer at entry, which DWARF calls the canonical frame address.
     EntryStack,
+    /// To the address that the function returns to.
     ReturnAddress,
     /// \[callee address, arguments\] to the results.
     Call(Arc<Call>),
@@ -108,7 +128,9 @@ pub enum Op {
     Strict(Box<Op>),
     /// As `MemCopy` without overlap, but never by a call.
     InlineCopy {
+        /// What is promised of the writes.
         destination: Access,
+        /// What is promised of the reads.
         source: Access,
     },
     /// As `MemSet`, but never by a call.
@@ -127,6 +149,7 @@ pub enum Op {
     JumpIndirect(Arc<[Symbol]>),
     /// \[results\].
     Return,
+    /// It is undefined behaviour to get here.
     Unreachable,
     /// As `Call`. Edge 0 is the return: its target's parameters are the results. Edge 1 is the landing pad: its
     /// parameters are the exception's address and the selector, both words. Neither edge has arguments, and neither
@@ -140,16 +163,21 @@ pub enum Op {
 /// Pairs of a zero-extended value and an edge number, sorted by value.
 pub type Cases = Arc<[(u64, u32)]>;
 
+/// What is known or demanded of an access to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Access {
     /// What the address is known to be a multiple of.
     pub align: u32,
+    /// It must happen as it is written.
     pub volatile: bool,
+    /// Its ordering, if it is atomic.
     pub atomic: Option<Ordering>,
+    /// Which other accesses it can meet.
     pub aliasing: Aliasing,
 }
 
 impl Access {
+    /// A plain access, of which only the alignment is known.
     pub fn aligned(align: u64) -> Self {
         Self { align: align.min(1 << 31) as u32, volatile: false, atomic: None, aliasing: Aliasing::default() }
     }
@@ -166,6 +194,7 @@ impl Access {
 }
 
 crate::named_enum! {
+    /// C11's memory orders.
     pub enum Ordering {
         Relaxed = "relaxed",
         Acquire = "acquire",
@@ -176,6 +205,7 @@ crate::named_enum! {
 }
 
 impl Ordering {
+    /// Whether later accesses stay after it.
     pub fn acquires(self) -> bool {
         matches!(self, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst)
     }
@@ -189,12 +219,14 @@ impl Ordering {
         }
     }
 
+    /// Whether earlier accesses stay before it.
     pub fn releases(self) -> bool {
         matches!(self, Ordering::Release | Ordering::AcqRel | Ordering::SeqCst)
     }
 }
 
 crate::named_enum! {
+    /// How an atomic update combines the old value with its operand.
     pub enum Rmw {
         Swap = "swap",
         Add = "add",
@@ -224,6 +256,7 @@ crate::named_enum! {
 }
 
 impl Rmw {
+    /// Whether it works on floats.
     pub fn is_float(self) -> bool {
         matches!(self, Rmw::FAdd | Rmw::FSub | Rmw::FMin | Rmw::FMax | Rmw::FMinimum | Rmw::FMaximum)
     }
@@ -282,6 +315,7 @@ impl Op {
         matches!(self, Op::LifetimeStart(_) | Op::LifetimeEnd(_))
     }
 
+    /// Whether it ends a block.
     pub fn is_terminator(&self) -> bool {
         use Op::*;
         matches!(
@@ -295,6 +329,7 @@ impl Op {
         matches!(self, Op::Invoke(..) | Op::AsmGoto(_))
     }
 
+    /// What it says of its callee, if it is any kind of call.
     pub fn call(&self) -> Option<&Arc<Call>> {
         match self {
             Op::Call(call) | Op::CallMethod(call) | Op::Invoke(call, _) => Some(call),

@@ -3,6 +3,7 @@
 use crate::Type;
 use crate::target::{Reg, Xlen};
 
+/// The types that a function takes and gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signature {
     /// At a call this includes the unnamed arguments.
@@ -11,10 +12,12 @@ pub struct Signature {
     pub results: Vec<Param>,
     /// For a variadic function, how many of `params` are named.
     pub named: Option<u32>,
+    /// How they are passed.
     pub convention: Convention,
 }
 
 crate::named_enum! {
+    /// How arguments are classified.
     #[derive(Default)]
     pub enum Convention {
         /// The psABI's, on source-level types.
@@ -25,9 +28,12 @@ crate::named_enum! {
     }
 }
 
+/// A parameter or a result.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Param {
+    /// Its type.
     pub ty: Type,
+    /// How it fills its register.
     pub extension: Extension,
     /// Set by `callconv`, which leaves only types that a register holds.
     pub place: Option<Place>,
@@ -45,18 +51,23 @@ pub enum Extension {
     /// The upper bits are unspecified.
     #[default]
     None,
+    /// The upper bits copy its sign.
     Sign,
+    /// The upper bits are clear.
     Zero,
 }
 
+/// Where an argument or a result is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
+    /// In a register.
     Reg(Reg),
     /// A cell as wide as a word, this many bytes above the stack pointer at the call.
     Stack(u32),
 }
 
 impl Signature {
+    /// A signature in the psABI's convention, with no extensions.
     pub fn new(params: impl IntoIterator<Item = Type>, result: Option<Type>) -> Self {
         let (params, results) = (params.into_iter().map(Param::from), result.into_iter().map(Param::from));
         Self { params: params.collect(), results: results.collect(), ..Self::default() }
@@ -70,10 +81,14 @@ impl Signature {
     }
 }
 
+/// What a call says of its callee.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Call {
+    /// Its types.
     pub signature: Signature,
+    /// Whether the call may become a jump.
     pub tail: Tail,
+    /// What it may do to memory.
     pub effects: Effects,
     /// Like `setjmp`.
     pub returns_twice: bool,
@@ -92,6 +107,7 @@ impl From<Signature> for Call {
 }
 
 crate::named_enum! {
+    /// Whether a call becomes a jump.
     #[derive(Default)]
     pub enum Tail {
         #[default]

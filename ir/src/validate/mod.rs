@@ -28,17 +28,22 @@ use crate::{Block, Body, Clause, Function, Header, Landing, Module, Pass, Symbol
 /// The first fault that was found.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
+    /// The function or the variable.
     pub symbol: Symbol,
+    /// Where in it the fault is.
     pub position: Position,
     /// The instruction at fault, as text.
     pub inst: Option<String>,
+    /// What is wrong.
     pub cause: String,
 }
 
+/// A place in a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Position {
     /// The header, the signature or the slots of a function; any part of a global.
     Header,
+    /// A block's label or its edges.
     Block(Block),
     /// The instruction with this index in its block.
     Inst(Block, usize),

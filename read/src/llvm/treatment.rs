@@ -25,6 +25,7 @@ eggress_ir::named_enum! {
 }
 
 eggress_ir::named_enum! {
+    /// What the reader does with an attribute, a flag or metadata.
     pub enum Treatment {
         Honoured = "honoured",
         /// Leaving it out cannot change what a correct program does, nor weaken a protection.

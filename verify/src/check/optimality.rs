@@ -12,6 +12,7 @@ use crate::cheapest_placement;
 
 /// The most statements in a generated tiny function, and in a large one.
 pub const PROGRAM_SIZE: usize = 4;
+/// The most statements in a program that is too large to search.
 pub const LARGE_PROGRAM_SIZE: usize = 14;
 
 /// The exhaustive search and microlp are tried on functions of up to this many instructions.

@@ -10,10 +10,12 @@ use rayon::prelude::*;
 
 use crate::{Case, Dice, minimise, reduce, targets};
 
+/// How a case failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     /// The stage or the claim that failed. Shrinking keeps to it.
     pub stage: String,
+    /// What went wrong there.
     pub symptom: String,
 }
 
@@ -23,12 +25,14 @@ impl fmt::Display for Failure {
     }
 }
 
+/// What one case showed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// With what the case exercised.
     Passed(Vec<&'static str>),
     /// With why the case shows nothing.
     Discarded(String),
+    /// It is a counterexample.
     Failed(Failure),
 }
 
@@ -47,10 +51,13 @@ impl Verdict {
 /// What the cases of a run that found nothing were like, so that a vacuous run shows.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
+    /// How many there were.
     pub cases: u64,
+    /// How many of those that passed exercised each thing.
     pub features: BTreeMap<&'static str, u64>,
     /// How many of the cases that passed had each ABI, and had or lacked each extension.
     pub targets: BTreeMap<String, u64>,
+    /// How many were discarded for each reason.
     pub discards: BTreeMap<String, u64>,
 }
 
@@ -60,6 +67,7 @@ impl Tally {
         self.features.get(feature).map_or(0.0, |&count| count as f64 / self.cases as f64)
     }
 
+    /// How many showed nothing.
     pub fn discarded(&self) -> u64 {
         self.discards.values().sum()
     }
@@ -92,11 +100,14 @@ impl fmt::Display for Tally {
     }
 }
 
+/// A case on which a property fails, as small as it could be made.
 #[derive(Clone, Debug)]
 pub struct Counterexample {
     /// Which case of the run it was shrunk from.
     pub number: u64,
+    /// The case.
     pub case: Case,
+    /// How it fails.
     pub failure: Failure,
 }
 

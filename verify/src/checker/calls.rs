@@ -5,11 +5,15 @@ use eggress_ir::target::{Opcode, Reg, RegSet};
 use eggress_ir::{Body, Module, Pass, Symbol};
 use hashbrown::{HashMap, HashSet};
 
+/// A register that a callee writes, and that a call of it does not list as clobbered.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a call to @{callee} does not list {reg} among its clobbers, but may change it")]
 pub struct HiddenClobber {
+    /// The function that has the call.
     pub caller: Symbol,
+    /// The function that it calls.
     pub callee: Symbol,
+    /// The register.
     pub reg: Reg,
 }
 

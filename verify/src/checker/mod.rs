@@ -38,41 +38,92 @@ pub use probes::check_probes;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("block {block}, instruction {index}: {fault}")]
 pub struct Violation {
+    /// The block that it is in.
     pub block: Block,
+    /// The instruction's index there.
     pub index: usize,
+    /// What is wrong.
     pub fault: Fault,
 }
 
+/// What a checker can find wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
+    /// A use does not find its value.
     #[error("{reg} should hold {value}, but on some path holds {found}")]
-    WrongValue { reg: Reg, value: Value, found: String },
+    WrongValue {
+        /// Where it looks.
+        reg: Reg,
+        /// What it needs.
+        value: Value,
+        /// What is there.
+        found: String,
+    },
+    /// A register does not hold at a return what it held at the entry.
     #[error("{reg} should be as it was at entry, but on some path holds {found}")]
-    NotRestored { reg: Reg, found: String },
+    NotRestored {
+        /// The register.
+        reg: Reg,
+        /// What is there.
+        found: String,
+    },
+    /// A register is taken for an argument, and no longer holds what the caller left there.
     #[error("{0} no longer holds what arrived in it")]
     NotReceived(Reg),
+    /// An operand is in a register that it may not have.
     #[error("operand {operand} {rule}")]
-    Constraint { operand: usize, rule: &'static str },
+    Constraint {
+        /// Its index.
+        operand: usize,
+        /// The rule that it breaks.
+        rule: &'static str,
+    },
+    /// The machine lacks an instruction.
     #[error("`{opcode}` is not an instruction of {isa}")]
-    NotInIsa { opcode: Opcode, isa: Isa },
+    NotInIsa {
+        /// The instruction.
+        opcode: Opcode,
+        /// The machine.
+        isa: Isa,
+    },
+    /// The program's own code is not as it was given.
     #[error("the program changed: {0}")]
     Changed(&'static str),
+    /// An instruction has passed one with which it does not commute.
     #[error("it may not pass instruction {other}: {reason}")]
-    Passes { other: usize, reason: &'static str },
+    Passes {
+        /// The other's index.
+        other: usize,
+        /// Why they must keep their order.
+        reason: &'static str,
+    },
+    /// What is computed again is not this value's definition.
     #[error("this is not the definition of {0}")]
     Rematerialisation(Value),
+    /// The stack pointer breaks this rule.
     #[error("the stack pointer {0}")]
     StackPointer(&'static str),
+    /// A slot lies where it may not.
     #[error("the access to slot {slot} {rule}")]
-    Slot { slot: Slot, rule: &'static str },
+    Slot {
+        /// The slot.
+        slot: Slot,
+        /// The rule that it breaks.
+        rule: &'static str,
+    },
+    /// An access to the frame breaks this rule.
     #[error("a spill or save {0}")]
     Cell(&'static str),
+    /// Two things in the frame overlap.
     #[error("{0} overlaps {1}")]
     Overlap(String, String),
+    /// Two slots share bytes while both hold objects.
     #[error("slot {0} starts while slot {1}, which it overlaps, may hold an object")]
     Lifetimes(Slot, Slot),
+    /// The frame breaks the order below the canary.
     #[error("{0} is out of order in a frame with a canary")]
     Rank(String),
+    /// The stack pointer outruns the probes.
     #[error("the stack grows without a probe")]
     Unprobed,
 }

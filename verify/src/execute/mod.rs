@@ -26,15 +26,19 @@ use world::World;
 /// Why a run did not return.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Stop {
+    /// The program did this, which has no meaning.
     #[error("undefined behaviour: {0}")]
     Undefined(String),
     /// The code broke the calling convention, or left the calls that it was to repeat.
     #[error("{0}")]
     Broken(String),
+    /// The executors have no meaning for this.
     #[error("cannot execute {0}")]
     Unsupported(String),
+    /// The program trapped.
     #[error("the program trapped")]
     Trapped,
+    /// It needed more of this than it may have.
     #[error("the program ran out of {0}")]
     Exhausted(&'static str),
 }

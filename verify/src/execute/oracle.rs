@@ -25,6 +25,7 @@ const HEAP_BYTES: u64 = 8192;
 /// How many other kinds of junk a difference must survive before it is blamed on the compiler.
 const SECOND_OPINIONS: u64 = 8;
 
+/// What a run is given.
 #[derive(Clone, Copy, Debug)]
 pub struct Inputs {
     /// Chooses the arguments, and what the functions outside the module return.
@@ -33,16 +34,35 @@ pub struct Inputs {
     pub pointers: bool,
 }
 
+/// How compiled code departs from its source.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Difference {
+    /// It did not return.
     #[error("{0}")]
     Stopped(Stop),
+    /// It makes another number of calls.
     #[error("it makes {found} calls, and the source {expected}")]
-    Calls { expected: usize, found: usize },
+    Calls {
+        /// The source's.
+        expected: usize,
+        /// Its own.
+        found: usize,
+    },
+    /// It gives other bytes.
     #[error("{what}, from byte {offset} on, is {found:02x?} and should be {expected:02x?}")]
-    Bytes { what: String, offset: usize, expected: Vec<u8>, found: Vec<u8> },
+    Bytes {
+        /// Where they are seen.
+        what: String,
+        /// The offset of the first word that differs.
+        offset: usize,
+        /// That word in the source.
+        expected: Vec<u8>,
+        /// That word in the compiled code.
+        found: Vec<u8>,
+    },
 }
 
+/// What the source does on one input.
 pub struct Oracle<'m> {
     source: &'m Module,
     function: usize,

@@ -26,6 +26,7 @@ pub const ENTRY_NAME: &str = "test";
 /// A generated program, and what to compile and run it with.
 #[derive(Clone, Debug)]
 pub struct Case {
+    /// The program. Its last function is the one to run.
     pub module: Module,
     /// The registers that the allocator may use.
     pub registers: RegSet,
@@ -34,6 +35,7 @@ pub struct Case {
 }
 
 impl Case {
+    /// How many its functions have.
     pub fn instructions(&self) -> usize {
         let count = |body: &Body| match body {
             Body::Typed(function) => function.insts().count(),
@@ -46,7 +48,9 @@ impl Case {
 /// Mostly a typed program. A machine one puts more constraints on the allocator than selection does.
 #[derive(Clone, Debug)]
 pub enum AnyProgram {
+    /// One that starts before the first pass.
     Typed(TypedProgram),
+    /// One that starts after `select`.
     Machine(MachineProgram),
 }
 
@@ -67,10 +71,12 @@ impl Arbitrary for AnyProgram {
 }
 
 impl AnyProgram {
+    /// The program, on any machine.
     pub fn build(&self) -> Case {
         self.build_for(Targets::default())
     }
 
+    /// The program, on one of these machines.
     pub fn build_for(&self, targets: Targets) -> Case {
         match self {
             Self::Typed(program) => program.build_for(targets),

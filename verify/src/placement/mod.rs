@@ -22,8 +22,11 @@ use search::{Problem, Variable};
 /// What a copy, a reload and a spill cost.
 #[derive(Clone, Copy, Debug)]
 pub struct Prices {
+    /// A move between registers.
     pub copy: f64,
+    /// A reload.
     pub load: f64,
+    /// A spill.
     pub store: f64,
 }
 

@@ -37,12 +37,15 @@ pub type Compile<'a> = dyn Fn(&str) -> Result<Vec<u8>, Refusal> + Sync + 'a;
 pub struct Refusal {
     /// The function at fault, if there is one.
     pub function: Option<Symbol>,
+    /// What the compiler said.
     pub message: String,
 }
 
+/// What the check found.
 pub enum Finding {
     /// With a summary of what the cases covered.
     Agreement(String),
+    /// A call on which two compilers disagree.
     Mismatch(Box<Mismatch>),
 }
 

@@ -11,18 +11,23 @@ use crate::meaning::{boxed, eval_opcode, sign_extend, zero_extend};
 /// What a run of machine code executed. A pseudo-instruction counts as one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
+    /// All that ran.
     pub instructions: u64,
     /// The sum of [`Inst::cost`].
     pub cost: u64,
+    /// Those that read memory.
     pub loads: u64,
+    /// Those that wrote it.
     pub stores: u64,
     /// The loads and stores that touch the stack.
     pub stack_accesses: u64,
+    /// Those that called.
     pub calls: u64,
     by_origin: [u64; Origin::ALL.len()],
 }
 
 impl Counts {
+    /// Those that are there for one reason, such as spills.
     pub fn with_origin(&self, origin: Origin) -> u64 {
         self.by_origin[origin as usize]
     }

@@ -30,10 +30,12 @@ impl Arbitrary for MachineProgram {
 }
 
 impl MachineProgram {
+    /// The program, on any machine.
     pub fn build(&self) -> Case {
         self.build_for(Targets::default())
     }
 
+    /// The program, on one of these machines.
     pub fn build_for(&self, targets: Targets) -> Case {
         self.build_as(false, targets)
     }
@@ -105,10 +107,12 @@ impl Arbitrary for TinyProgram {
 }
 
 impl TinyProgram {
+    /// The program, on any machine.
     pub fn build(&self) -> Case {
         self.build_for(Targets::default())
     }
 
+    /// The program, on one of these machines.
     pub fn build_for(&self, targets: Targets) -> Case {
         self.0.build_as(true, targets)
     }

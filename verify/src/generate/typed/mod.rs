@@ -39,10 +39,12 @@ impl Arbitrary for TypedProgram {
 }
 
 impl TypedProgram {
+    /// The program, on any machine.
     pub fn build(&self) -> Case {
         self.build_for(Targets::default())
     }
 
+    /// The program, on one of these machines.
     pub fn build_for(&self, targets: Targets) -> Case {
         let mut dice = self.0.dice();
         let target = targets.draw(&mut dice);
