@@ -128,6 +128,21 @@ fn rules_match_instructions_and_arguments() {
     assert!(stdout(&mut folder.eggress("compile a.eir --rules mine.rules")).contains("\tsrai\t"));
 }
 
+#[test]
+fn a_rule_that_counts_on_a_promise_lends_it_to_no_other_value() {
+    let source = "global @out: i64 = 0
+        func @f(%a: i32, %b: i32, %unused: i1) -> i1 {
+        %narrow = add_nsw %a, %b \n %promised: i64 = sext %narrow
+        %wide_a: i64 = sext %a \n %wide_b: i64 = sext %b \n %exact = add %wide_a, %wide_b
+        %result = select %unused, %promised, %exact \n store @out, %result
+        %small = slt %exact, 2147483648 \n return %small }";
+    let rule = "widened: (sext:i64 (add_nsw ?a:i32 ?b)) => (add (sext ?a) (sext ?b))";
+    let folder = Folder::with(&[("a.eir", source), ("mine.rules", rule)]);
+    assert!(notes(&folder, "compile a.eir --rules mine.rules --stats").contains("widened"));
+    let result = stdout(&mut folder.eggress("run a.eir --rules mine.rules --entry f 2147483647 1 0"));
+    assert!(result.split_whitespace().take(2).eq(["result", "0"]), "{result}");
+}
+
 /// Sound rules of each family, most of which only add forms.
 const BUSY_RULES: &str = "
     low-part: (load (store ?m ?p ?v:int) ?p) => (trunc ?v)
@@ -135,6 +150,8 @@ const BUSY_RULES: &str = "
     halves: (load:i32 ?m ?p) => (or (zext (load:i16 ?m ?p)) (shl (zext (load:i16 ?m (add ?p 2))) 16))
     into-phi: (xor (phi ?x) #c) => (phi (xor ?x #c))
     signed: (widen:xlen ?x) => (sext ?x)
+    wrapping: (add_nsw ?a ?b) => (add ?a ?b)
+    masked: (shl:i32 ?x ?n) => (shl ?x (and ?n 31))
     as-slice: (trunc ?x) => (slice ?x 0)
     negated: (rv.sub ?a ?b) => (add ?a (add (xor ?b -1) 1))";
 

@@ -33,7 +33,7 @@ pub fn rematerialisation(inst: &Inst, target: Target, objective: Objective) -> f
     }
 }
 
-/// Where a value can be kept.
+/// The two kinds of register, as calls treat them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bank {
     /// Any register, which a call may destroy.

@@ -55,8 +55,7 @@ fn is_on_members(node: &Node) -> bool {
 
 impl<'a> Passes<'a> {
     pub fn new(pass: Pass, header: &'a Header, target: Target, options: &'a Options, stats: &'a mut Stats) -> Self {
-        let (tables, own) =
-            (Tables::without(&options.disabled, target), Arc::new(Table::new("user", &options.rules, target)));
+        let (tables, own) = (Tables::without(&options.disabled, target), Arc::new(Table::own(&options.rules, target)));
         Self { pass, header, options, stats, tables, own, format: None, picture: None }
     }
 

@@ -115,6 +115,7 @@ impl Analysis<Node> for Context {
                 transfer(calc, &egraph[node.args[0]].data.ty, &node.ty, &args)
             }
             Kind::Op(ref op) => leaf_facts(op, &node.ty),
+            Kind::Refinement(_) => egraph[node.args[0]].data.facts,
             _ => Facts::of_type(&node.ty),
         };
         let context = &egraph.analysis;

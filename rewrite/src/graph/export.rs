@@ -17,7 +17,7 @@ pub fn typed_cost(costs: CostModel, graph: &Graph, node: &Node) -> Option<f32> {
     use Calc::*;
     let op = match &node.kind {
         Kind::Op(op) => op,
-        Kind::Def(..) | Kind::Phi(_) => return Some(0.0),
+        Kind::Def(..) | Kind::Phi(_) | Kind::Refinement(_) => return Some(0.0),
         _ => return None,
     };
     Some(match *op {
@@ -81,6 +81,10 @@ impl Body {
             for step in &schedule.steps[block] {
                 let (op, args, results) = match step {
                     Step::Value(id, Node { kind: Kind::Op(op), args, .. }) => (op, args, std::slice::from_ref(id)),
+                    Step::Value(id, Node { kind: Kind::Refinement(_), args, .. }) => {
+                        values.define(*id, values.get(args[0], block), block);
+                        continue;
+                    }
                     Step::Value(_, node) => return Err(Error::Internal(format!("`{node}` is not an instruction"))),
                     Step::Effect(effect) => (&effect.op, &effect.args, &effect.results[..]),
                 };

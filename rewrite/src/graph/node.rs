@@ -51,6 +51,10 @@ pub enum Kind {
     /// quadratic where a large switch joins.
     Phi(PhiId),
 
+    /// \[value\]: that value, as one way to compute the node with this id. The two are not equal, since the node may be
+    /// poison where the value is not.
+    Refinement(Id),
+
     /// The state of a field before any store.
     Fresh,
     /// The address of a field within its own states.
@@ -193,6 +197,7 @@ impl fmt::Display for Node {
             Kind::Machine(opcode) => write!(f, "rv.{opcode}"),
             Kind::Test(cond) => write!(f, "rv.{cond}"),
             Kind::Def(point, index) => write!(f, "result {index} of {point}"),
+            Kind::Refinement(_) => write!(f, "Refinement"),
             Kind::Read(..) => write!(f, "Load"),
             Kind::Write(_) => write!(f, "Store"),
             Kind::Seen(_) => write!(f, "Seen"),

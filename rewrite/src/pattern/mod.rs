@@ -7,6 +7,7 @@ mod instance;
 mod parse;
 mod restrictions;
 mod search;
+mod sieve;
 mod tables;
 mod types;
 

@@ -15,7 +15,7 @@ use crate::facts::{Facts, mask, sign_extend};
 use crate::graph::{Graph, Kind, Node};
 
 /// Matching looks at this many of a class's nodes. Only classes that very many expressions reduce to have more.
-const MAX_NODES_MATCHED: usize = 24;
+pub const MAX_NODES_MATCHED: usize = 24;
 
 /// What a term of the left side stands for.
 #[derive(Clone, Copy, PartialEq)]
@@ -74,8 +74,12 @@ impl<'r> Search<'_, 'r> {
         if terms.len() != node.args.len() + usize::from(position.is_some()) {
             return;
         }
-        let operands = node.args.iter().map(|&arg| Bound::Class(arg));
-        goals.extend(terms.iter().zip(operands.chain(position.map(Bound::Position))));
+        for (term, &arg) in terms.iter().zip(&node.args) {
+            goals.push((term, Bound::Class(arg)));
+        }
+        if let Some(position) = position {
+            goals.push((&terms[node.args.len()], Bound::Position(position)));
+        }
         let is_access = matches!(node.kind, Kind::Read(..) | Kind::Write(_));
         if is_access {
             self.current.accesses.push(node.clone());
