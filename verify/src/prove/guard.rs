@@ -7,6 +7,7 @@ use eggress_ir::rule::{Expr, Function, MEMORY, Query};
 
 use super::claim::{Evaluator, Unknown, expression_number};
 use super::reciprocal;
+use super::value::overlap;
 use crate::meaning::Bits;
 
 #[derive(Clone)]
@@ -202,14 +203,13 @@ impl Evaluator<'_> {
     fn apart(&mut self, a: usize, b: usize) -> Integer {
         let bytes = |variable: usize| {
             let access = self.accesses.iter().find(|access| access.0 == variable);
-            i128::from(access.expect("the parser admits only addresses").1)
+            access.expect("the parser admits only addresses").1
         };
-        // Addresses wrap. Either order says it all, but the solver needs the one in which a load has it.
-        let is_beyond = |from: usize, to: usize| {
-            let distance = self.variables[to].joined().bits - self.variables[from].joined().bits;
-            !distance.ult(&distance.constant(bytes(from))) & !distance.constant(-bytes(to)).ult(&distance)
+        // Either order says it all, but the solver needs the one in which a load has it.
+        let meets = |a: usize, b: usize| {
+            overlap(&self.variables[a].joined().bits, bytes(a), &self.variables[b].joined().bits, bytes(b))
         };
-        let is_true = is_beyond(a, b) & is_beyond(b, a);
+        let is_true = !meets(a, b) & !meets(b, a);
         Integer::new(unsigned(&(is_true & self.unknown(Unknown::Apart(a, b), 1))))
     }
 

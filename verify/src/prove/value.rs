@@ -8,6 +8,9 @@ use crate::meaning::{Bits, Scalar, scalar_width};
 
 pub const CELL_BITS: u32 = 9;
 
+/// Enough for the distance between two accesses that overlap, since no type of a proof has more than 16 bytes.
+const NEAR_BITS: u32 = 8;
+
 #[derive(Clone, Debug)]
 pub enum Value {
     Scalar(Scalar),
@@ -129,20 +132,33 @@ impl Image {
     }
 }
 
+/// Whether two ranges of bytes have one in common. Addresses wrap.
+pub fn overlap(a: &Bits, a_bytes: u64, b: &Bits, b_bytes: u64) -> Bits {
+    (a - b + a.constant(i128::from(a_bytes) - 1)).ult(&a.constant(i128::from(a_bytes + b_bytes) - 1))
+}
+
 impl Memory {
     /// `base` gives the cell of an unknown array at an address.
     pub fn load(&self, address: &Bits, ty: &Type, base: &dyn Fn(u32, &Bits) -> Bits) -> Value {
-        // One difference for each store, and not one for each pair of bytes.
-        let distances: Vec<Bits> = self.stores.iter().map(|(start, _)| address - start).collect();
+        // One wide comparison for each store. Within reach of it, the low bits of the distance tell the bytes apart.
+        let distance = |(start, image): &(Bits, Image)| {
+            (
+                overlap(address, ty.store_size(), start, (image.bits.width() / 8).into()),
+                (address - start).zext(NEAR_BITS),
+            )
+        };
+        let distances: Vec<(Bits, Bits)> = self.stores.iter().map(distance).collect();
         let byte = |index: u64| {
             let index = i128::from(index);
             let mut cell =
                 self.base.map_or(Bits::new(0, CELL_BITS), |array| base(array, &(address + address.constant(index))));
-            for ((_, image), distance) in self.stores.iter().zip(&distances) {
+            for ((_, image), (is_near, distance)) in self.stores.iter().zip(&distances) {
+                let mut stored = cell.clone();
                 for byte in 0..image.bits.width() / 8 {
                     let Image { bits, poison } = image.map(|bits| bits.extract(byte * 8, 8));
-                    cell = distance.is(i128::from(byte) - index).choose(&(!poison.is(0)).concat(&bits), &cell);
+                    stored = distance.is(i128::from(byte) - index).choose(&(!poison.is(0)).concat(&bits), &stored);
                 }
+                cell = is_near.choose(&stored, &cell);
             }
             Image { bits: cell.zext(8), poison: cell.is_negative().sext(8) }
         };
