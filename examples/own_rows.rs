@@ -47,7 +47,9 @@ machine @f {
   ret
 }";
 
-fn compile_with(extend: fn(&mut Extension)) -> Result<FunctionReport, Box<dyn Error>> {
+type Extend = fn(&mut Extension);
+
+fn compile_with(extend: Extend) -> Result<FunctionReport, Box<dyn Error>> {
     let allocate = Arc::new(move |function: &mut _, options: &_| allocate_extended(function, options, extend));
     let compiled = compile(text::parse(SOURCE.as_bytes())?, &Options { allocate, ..Options::default() })?;
     Ok(compiled.report.functions.into_iter().next().ok_or("the module has a function")?)
@@ -58,7 +60,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         charge_for_saves(model);
         keep_words_in_registers(model);
     };
-    let experiments: [(&str, fn(&mut Extension), usize); 3] =
+    let experiments: [(&str, Extend, usize); 3] =
         [("the plain model", |_| (), 0), ("a charge for saves", charge_for_saves, 2), ("that and the row", both, 1)];
     for (name, extend, spills) in experiments {
         let report = compile_with(extend)?;

@@ -151,7 +151,7 @@ impl Program {
 
     /// The solvers are not told of the objective's constant.
     pub(crate) fn constant(&self) -> f64 {
-        (&self.objective).constant()
+        self.objective.constant()
     }
 }
 
