@@ -17,7 +17,7 @@ use crate::Error;
 const FEW_ROWS: usize = 600;
 
 /// A neighbourhood of more rows than this is slow to solve.
-const MANY_ROWS: usize = 8_000;
+const MANY_ROWS: usize = 3_000;
 
 /// The most variables that a dive rounds: two for each register.
 const MAX_DIVE: usize = 64;
@@ -214,6 +214,7 @@ impl Program {
             if best.objective < objective {
                 budget.pay_restriction(self);
                 near.part = self.around(fractional, best.values.as_deref());
+                near.part.take_if(|part| part.program.rows.len() > MANY_ROWS);
             }
         }
         let improve = |part: &Program, best: &mut Solution| budget.with_share(2, |share| part.improve(best, share));
