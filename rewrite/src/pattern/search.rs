@@ -146,12 +146,11 @@ impl<'r> Search<'_, 'r> {
             {
                 self.solve(goals);
             }
+            Form::Node(Operation::Phi, _) if graph.definition(id).operation() != Some(Operation::Phi) => {}
             Form::Node(Operation::Phi, terms) => {
-                if graph.definition(id).operation() == Some(Operation::Phi) {
-                    goals.push((&terms[0], Bound::Edges(graph.find(id))));
-                    self.solve(goals);
-                    goals.pop();
-                }
+                goals.push((&terms[0], Bound::Edges(graph.find(id))));
+                self.solve(goals);
+                goals.pop();
             }
             // An aggregate can equal a term that is built of itself. Only its definition surely leads further down.
             Form::Node(operation, terms) if class.ty.is_aggregate() && !is_member_operation(*operation) => {
