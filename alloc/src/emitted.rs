@@ -24,6 +24,7 @@ pub fn emitted_cost(before: &Function, function: &Function, options: &Options) -
         let weights = || cost::weights(options, function.target, reg.map_or(Class::Int, Reg::class));
         let is_chosen = reg.is_some_and(|reg| options.registers.contains(reg) && !(reg == Reg::RA && clobbers_ra));
         match inst.origin {
+            _ if inst.opcode == Opcode::Vector => 0.0,
             Origin::Copy => weights().copy,
             Origin::Spill => weights().store,
             Origin::Reload => weights().load,

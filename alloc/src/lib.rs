@@ -23,6 +23,7 @@ mod program;
 mod report;
 mod sets;
 mod stays;
+mod vector;
 mod write;
 
 use eggress_ir::machine::Function;
@@ -36,6 +37,7 @@ pub use placement::draft::Draft;
 pub use placement::extension::Extension;
 pub use program::OutsideSolution;
 pub use report::{Counts, Error, Outcome, ProgramText, Reduction, Report, Status};
+pub use vector::{allocate_vectors, prepare_vectors, uses_vectors};
 
 use crate::layout::Layout;
 use crate::operands::Blocked;
@@ -130,6 +132,9 @@ fn allocate_by(
     place: impl FnOnce(&[Problem]) -> Result<Placed, Error>,
 ) -> Result<Report, Error> {
     options.check()?;
+    if function.values.values().any(|class| class.group().is_some()) {
+        return Err(Error::Options("vector values need `allocate_vectors` first"));
+    }
     eggress_ir::remove_unreachable_blocks(&mut function.blocks);
     let layout = Layout::new(function, options.objective);
     let blocked = Blocked::new(function, &layout)?;

@@ -62,7 +62,8 @@ pub struct Options {
     pub solver: Solver,
     /// Which programs are built.
     pub model: Model,
-    /// The registers that may hold values. A fixed operand gets its register even from outside this set.
+    /// The registers that may hold values. A fixed operand gets its register even from outside this set. If it has
+    /// no vector register, all of those may.
     pub registers: RegSet,
     /// What is minimised.
     pub objective: Objective,

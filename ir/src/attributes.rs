@@ -25,6 +25,8 @@ pub struct Attributes {
     pub no_unwind_table: bool,
     /// The linker must leave its instructions as they are.
     pub no_relax: bool,
+    /// It keeps v1 to v7 and v24 to v31 for its caller, and its symbol says so.
+    pub vector_cc: bool,
     /// How often it was called in a profiled run. With this its edges' weights are measured, and without it guessed.
     pub entry_count: Option<u64>,
 }

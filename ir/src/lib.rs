@@ -19,6 +19,7 @@ pub mod machine;
 mod module;
 mod pass;
 pub mod rule;
+pub mod rvv;
 mod symbol;
 pub mod target;
 pub mod text;
@@ -39,7 +40,7 @@ pub use module::{
 };
 pub use pass::{Pass, PassSet};
 pub use symbol::{Forbidden, Linkage, Severity, Symbol, SymbolInfo, TlsModel, Visibility};
-pub use types::{Field, Float, Language, Record, RecordSpec, Sequence, Type};
+pub use types::{Field, Float, Language, Record, RecordSpec, Scalable, Sequence, Type};
 pub use xdsl::XdslInstruction;
 
 /// Declares a field-less enum together with the name that each variant has in text.

@@ -17,3 +17,6 @@ pub const TYPE_FIELDS: u64 = 1 << 20;
 
 /// The members, at all depths, of a value that is not in memory. Each becomes a value of its own.
 pub const VALUE_MEMBERS: u64 = 1 << 17;
+
+/// The lanes of a scalable vector, for `vscale` = 1.
+pub const SCALABLE_LANES: u32 = 1024;

@@ -4,7 +4,8 @@ crate::named_enum! {
     /// The passes, in pipeline order.
     pub enum Pass {
         Expand = "expand",
-        Promote = "promote",
+        Vectors = "vectors",
+Promote = "promote",
         Abi = "abi",
         CallConv = "callconv",
         Optimize = "optimize",
@@ -21,7 +22,7 @@ impl Pass {
     /// The pass that must have run before this one.
     pub fn requires(self) -> Option<Pass> {
         match self {
-            Pass::Expand | Pass::Promote | Pass::Abi | Pass::Optimize => None,
+            Pass::Expand | Pass::Vectors | Pass::Promote | Pass::Abi | Pass::Optimize => None,
             Pass::CallConv => Some(Pass::Abi),
             Pass::Legalize => Some(Pass::CallConv),
             Pass::Select => Some(Pass::Legalize),

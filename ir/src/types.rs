@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::target::Xlen;
+use crate::target::{Class, Group, Xlen};
 
 crate::named_enum! {
     /// The IEEE 754 binary formats.
@@ -52,6 +52,8 @@ pub enum Type {
     Ptr(Xlen),
     /// Lanes of an integer or float type. In memory the lanes are packed bit by bit, as in LLVM.
     Vector(Arc<Sequence>),
+    /// Lanes whose number depends on the machine. It has no members, and its size is that for `vscale` = 1.
+    Scalable(Arc<Scalable>),
     /// Elements in a row.
     Array(Arc<Sequence>),
     /// A struct or a union.
@@ -71,6 +73,17 @@ pub struct Sequence {
     pub element: Type,
     /// How many there are.
     pub len: u64,
+}
+
+/// `vscale × lanes` elements, where `vscale` is VLEN ÷ 64. A tuple has several such fields.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Scalable {
+    /// The type of a lane.
+    pub element: Type,
+    /// How many there are for `vscale` = 1.
+    pub lanes: u32,
+    /// More than one for a tuple.
+    pub fields: u8,
 }
 
 /// Whose rules lay out and pass a record.
@@ -187,6 +200,42 @@ impl Type {
         Type::Vector(Arc::new(Sequence { element, len }))
     }
 
+    /// A scalable vector that is no tuple.
+    pub fn scalable(element: Type, lanes: u32) -> Type {
+        Type::Scalable(Arc::new(Scalable { element, lanes, fields: 1 }))
+    }
+
+    /// `None` for any other type.
+    pub fn as_scalable(&self) -> Option<&Scalable> {
+        if let Type::Scalable(vector) = self { Some(vector) } else { None }
+    }
+
+    /// Whether it is a scalable vector, or a tuple of such.
+    pub fn is_scalable(&self) -> bool {
+        self.as_scalable().is_some()
+    }
+
+    /// Whether it or one of its members is scalable.
+    pub fn holds_scalable(&self) -> bool {
+        match self {
+            Type::Array(items) => items.element.holds_scalable(),
+            Type::Record(record) => record.spec.fields.iter().any(|field| field.ty.holds_scalable()),
+            _ => self.is_scalable(),
+        }
+    }
+
+    /// The kind of register that could hold it. A scalable vector has one if a group or a tuple of groups holds it exactly.
+    pub fn class(&self) -> Option<Class> {
+        let Type::Scalable(vector) = self else { return Some(if self.is_float() { Class::Float } else { Class::Int }) };
+        let bits = match vector.element {
+            Type::Int(bits @ (1 | 8 | 16 | 32 | 64)) => bits,
+            Type::Float(format @ (Float::Single | Float::Double)) => format.bits(),
+            _ => return None,
+        };
+        let size = (vector.lanes <= 64 && vector.lanes.is_power_of_two()).then(|| (bits * vector.lanes / 64).max(1))?;
+        Group::new(size as u8, vector.fields).map(Class::Vector)
+    }
+
     /// A struct or a union, laid out by the psABI.
     pub fn record(spec: RecordSpec) -> Type {
         Type::Record(Arc::new(Record::new(spec)))
@@ -218,6 +267,10 @@ impl Type {
         match self {
             Type::Array(items) => items.element.size() * items.len,
             Type::Record(record) => record.size,
+            Type::Scalable(vector) => {
+                let bytes = (u64::from(vector.element.bits().unwrap_or(0)) * u64::from(vector.lanes)).div_ceil(8);
+                if vector.fields > 1 { bytes.max(8) * u64::from(vector.fields) } else { bytes }
+            }
             Type::Complex(float) => u64::from(float.bits() / 4),
             Type::DataMember(xlen) => xlen.bytes(),
             Type::Method(xlen) => 2 * xlen.bytes(),
@@ -236,6 +289,7 @@ impl Type {
             Type::Int(_) | Type::Float(_) => self.store_size().next_power_of_two().min(16),
             Type::Ptr(xlen) | Type::DataMember(xlen) | Type::Method(xlen) => xlen.bytes(),
             Type::Vector(_) => self.store_size().next_power_of_two(),
+            Type::Scalable(vector) => vector.element.align(),
             Type::Array(items) => items.element.align(),
             Type::Record(record) => record.align,
             Type::Complex(float) => u64::from(float.bits() / 8),
@@ -274,12 +328,20 @@ impl Type {
 
     /// A vector's lane type; any other type is its own lane.
     pub fn lane(&self) -> &Type {
-        if let Type::Vector(lanes) = self { &lanes.element } else { self }
+        match self {
+            Type::Vector(lanes) => &lanes.element,
+            Type::Scalable(vector) => &vector.element,
+            _ => self,
+        }
     }
 
     /// This type with its lanes replaced by `lane`.
     pub fn with_lane(&self, lane: Type) -> Type {
-        if let Type::Vector(lanes) = self { Type::vector(lane, lanes.len) } else { lane }
+        match self {
+            Type::Vector(lanes) => Type::vector(lane, lanes.len),
+            Type::Scalable(vector) => Type::scalable(lane, vector.lanes),
+            _ => lane,
+        }
     }
 
     /// How many members `pack` takes and `extract` can name.

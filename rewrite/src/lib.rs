@@ -20,6 +20,7 @@ mod pool;
 mod promote;
 mod select;
 mod stats;
+mod vector;
 
 use std::sync::Arc;
 
@@ -108,8 +109,11 @@ pub enum Error {
 /// caller records the pass in the header.
 pub fn run(pass: Pass, function: &mut Function, options: &Options, stats: &mut Stats) -> Result<(), Error> {
     let Body::Typed(typed) = &mut function.body else { return Ok(()) };
-    // No other pass knows what this one lowers, so it runs ahead of whichever comes first.
+    // No other pass knows what these two lower, so they run ahead of whichever comes first.
     expand::run(&mut function.header, typed)?;
+    if pass != Pass::Expand {
+        vector::run(&function.header, typed)?;
+    }
     if let Some(machine) = Passes::new(pass, &function.header, typed.target, options, stats).run(typed)? {
         function.body = Body::Machine(machine);
     }
@@ -123,6 +127,7 @@ pub fn picture(pass: Pass, function: &Function, options: &Options, format: Forma
     };
     let (header, typed) = (&mut function.header.clone(), &mut typed.clone());
     expand::run(header, typed)?;
+    vector::run(header, typed)?;
     Passes::new(pass, header, typed.target, options, &mut Stats::default()).picture(typed, format)
 }
 

@@ -6,11 +6,13 @@
 
 #![deny(missing_docs)]
 
+mod countdown;
 mod list;
 mod order;
 mod steps;
 mod survey;
 mod ties;
+mod vectors;
 
 use std::sync::Arc;
 
@@ -78,6 +80,15 @@ pub fn hoist(function: &Function, registers: RegSet, options: &Options) -> Vec<H
     list::hoists(function, &Survey::new(function, Objective::Speed), registers, options)
 }
 
+/// An order of the vector instructions in which their values best fit the vector registers among `registers`, or all.
+pub fn fit_vectors(function: &Function, registers: RegSet) -> Order {
+    if function.values.values().all(|class| class.group().is_none()) {
+        return Order::default();
+    }
+    let file = Some(registers & RegSet::VECTORS).filter(|file| !file.is_empty()).unwrap_or(RegSet::VECTORS);
+    vectors::order(function, &Survey::new(function, Objective::Speed), file.len() as u32)
+}
+
 /// An order for the pipeline, of a function that has been through [`prepare`], and will be allocated to `registers`.
 pub fn schedule(function: &Function, registers: RegSet, options: &Options) -> Result<Scheduled, Error> {
     list::order_values(function, &Survey::new(function, Objective::Speed), registers, options)
@@ -92,6 +103,7 @@ pub fn reorder(function: &Function, options: &Options) -> Order {
 /// Rearranges a valid function that has been through `select`, so that fewer values overlap.
 pub fn prepare(function: &mut Function, objective: Objective) {
     eggress_ir::remove_unreachable_blocks(&mut function.blocks);
+    countdown::test_differences(function);
     let mut survey = Survey::new(function, objective);
     if steps::separate(function, &survey) {
         function.compact();

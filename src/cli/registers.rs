@@ -19,8 +19,12 @@ pub fn parse(text: &str) -> Result<RegSet, String> {
 fn item(text: &str) -> Result<RegSet, String> {
     if text == "all" {
         Ok(RegSet::ALLOCATABLE)
+    } else if let Some(count) = text.strip_prefix("vector=") {
+        let count = count.parse().ok().filter(|count| (1..=32).contains(count));
+        Ok(RegSet::VECTORS.iter().take(count.ok_or("the number of vector registers is from 1 to 32")?).collect())
     } else if let Some((class, count)) = text.split_once('=') {
-        first(Class::from_name(class).ok_or_else(|| format!("`{class}` is not `int` or `float`"))?, count)
+        let known = Class::ALL.iter().find(|known| known.name() == class);
+        first(*known.ok_or_else(|| format!("`{class}` is not `int`, `float` or `vector`"))?, count)
     } else if text.starts_with(|c: char| c.is_ascii_digit()) {
         first(Class::Int, text)
     } else if let Some((low, high)) = text.split_once('-') {
@@ -51,7 +55,11 @@ fn range(low: &str, high: &str) -> Option<Vec<String>> {
 
 fn register(name: &str) -> Result<Reg, String> {
     let reg = Reg::from_name(name).ok_or_else(|| format!("there is no register `{name}`"))?;
-    if RegSet::ALLOCATABLE.contains(reg) { Ok(reg) } else { Err(format!("{reg} is never allocated")) }
+    if (RegSet::ALLOCATABLE | RegSet::VECTORS).contains(reg) {
+        Ok(reg)
+    } else {
+        Err(format!("{reg} is never allocated"))
+    }
 }
 
 #[cfg(test)]
@@ -64,6 +72,12 @@ mod tests {
         assert_eq!(parse("8"), Ok(RegSet::COMPRESSIBLE | floats));
         assert_eq!(parse("s0-s1,a0-a5,float=8"), Ok(RegSet::COMPRESSIBLE));
         assert_eq!(parse("int=28,float=32"), Ok(RegSet::ALLOCATABLE));
-        assert!(["0", "29", "sp", "a5-a0", "a0-s1", "a6-a9", "", "vector=1"].iter().all(|text| parse(text).is_err()));
+        assert_eq!(parse("vector=4"), parse("v0-v3"));
+        assert_eq!(parse("vector=32"), Ok(RegSet::ALLOCATABLE | RegSet::VECTORS));
+        assert!(
+            ["0", "29", "sp", "a5-a0", "a0-s1", "a6-a9", "", "vector=33", "m1=4"]
+                .iter()
+                .all(|text| parse(text).is_err())
+        );
     }
 }

@@ -5,6 +5,7 @@ mod explain;
 mod options;
 mod profile;
 mod report;
+mod vectors;
 mod warnings;
 
 use std::cmp::Reverse;
@@ -128,6 +129,7 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
         (Pass::Schedule, Body::Machine(_)) if options.alloc.effort == Effort::Fast => {}
         (Pass::Schedule, Body::Machine(body)) => {
             eggress_schedule::prepare(body, options.alloc.objective);
+            apply_order(&eggress_schedule::fit_vectors(body, options.alloc.registers), body)?;
             if options.schedule.for_pipeline {
                 let registers = allocatable(body, &function.header, options);
                 for hoist in eggress_schedule::hoist(body, registers, &options.schedule) {
@@ -141,6 +143,7 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
         }
         (Pass::Alloc, Body::Machine(body)) => {
             report.instructions = body.insts().count();
+            report.vectors = vectors::allocate(body, &function.header, options)?;
             report.selected = Some(body.clone());
             let alloc = allocator_options(body, &function.header, options);
             report.allocation = Some((options.allocate)(body, &alloc)?);

@@ -35,6 +35,8 @@ pub struct FunctionReport {
     pub instructions: usize,
     /// What `alloc` did.
     pub allocation: Option<eggress_alloc::Report>,
+    /// The allocation of the vector file, if the function uses it. `allocation` is about the scalar files.
+    pub vectors: Option<Outcome>,
     /// What `frame` did.
     pub frame: FrameReport,
     /// What allocation added, counted in the final code.
@@ -58,6 +60,7 @@ impl FunctionReport {
             schedule: Vec::new(),
             instructions: 0,
             allocation: None,
+            vectors: None,
             frame: FrameReport::default(),
             counts: Counts::default(),
             emitted: None,
@@ -119,6 +122,7 @@ impl Serialize for FunctionReport {
             "variables": placement.map(|placement| placement.variables),
             "rows": placement.map(|placement| placement.rows),
             "assignment": allocation.map(|allocation| outcome(allocation.assignment)),
+            "vectors": self.vectors.map(outcome),
             "schedule": self.schedule.iter().map(solved).collect::<Vec<_>>(),
             "spills": self.counts.spills,
             "reloads": self.counts.reloads,

@@ -165,8 +165,10 @@ fn compare(xlen: Xlen, extensions: &[Extension]) {
 #[test]
 fn the_simulator_agrees_with_qemu_on_every_instruction() {
     // Older versions of QEMU lack some of the other extensions, so each has a run of its own.
-    let (general, others): (Vec<_>, Vec<_>) =
-        Extension::ALL.iter().partition(|&&extension| Isa::general(Xlen::Rv64).has(extension));
+    let (general, others): (Vec<_>, Vec<_>) = Extension::ALL
+        .iter()
+        .filter(|&&extension| extension != Extension::V)
+        .partition(|&&extension| Isa::general(Xlen::Rv64).has(extension));
     for &xlen in Xlen::ALL {
         compare(xlen, &general);
         others.iter().for_each(|&extension| compare(xlen, &[extension]));

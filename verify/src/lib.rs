@@ -23,6 +23,7 @@ mod targets;
 
 pub use checker::{
     Fault, HiddenClobber, Violation, check_allocation, check_calls, check_hoist, check_order, check_probes,
+    check_vectors,
 };
 pub use dice::Dice;
 pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};

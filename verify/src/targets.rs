@@ -46,7 +46,7 @@ impl Targets {
         extensions.extend(self.abi.map(Abi::extension));
         let has_floats = extensions.iter().any(|extension| matches!(extension, F | D));
         let newer_share = dice.choose(&[0, 50, 100]);
-        for &extension in Extension::ALL {
+        for extension in scalar_extensions() {
             let share = match extension {
                 F | D => 0,
                 M | A | C => 80,
@@ -57,6 +57,11 @@ impl Targets {
         }
         Isa::base(xlen).with(extensions.into_iter().map(Extension::name))
     }
+}
+
+/// The generators draw no vectors, since the interpreter does not run them.
+fn scalar_extensions() -> impl Iterator<Item = Extension> {
+    Extension::ALL.iter().copied().filter(|&extension| extension != Extension::V)
 }
 
 /// What a summary says of a case's target.
@@ -83,7 +88,7 @@ mod tests {
         let all = drawn(Targets::default());
         assert!(all.iter().all(|target| target.check().is_ok()));
         assert_eq!(all.iter().map(|target| target.abi).collect::<BTreeSet<_>>().len(), Abi::ALL.len());
-        for &extension in &Extension::ALL[1..] {
+        for extension in scalar_extensions().skip(1) {
             let count = all.iter().filter(|target| target.has(extension)).count();
             assert!((30..270).contains(&count), "{count} have {extension}");
         }

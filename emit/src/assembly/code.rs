@@ -64,6 +64,7 @@ impl Code {
         let reg = |index: usize| register(&inst.operands[index]);
         let text = &mut self.text;
         match (opcode.info().syntax, &inst.imm) {
+            (_, &Imm::Vector(rvv)) => super::vector::write(text, inst, rvv),
             (Syntax::Imm, &Imm::Int(imm)) => self.with_imm(opcode, reg(0), reg(inst.operands.len() - 1), imm),
             (Syntax::Memory, Imm::Int(offset)) => put!(text, "\t{opcode}\t{}, {offset}({})", reg(0), reg(1)),
             (Syntax::Memory, _) => self.symbol_access(inst),
@@ -160,7 +161,7 @@ impl Code {
             let (to, from) = (register(&select.operands[0]), register(&select.operands[3]));
             match to.class() {
                 Class::Int => self.with_imm(Opcode::Addi, to, from, 0),
-                Class::Float => put!(self.text, "\t{}\t{to}, {from}", self.target.transfers(Class::Float).copy),
+                class => put!(self.text, "\t{}\t{to}, {from}", self.target.transfers(class).copy),
             }
         }
         put!(self.text, "{skip}:");

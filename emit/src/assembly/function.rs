@@ -1,5 +1,7 @@
 //! One function's assembly: its blocks in their final order, the jumps between them, and the tables that they use.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
 use eggress_ir::debug::Unit;
@@ -17,7 +19,7 @@ use super::section::{Kind, Owner};
 use super::size::least_bytes;
 use super::tails::Merged;
 use super::text::put;
-use super::{names, order, tails};
+use super::{names, order, tails, vector};
 use crate::Options;
 use crate::registers::{Liveness, register, scavenge};
 
@@ -61,6 +63,9 @@ pub fn function_assembly(
         Owner { symbol, placement, number: index, is_apart: options.function_sections },
         &order,
     );
+    for symbol in vector::variant_symbols(header, function).collect::<BTreeSet<_>>() {
+        writer.code.text.raw("\t.variant_cc\t").symbol(symbol).end();
+    }
     FunctionAssembly { text: writer.code.text.0, scopes }
 }
 

@@ -19,6 +19,7 @@ mod size;
 mod tables;
 mod tails;
 mod text;
+mod vector;
 
 pub use function::{FunctionAssembly, function_assembly};
 pub use module::module_assembly;

@@ -58,6 +58,7 @@ pub fn inst_bytes(target: Target, inst: &Inst) -> u64 {
     let reg = |index| inst.operands.get(index).map_or(Reg::ZERO, register);
     match (inst.opcode, &inst.imm) {
         (_, Imm::Asm(asm)) => asm_bytes(asm),
+        (_, &Imm::Vector(rvv)) => super::vector::bytes(rvv),
         (Opcode::Label, _) => 0,
         (Opcode::Unreachable, _) => least_bytes(target),
         (Opcode::Li, &Imm::Int(value)) => {

@@ -79,6 +79,10 @@ struct Writer<'f> {
 }
 
 pub fn write(header: &Header, function: &Function) -> Result<String> {
+    let mut operands = function.insts().flat_map(|inst| &inst.operands).filter_map(|operand| operand.reg);
+    if operands.any(|reg| reg.class().group().is_some()) || function.insts().any(|inst| inst.rvv().is_some()) {
+        return Err(inexpressible("vectors"));
+    }
     let cfg = Cfg::new(&function.blocks);
     let (name, live_in) = (plain_name(&header.symbol)?, live_in(function, &cfg));
     let mut writer = Writer { function, name, live_in, holds: HashMap::new(), values: 0, text: String::new() };
@@ -138,7 +142,7 @@ impl Writer<'_> {
     fn fetch(&mut self, reg: Reg) {
         let name = match reg.class() {
             Class::Int => format!("{}.get_register", self.function.target.xlen()),
-            Class::Float => "riscv.get_float_register".into(),
+            _ => "riscv.get_float_register".into(),
         };
         self.operation(&name, &[reg], &[], "");
     }

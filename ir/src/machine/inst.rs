@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::Move;
 use crate::debug::Loc;
+use crate::rvv::Rvv;
 use crate::target::{Cond, Effect, Opcode, Reg, RegSet, Rounding, constant_steps};
 use crate::typed::Ordering;
 use crate::{Aliasing, InlineAsm, Landing, Slot, Symbol, Value};
@@ -98,6 +99,8 @@ pub enum Imm {
     Call(Arc<CallSite>),
     /// Inline assembly.
     Asm(Arc<InlineAsm>),
+    /// A vector instruction.
+    Vector(Rvv),
     /// Moves that all happen at once.
     Moves(Vec<Move>),
 }
@@ -113,6 +116,8 @@ pub struct CallSite {
     pub landing: Option<Arc<Landing>>,
     /// As [`Call::kcfi`](crate::typed::Call::kcfi). The check may use any `t` register.
     pub kcfi: Option<u32>,
+    /// As [`Call::vector_cc`](crate::typed::Call::vector_cc). Any other call clobbers every vector register.
+    pub vector_cc: bool,
 }
 
 crate::named_enum! {
@@ -190,6 +195,11 @@ impl Inst {
     /// The same instruction, there for another reason.
     pub fn with_origin(self, origin: Origin) -> Self {
         Self { origin, ..self }
+    }
+
+    /// What it is, if it is a vector instruction.
+    pub fn rvv(&self) -> Option<Rvv> {
+        if let Imm::Vector(rvv) = self.imm { Some(rvv) } else { None }
     }
 
     /// The values that it defines.

@@ -9,6 +9,9 @@
 //! [rematerialisable](Inst::is_rematerialisable) value may be gone, its copies in `moves` standing for it. Nothing
 //! else is dropped, added or reordered, and the blocks are the same.
 //!
+//! Vector values are gone by then. `alloc` gives those bare registers first, and writes out their spills and each
+//! `vsetvli`, so that an allocator of the scalar files sees no vector value.
+//!
 //! **After `frame`** there are no `moves`, slots are offsets from a register, and the prologue and epilogues are in
 //! place. Each added instruction has an [`Origin`], and operands that are bare registers, except that a
 //! rematerialisation names the value that it defines.

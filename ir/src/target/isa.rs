@@ -47,6 +47,7 @@ crate::named_enum! {
         F = "f",
         D = "d",
         C = "c",
+ V = "v",
         Zicond = "zicond",
         Zfhmin = "zfhmin",
         Zba = "zba",

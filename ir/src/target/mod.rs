@@ -4,6 +4,7 @@
 //! machine, and one [cost model](CostModel) prices them. Layout, legality, rules, register sets and costs ask these.
 
 mod abi;
+mod class;
 mod constant;
 mod core;
 mod cost;
@@ -15,11 +16,12 @@ mod size;
 
 pub use self::core::{Core, Timing, Tune};
 pub use abi::Abi;
+pub use class::{Class, Group};
 pub use constant::{Step, constant_steps};
 pub use cost::CostModel;
 pub use isa::{Extension, Isa, Xlen};
 pub use opcode::Opcode;
-pub use reg::{Class, Reg, RegSet};
+pub use reg::{Reg, RegSet};
 pub use row::{Compressed, Cond, Effect, Immediate, Info, Rounding, Syntax, Unit};
 
 use crate::{Float, Type};
@@ -136,27 +138,34 @@ impl Target {
             Type::Int(bits) => bits == self.xlen().bits(),
             Type::Float(Float::Single) => self.has(Extension::F),
             Type::Float(Float::Double) => self.has(Extension::D),
+            Type::Scalable(_) => self.has_vectors() && ty.class().is_some(),
             _ => false,
         }
     }
 
-    /// The size of a register.
+    /// Whether it has RVV, on the base for which eggress writes that.
+    pub fn has_vectors(self) -> bool {
+        self.has(Extension::V) && self.xlen() == Xlen::Rv64
+    }
+
+    /// The size of a scalar register.
     pub const fn register_bytes(self, class: Class) -> u64 {
         match class {
             Class::Int => self.xlen().bytes(),
             Class::Float if self.has(Extension::D) => 8,
             Class::Float => 4,
+            Class::Vector(_) => panic!("a vector register has no fixed size"),
         }
     }
 
-    /// The instructions that move a whole register.
+    /// The instructions that move a whole scalar register.
     pub const fn transfers(self, class: Class) -> Transfers {
         use Opcode::*;
         let (load, store, copy) = match (class, self.register_bytes(class)) {
             (Class::Int, 4) => (Lw, Sw, Mv),
             (Class::Int, _) => (Ld, Sd, Mv),
-            (Class::Float, 4) => (Flw, Fsw, FmvS),
-            (Class::Float, _) => (Fld, Fsd, FmvD),
+            (_, 4) => (Flw, Fsw, FmvS),
+            _ => (Fld, Fsd, FmvD),
         };
         Transfers { load, store, copy }
     }

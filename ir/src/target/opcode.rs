@@ -297,6 +297,8 @@ opcodes! {
     Call "call" [] [] (Callee) Variadic Ordered I BOTH Branch 2 NEVER,
     /// Its outputs, then its inputs.
     Asm "asm" [] [] (Template) Variadic Ordered I BOTH Alu 1 NEVER,
+    /// Any instruction of the vector extension: its results, then its operands. [`Rvv`](crate::rvv::Rvv) says which.
+    Vector "vector" [] [] (Vector) Variadic Ordered V RV64 Alu 1 NEVER,
     /// A parallel move. It exists only between `alloc` and `frame`.
     Moves "moves" [] [] (Moves) Variadic Ordered I BOTH Alu 0 NEVER,
 

@@ -1,60 +1,70 @@
-//! The two register files.
+//! The three register files.
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, Sub};
 
-crate::named_enum! {
-    /// The register files.
-    pub enum Class {
-        Int = "int",
-        Float = "float",
-    }
-}
+use super::{Class, Group};
 
-/// x0 to x31, then f0 to f31.
+/// x0 to x31, f0 to f31, or a group among v0 to v31.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Reg(u8);
+pub struct Reg(u8, Group);
 
 #[rustfmt::skip]
-const NAMES: [&str; 64] = [
+const NAMES: [&str; 96] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5",
     "a6", "a7", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11", "t3", "t4", "t5", "t6",
     "ft0", "ft1", "ft2", "ft3", "ft4", "ft5", "ft6", "ft7", "fs0", "fs1", "fa0", "fa1", "fa2", "fa3", "fa4", "fa5",
     "fa6", "fa7", "fs2", "fs3", "fs4", "fs5", "fs6", "fs7", "fs8", "fs9", "fs10", "fs11", "ft8", "ft9", "ft10", "ft11",
+    "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15",
+    "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30", "v31",
 ];
 
 impl Reg {
     /// x0, which always reads as zero.
-    pub const ZERO: Reg = Reg(0);
+    pub const ZERO: Reg = Reg::at(0);
     /// x1, the return address.
-    pub const RA: Reg = Reg(1);
+    pub const RA: Reg = Reg::at(1);
     /// x2, the stack pointer.
-    pub const SP: Reg = Reg(2);
+    pub const SP: Reg = Reg::at(2);
     /// x3, the global pointer.
-    pub const GP: Reg = Reg(3);
+    pub const GP: Reg = Reg::at(3);
     /// x4, the thread pointer.
-    pub const TP: Reg = Reg(4);
+    pub const TP: Reg = Reg::at(4);
     /// x5.
-    pub const T0: Reg = Reg(5);
+    pub const T0: Reg = Reg::at(5);
     /// x6.
-    pub const T1: Reg = Reg(6);
+    pub const T1: Reg = Reg::at(6);
     /// x7.
-    pub const T2: Reg = Reg(7);
+    pub const T2: Reg = Reg::at(7);
     /// s0.
-    pub const FP: Reg = Reg(8);
+    pub const FP: Reg = Reg::at(8);
     /// x9.
-    pub const S1: Reg = Reg(9);
+    pub const S1: Reg = Reg::at(9);
     /// x10, the first argument and result.
-    pub const A0: Reg = Reg(10);
+    pub const A0: Reg = Reg::at(10);
     /// x11, the second.
-    pub const A1: Reg = Reg(11);
+    pub const A1: Reg = Reg::at(11);
     /// x31.
-    pub const T6: Reg = Reg(31);
+    pub const T6: Reg = Reg::at(31);
+    /// Where a mask must lie.
+    pub const V0: Reg = Reg::at(64);
 
-    /// The register with this number (0 to 31) in its file.
+    /// One more than the highest [`index`](Self::index).
+    pub const COUNT: usize = NAMES.len();
+
+    const fn at(index: u8) -> Reg {
+        Reg(index, Group::ONE)
+    }
+
+    /// The register with this number (0 to 31) in its file, or the group that starts there.
     pub const fn new(class: Class, number: u8) -> Reg {
-        assert!(number < 32);
-        Reg(class as u8 * 32 + number)
+        assert!(number + class.units() <= 32);
+        Reg(class.file() as u8 * 32 + number, if let Class::Vector(group) = class { group } else { Group::ONE })
+    }
+
+    /// Its number in its file; for a group, that of the first register.
+    pub const fn number(self) -> u8 {
+        self.0 % 32
     }
 
     /// a0 to a7, or fa0 to fa7.
@@ -63,22 +73,22 @@ impl Reg {
         Reg::new(class, 10 + position)
     }
 
-    /// 0 to 63, which is also the DWARF number.
+    /// Its number among all registers. For a scalar one, that is also the DWARF number.
     pub const fn index(self) -> usize {
         self.0 as usize
     }
 
-    /// Whether it holds integers or floats.
+    /// Its file, with the shape of a group.
     pub const fn class(self) -> Class {
-        if self.0 < 32 { Class::Int } else { Class::Float }
+        [Class::Int, Class::Float, Class::Vector(self.1)][self.0 as usize / 32]
     }
 
-    /// Its name in the ABI.
+    /// As the assembler writes it, and so without the size of a group.
     pub const fn name(self) -> &'static str {
         NAMES[self.0 as usize]
     }
 
-    /// Accepts ABI names, `fp`, and `x7` or `f7`.
+    /// Accepts ABI names, `fp`, `x7` or `f7`, and groups such as `v8m4`.
     pub fn from_name(name: &str) -> Option<Reg> {
         let numbered = |prefix, class| {
             let number: u8 = name.strip_prefix(prefix)?.parse().ok()?;
@@ -86,35 +96,47 @@ impl Reg {
         };
         let named = NAMES.iter().position(|&known| known == name || (name, known) == ("fp", "s0"));
         named
-            .map(|index| Reg(index as u8))
+            .map(|index| Reg::at(index as u8))
             .or_else(|| numbered('x', Class::Int))
             .or_else(|| numbered('f', Class::Float))
+            .or_else(|| Reg::group_from_name(name))
+    }
+
+    fn group_from_name(name: &str) -> Option<Reg> {
+        let (first, group) = name.strip_prefix('v')?.split_at(name.find('m')? - 1);
+        let (first, group): (u8, _) = (first.parse().ok()?, Group::from_name(group)?);
+        (first <= 32 - group.units()).then(|| Reg::new(Class::Vector(group), first))
     }
 }
 
 impl fmt::Display for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        f.write_str(self.name())?;
+        if self.1 == Group::ONE { Ok(()) } else { self.1.fmt(f) }
     }
 }
 
 impl fmt::Debug for Reg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        fmt::Display::fmt(self, f)
     }
 }
 
-/// A set of registers, of either class.
+/// Single registers. A group stands for all of its own.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RegSet(u64);
+pub struct RegSet(u128);
 
 impl RegSet {
     /// No register.
     pub const EMPTY: RegSet = RegSet(0);
     /// s0 to s11 and fs0 to fs11. `ra` is not among them, though a function that changes it must save it too.
     pub const CALLEE_SAVED: RegSet = RegSet(0x0ffc_0300_0ffc_0300);
-    /// Everything but zero, sp, gp and tp.
-    pub const ALLOCATABLE: RegSet = RegSet(!0b11101);
+    /// Every scalar register but zero, sp, gp and tp.
+    pub const ALLOCATABLE: RegSet = RegSet(0xffff_ffff_ffff_ffe2);
+    /// v0 to v31.
+    pub const VECTORS: RegSet = RegSet::of_class(Class::Vector(Group::ONE));
+    /// v1 to v7 and v24 to v31, which a function with the vector convention keeps.
+    pub const VECTORS_KEPT: RegSet = RegSet(0xff00_00fe << 64);
     /// What a call clobbers, `ra` included.
     pub const CALLER_SAVED: RegSet = RegSet(Self::ALLOCATABLE.0 & !Self::CALLEE_SAVED.0);
     /// x8 to x15 and f8 to f15, which the three-bit fields of compressed instructions can name.
@@ -122,27 +144,27 @@ impl RegSet {
 
     /// One register.
     pub const fn of(reg: Reg) -> RegSet {
-        RegSet(1 << reg.0)
+        RegSet(((1 << reg.1.units()) - 1) << reg.0)
     }
 
     /// Every register of a class.
     pub const fn of_class(class: Class) -> RegSet {
-        RegSet(0xffff_ffff << (class as u32 * 32))
+        RegSet(0xffff_ffff << (class.file() * 32))
     }
 
-    /// Whether a register is in the set.
+    /// For a group, whether it has any of its registers.
     pub const fn contains(self, reg: Reg) -> bool {
-        self.0 >> reg.0 & 1 == 1
+        self.0 & RegSet::of(reg).0 != 0
     }
 
     /// Adds a register.
     pub fn insert(&mut self, reg: Reg) {
-        self.0 |= 1 << reg.0;
+        self.0 |= RegSet::of(reg).0;
     }
 
     /// Takes a register out.
     pub fn remove(&mut self, reg: Reg) {
-        self.0 &= !(1 << reg.0);
+        self.0 &= !RegSet::of(reg).0;
     }
 
     /// How many registers there are.
@@ -157,7 +179,7 @@ impl RegSet {
 
     /// The register with the lowest number.
     pub fn first(self) -> Option<Reg> {
-        (self.0 != 0).then(|| Reg(self.0.trailing_zeros() as u8))
+        (self.0 != 0).then(|| Reg::at(self.0.trailing_zeros() as u8))
     }
 
     /// The registers, by their numbers.

@@ -68,6 +68,8 @@ pub enum Immediate {
     Callee,
     /// Inline assembly.
     Template,
+    /// A vector instruction.
+    Vector,
     /// Parallel moves.
     Moves,
 }

@@ -241,6 +241,12 @@ impl Calc {
         use Calc::*;
         let hard_float = matches!(from, Type::Float(Float::Single | Float::Double));
         match self {
+            Bitcast if let (Some(from), Some(to)) = (from.as_scalable(), to.as_scalable()) => {
+                let bits = |vector: &crate::Scalable| {
+                    vector.element.bits().map(|bits| u64::from(bits) * u64::from(vector.lanes))
+                };
+                (from.fields, to.fields) == (1, 1) && bits(from) == bits(to)
+            }
             Bitcast => from.bits().is_some() && from.bits() == to.bits(),
             FloorToS | CeilToS | RoundToS | RintToS | FloatToHalf => hard_float && Xlen::of_word(to).is_some(),
             FToSW | FToUW => hard_float && *to == Type::I64,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{Access, Builder, Calc, Call, Convention, Effects, Extension, Op, Param, Signature, SlotData};
+use super::{Access, Builder, Calc, Call, Convention, Effects, Extension, Op, Param, Signature, SlotData, VectorOp};
 use crate::{Symbol, Type, Value};
 
 impl Builder<'_> {
@@ -125,6 +125,9 @@ impl Builder<'_> {
 
     /// A value of type `ty` that has `value` in every lane, unless `value` is a vector already.
     pub fn splat(&mut self, ty: &Type, value: Value) -> Value {
+        if ty.is_scalable() && !self.ty(value).is_scalable() {
+            return self.value(Op::Vector(VectorOp::Splat), &[value], ty.clone());
+        }
         if !ty.is_aggregate() || self.ty(value).is_aggregate() {
             return value;
         }
@@ -144,6 +147,12 @@ impl Builder<'_> {
             results.push(scalar(self, &lanes));
         }
         self.value(Op::Pack, &results, ty.with_lane(self.ty(results[0]).clone()))
+    }
+
+    /// `vscale` times a constant, as a word.
+    pub fn scaled(&mut self, factor: u64) -> Value {
+        let scale = self.value(Op::Vector(VectorOp::Scale), &[], self.word_type());
+        self.calc_with(Calc::Mul, scale, factor as i64)
     }
 
     /// The address of a fresh slot.

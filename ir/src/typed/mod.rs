@@ -12,6 +12,7 @@ mod intrinsic;
 mod names;
 mod op;
 mod signature;
+mod vector;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
@@ -22,6 +23,7 @@ pub use intrinsic::{Intrinsic, Yields};
 pub use names::Names;
 pub use op::{Access, Cases, Op, Ordering, Rmw};
 pub use signature::{Call, Convention, Effects, Extension, Param, Place, Signature, Tail};
+pub use vector::VectorOp;
 
 use crate::debug::Loc;
 use crate::target::Target;

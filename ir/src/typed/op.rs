@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Calc, Call, Intrinsic};
+use super::{Calc, Call, Intrinsic, VectorOp};
+use crate::rvv::Rvv;
 use crate::target::Target;
 use crate::{Aliasing, InlineAsm, Landing, Slot, Symbol, TlsModel};
 
@@ -135,6 +136,11 @@ pub enum Op {
     },
     /// As `MemSet`, but never by a call.
     InlineFill(Access),
+
+    /// An operation on scalable vectors, which `vectors` lowers to the next.
+    Vector(VectorOp),
+    /// An instruction of the vector extension. Its scalars are words, `f32` or `f64`.
+    Rvv(Rvv),
 
     /// Takes its only edge.
     Jump,
@@ -286,7 +292,7 @@ impl Op {
                 | Insert(_)
                 | Join
                 | Limb(_)
-        )
+        ) || matches!(self, Rvv(rvv) if rvv.is_pure())
     }
 
     /// Whether the operation may remain after legalisation, given legal types. For a `Calc`, the rules of selection
@@ -300,7 +306,7 @@ impl Op {
             AtomicRmw { op, misaligned, .. } => has_atomics && op.is_native() && !misaligned,
             CompareExchange { misaligned, .. } => has_atomics && !misaligned,
             Zero | Undef | Pack | Extract(_) | Insert(_) | Join | Limb(_) => false,
-            MemCopy { .. } | MemSet(_) | CallMethod(_) | Switch(_) => false,
+            MemCopy { .. } | MemSet(_) | CallMethod(_) | Switch(_) | Vector(_) => false,
             _ => !self.needs_expansion(),
         }
     }

@@ -98,6 +98,8 @@ pub struct Call {
     pub throws: bool,
     /// An indirect call traps unless the four bytes before its callee hold this hash of a function type.
     pub kcfi: Option<u32>,
+    /// The callee keeps v1 to v7 and v24 to v31.
+    pub vector_cc: bool,
 }
 
 impl From<Signature> for Call {

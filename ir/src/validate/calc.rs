@@ -23,6 +23,7 @@ pub(super) fn truth(xlen: Xlen, legalized: bool) -> Type {
 pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, xlen: Xlen, legalized: bool) -> Check {
     count("operand", args.len(), calc.arity())?;
     let (first, word) = (args[0], &xlen.word());
+    ensure!(!legalized || !args.iter().chain([&result]).any(|ty| ty.is_scalable()), "`vectors` lowers this");
     let all = |ty: &Type| types("operand", args, &[ty; 3][..args.len()]);
     match calc.shape() {
         Shape::Convert => {
@@ -30,7 +31,11 @@ pub(super) fn check(calc: Calc, args: &[&Type], result: &Type, xlen: Xlen, legal
             return all(first);
         }
         Shape::Select => {
-            let condition = if first.is_aggregate() { result.with_lane(Type::I1) } else { truth(xlen, legalized) };
+            let condition = if first.is_aggregate() || first.is_scalable() {
+                result.with_lane(Type::I1)
+            } else {
+                truth(xlen, legalized)
+            };
             return types("operand", args, &[&condition, result, result]);
         }
         Shape::Int | Shape::IntTest => {

@@ -3,6 +3,7 @@
 use super::{Check, asm, count, landing};
 use crate::Header;
 use crate::machine::{Constraint, Function, Imm, Inst, Operand, Role};
+use crate::rvv::Rvv;
 use crate::target::{Class, Effect, Extension, Immediate, Opcode, Reg, RegSet, Syntax, Xlen};
 
 #[derive(Clone, Copy)]
@@ -20,6 +21,8 @@ impl Context<'_> {
         let classes = inst.operands.iter().map(|operand| self.operand(inst, operand)).collect::<Check<Vec<_>>>()?;
         let has_floats = target.has(Extension::F) || !classes.contains(&Class::Float);
         ensure!(has_floats, "`{}` has no floating-point registers", target.isa);
+        let has_vectors = target.has_vectors() || classes.iter().all(|class| class.group().is_none());
+        ensure!(has_vectors, "`{}` has no vector registers", target.isa);
         ensure!(inst.plain.is_none() || inst.opcode.access_bytes().is_some(), "only a load or a store is `plain`");
         self.immediate(inst)?;
         constraints(inst, &classes)?;
@@ -31,6 +34,7 @@ impl Context<'_> {
         let mut fixed = &inst.operands[..];
         match (inst.opcode, &inst.imm) {
             (_, Imm::Asm(statement)) => return asm::check(statement, &classes[..defs], &classes[defs..], edges),
+            (_, &Imm::Vector(rvv)) => return self.vector(inst, rvv, classes.split_at(defs)),
             (Opcode::Moves, _) => return count("operand", classes.len(), 0),
             (Opcode::Receive, _) => count("use", classes.len() - defs, 0)?,
             (Opcode::Call, _) => {}
@@ -50,6 +54,16 @@ impl Context<'_> {
         Ok(())
     }
 
+    /// A vector instruction states no constraints, since its row implies them.
+    fn vector(&self, inst: &Inst, rvv: Rvv, (results, operands): (&[Class], &[Class])) -> Check {
+        let is_plain = inst.operands.iter().all(|operand| operand.constraint == Constraint::Any);
+        ensure!(is_plain && inst.clobbers.is_empty(), "a vector instruction takes no constraints");
+        let (results, scratch) = results.split_at(results.len().saturating_sub(rvv.swaps_rounding().into()));
+        let is_early = || inst.operands[results.len()].role == Role::EarlyDef;
+        ensure!(!rvv.swaps_rounding() || (scratch == [Class::Int] && is_early()), "`{rvv}` needs an early scratch");
+        rvv.check(results, operands)
+    }
+
     /// Checks an operand by itself, and gives its class.
     fn operand(&self, inst: &Inst, operand: &Operand) -> Check<Class> {
         let Some(value) = operand.value else {
@@ -61,6 +75,7 @@ impl Context<'_> {
             return Ok(reg.class());
         };
         let class = self.function.values[value];
+        ensure!(!self.allocated || class.group().is_none(), "after `alloc` a vector operand is a bare register");
         match operand.reg {
             Some(reg) => {
                 ensure!(self.allocated, "{value} has a register before `alloc`; use `fixed({reg})`");
@@ -142,6 +157,7 @@ impl Context<'_> {
             Immediate::Labels => (matches!(imm, Imm::Labels(_)), "labels"),
             Immediate::Callee => (matches!(imm, Imm::Call(_)), "a callee"),
             Immediate::Template => (matches!(imm, Imm::Asm(_)), "a template"),
+            Immediate::Vector => (matches!(imm, Imm::Vector(_)), "a vector instruction"),
             Immediate::Moves => (matches!(imm, Imm::Moves(_)), "moves"),
         };
         ensure!(fits, "`{}` takes {expected}", inst.opcode);
@@ -155,7 +171,7 @@ impl Context<'_> {
 /// Checks that some assignment of registers could meet the constraints.
 fn constraints(inst: &Inst, classes: &[Class]) -> Check {
     let mut fixed_defs = RegSet::EMPTY;
-    let mut fixed_uses = [None; 64];
+    let mut fixed_uses = [None; Reg::COUNT];
     let mut tied = [false; 256];
     for (operand, &class) in inst.operands.iter().zip(classes) {
         match operand.constraint {

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::Check;
-use crate::target::{Class, Target};
+use crate::target::{RegSet, Target};
 use crate::typed::{Param, Place, Signature};
 use crate::{Pass, PassSet};
 
@@ -27,12 +27,12 @@ fn placed(params: &[Param], target: Target) -> Check {
         ensure!(taken.insert(place), "two parameters or results have the same place");
         match place {
             Place::Reg(reg) => {
-                let class = if ty.is_int() { Class::Int } else { Class::Float };
-                ensure!(reg.class() == class && target.caller_saved().contains(reg), "{ty} cannot be passed in {reg}");
+                let is_free = (target.caller_saved() | RegSet::VECTORS).contains(reg);
+                ensure!(Some(reg.class()) == ty.class() && is_free, "{ty} cannot be passed in {reg}");
             }
             Place::Stack(offset) => {
                 let is_aligned = u64::from(offset).is_multiple_of(target.xlen().bytes());
-                ensure!(ty.size() <= target.xlen().bytes(), "{ty} does not fit in a stack cell");
+                ensure!(!ty.is_scalable() && ty.size() <= target.xlen().bytes(), "{ty} does not fit in a stack cell");
                 ensure!(is_aligned && i32::try_from(offset).is_ok(), "no stack cell starts at {offset}");
             }
         }

@@ -6,6 +6,7 @@ use super::calc::{self, truth, types};
 use super::flow::{self, Instruction};
 use super::{Check, Located, Position, alignment, asm, at, count, edge_numbers, labels, landing, signature};
 use crate::analysis::Cfg;
+use crate::rvv::{Length, Rvv, Trait};
 use crate::target::{Class, Target};
 use crate::typed::{Access, Calc, Call, Function, Inst, Intrinsic, Op, Param, Rmw, Shape};
 use crate::{Edge, Header, InlineAsm, Pass, Slot, Type, Value};
@@ -89,6 +90,7 @@ impl Checker<'_> {
     fn value_types(&self, values: &[Value]) -> Check {
         for ty in self.types_of(values) {
             ensure!(!matches!(ty, Type::Ptr(_) | Type::Int(0)), "no value has type {ty}");
+            ensure!(!ty.is_scalable() || self.target.has_vectors(), "a scalable vector needs the V extension, on RV64");
             ensure!(
                 !self.legalized || self.target.holds(ty),
                 "after `legalize` a register holds each value, but none holds {ty}"
@@ -140,6 +142,7 @@ impl Checker<'_> {
                 let members: Vec<Type> = result.members().map(|(ty, _)| ty).collect();
                 is(&members.iter().collect::<Vec<_>>(), result)
             }
+            Op::Rvv(rvv) => self.rvv(rvv, &args, &[result]),
             Op::Extract(index) => is(&[first()?], &member(first()?, index)?),
             Op::Insert(index) => is(&[first()?, &member(first()?, index)?], first()?),
             Op::Join => is(&vec![&Type::I64; limbs(result)? as usize], result),
@@ -180,6 +183,12 @@ impl Checker<'_> {
             Op::VarArgs if self.function.signature.named.is_none() => Err("the function is not variadic".into()),
             Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => self.slot(*slot).and(is(&[], &[])),
             Op::Intrinsic(intrinsic) => self.intrinsic(*intrinsic, inst),
+            &Op::Rvv(rvv) => self.rvv(rvv, &args, &results),
+            Op::Vector(op) => {
+                ensure!(self.target.has_vectors(), "`{op}` needs the V extension, on RV64");
+                ensure!(op.accepts(&args, &results), "`{op}` does not take and give these types");
+                Ok(())
+            }
             Op::Strict(op) => {
                 let on_floats = args.iter().chain(&results).any(|ty| ty.lane().is_float());
                 ensure!(
@@ -203,6 +212,16 @@ impl Checker<'_> {
             Op::Asm(statement) => self.inline_asm(statement, &results, &args, 0),
             _ => is(&[], &[]),
         }
+    }
+
+    fn rvv(&self, rvv: Rvv, operands: &[&Type], results: &[&Type]) -> Check {
+        ensure!(self.target.has_vectors(), "`{rvv}` needs the V extension, on RV64");
+        let is_placed = rvv.row.is_added() || (rvv.length == Length::Current && !rvv.row.is(Trait::NoLength));
+        ensure!(!is_placed, "`{rvv}` exists only after `alloc`");
+        let class =
+            |ty: &&Type| ty.class().filter(|_| self.target.holds(ty)).ok_or_else(|| format!("no register holds {ty}"));
+        let classes = |types: &[&Type]| types.iter().map(class).collect::<Check<Vec<_>>>();
+        rvv.check(&classes(results)?, &classes(operands)?)
     }
 
     fn slot(&self, slot: Slot) -> Check {
@@ -237,7 +256,7 @@ impl Checker<'_> {
     fn inline_asm(&self, statement: &InlineAsm, outputs: &[&Type], inputs: &[&Type], edges: usize) -> Check {
         let class = |ty: &&Type| match **ty {
             Type::Int(bits) if bits <= self.target.xlen().bits() => Ok(Class::Int),
-            Type::Float(_) if self.target.holds(ty) => Ok(Class::Float),
+            _ if let Some(class) = ty.class().filter(|_| self.target.holds(ty)) => Ok(class),
             _ => Err(format!("no register holds {ty}")),
         };
         let classes = |types: &[&Type]| types.iter().map(class).collect::<Check<Vec<_>>>();

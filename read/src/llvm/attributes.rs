@@ -30,6 +30,7 @@ pub struct Attributes {
     /// The memory that this pointer reaches is reached by no other.
     pub no_alias: bool,
     pub cold: bool,
+    pub vector_cc: bool,
     pub returns_twice: bool,
     pub no_return: bool,
     pub no_unwind: bool,
@@ -190,6 +191,7 @@ impl Parser<'_> {
             "memory" => attributes.effects = self.memory_effects()?,
             "noalias" => attributes.no_alias = true,
             "cold" => attributes.cold = true,
+            "riscv_vector_cc" => attributes.vector_cc = true,
             "returns_twice" => attributes.returns_twice = true,
             "nobuiltin" | "strictfp" | "optsize" | "minsize" => attributes.keeps_calls = true,
             "ssp" => attributes.protection = attributes.protection.max(Protection::Buffers),

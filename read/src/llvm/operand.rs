@@ -10,12 +10,14 @@ use super::types::{member_type, require_type, show};
 use crate::Result;
 use crate::span::Span;
 
+#[derive(Clone)]
 pub struct Operand<'s> {
     pub ty: Type,
     pub term: Term<'s>,
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub enum Term<'s> {
     Local(Name<'s>),
     Global(Name<'s>),
@@ -39,7 +41,7 @@ impl<'s> Operand<'s> {
     pub fn literal(&self) -> Option<i64> {
         match &self.term {
             Term::Bits(limbs) => Some(sign_extend(limbs[0], self.ty.bits()?)),
-            Term::Zero if !self.ty.is_aggregate() => Some(0),
+            Term::Zero if !self.ty.is_aggregate() && !self.ty.is_scalable() => Some(0),
             _ => None,
         }
     }
@@ -126,7 +128,7 @@ impl<'s> Parser<'s> {
                 let term = self.aggregate(Token::OpenBrace, ty)?;
                 return self.expect(Token::CloseAngle).map(|_| term);
             }
-            (_, "splat", Type::Vector(_)) => {
+            (_, "splat", Type::Vector(_) | Type::Scalable(_)) => {
                 self.advance();
                 let lane = self.parenthesised(Self::typed_operand)?;
                 return lane.require_lane_of(ty).map(|()| Term::Splat(Box::new(lane)));

@@ -68,12 +68,14 @@ impl Opcode {
     }
 }
 
+#[derive(Clone)]
 pub struct Operation<'s> {
     pub kind: Kind,
     pub operands: Vec<Operand<'s>>,
     pub ty: Type,
 }
 
+#[derive(Clone)]
 pub enum Kind {
     Calc(Calc),
     /// A sum, a difference or a product of floats that may be fused with another.
@@ -87,6 +89,8 @@ pub enum Kind {
         offset: i64,
         no_wrap: bool,
     },
+    /// The first operand, plus the second times `vscale` times this.
+    ScalableAddress(i64),
     ExtractLane,
     InsertLane,
     /// For each lane of the result, its lane in the two operands; `None` leaves it undefined.
@@ -154,7 +158,7 @@ pub fn same_lanes(a: &Type, b: &Type) -> bool {
 }
 
 fn is_address(ty: &Type) -> bool {
-    ty.is_ptr() || (ty.is_aggregate() && Xlen::of_word(ty.lane()).is_some())
+    ty.is_ptr() || ((ty.is_aggregate() || ty.is_scalable()) && Xlen::of_word(ty.lane()).is_some())
 }
 
 impl Cast {
@@ -167,7 +171,7 @@ impl Cast {
                 return Some(Kind::Resize);
             }
             Cast::Convert(Calc::Bitcast) => {
-                let fits = from.bits()? == to.bits()? && !from.is_ptr() && !to.is_ptr();
+                let fits = Calc::Bitcast.converts(from, to) && !from.is_ptr() && !to.is_ptr();
                 return fits.then_some(Kind::Calc(Calc::Bitcast));
             }
             Cast::Convert(calc @ Calc::Trunc) => (ints && a.bits() > b.bits(), Kind::Calc(calc)),
@@ -316,15 +320,29 @@ impl<'s> Parser<'s> {
 
     fn element_address(&mut self, flags: Flags) -> Result<Operation<'s>> {
         // The first index steps over whole objects, as if in an array of them.
-        let mut indexed = Type::array(self.object_type()?, 0);
+        let object = self.object_type()?;
         let base = self.next_operand()?;
         base.require_kind(is_address(&base.ty), "a pointer")?;
+        if object.is_scalable() {
+            let index = self.next_operand()?;
+            index.require_kind(index.ty.is_int(), "an integer")?;
+            base.require(&self.pointer_type())?;
+            if self.eat_operand_comma() {
+                return Err(self.span.unsupported("the address of a lane of a scalable vector"));
+            }
+            return Ok(Operation {
+                kind: Kind::ScalableAddress(object.size() as i64),
+                ty: base.ty.clone(),
+                operands: vec![base, index],
+            });
+        }
+        let mut indexed = Type::array(object, 0);
         let (mut ty, mut operands, mut scales, mut offset) = (base.ty.clone(), vec![base], Vec::new(), 0i64);
         while self.eat_operand_comma() {
             self.eat_word("inrange");
             let index = self.typed_operand()?;
             index.require_kind(index.ty.lane().is_int(), "an integer")?;
-            if index.ty.is_aggregate() {
+            if index.ty.is_aggregate() || index.ty.is_scalable() {
                 index.require_kind(ty.is_ptr() || same_lanes(&ty, &index.ty), "one lane per address")?;
                 ty = index.ty.with_lane(self.target.word());
             }
@@ -353,7 +371,7 @@ impl<'s> Parser<'s> {
 
     fn vector_operand(&mut self) -> Result<Operand<'s>> {
         let vector = self.typed_operand()?;
-        vector.require_kind(matches!(vector.ty, Type::Vector(_)), "a vector")?;
+        vector.require_kind(matches!(vector.ty, Type::Vector(_) | Type::Scalable(_)), "a vector")?;
         Ok(vector)
     }
 
@@ -379,7 +397,10 @@ impl<'s> Parser<'s> {
         let lanes: Vec<_> =
             (0..mask.ty.member_count() as usize).map(|lane| mask.lane_literal(lane).map(|lane| lane as u32)).collect();
         let in_range = lanes.iter().flatten().all(|&lane| u64::from(lane) < 2 * low.ty.member_count());
-        let valid = in_range && *mask.ty.lane() == Type::I32 && !matches!(mask.term, Term::Local(_));
+        let is_splat = mask.ty.is_scalable() && matches!(mask.term, Term::Zero | Term::Undef);
+        let valid = (if low.ty.is_scalable() { is_splat } else { in_range && !mask.ty.is_scalable() })
+            && *mask.ty.lane() == Type::I32
+            && !matches!(mask.term, Term::Local(_));
         mask.span.require(valid, "a shuffle mask is a constant vector of `i32` lane numbers")?;
         Ok(Operation {
             kind: Kind::Shuffle(lanes),

@@ -41,6 +41,7 @@ type Row = (&'static str, Treatment, &'static str);
 const KEYWORDS: &[Row] = &[
     ("signext, zeroext, byval, align, elementtype", Honoured, "how a value is passed, or where a function starts"),
     ("ccc, fastcc, coldcc", Honoured, "the C calling convention, which serves for all three"),
+    ("riscv_vector_cc", Honoured, "the vector calling convention"),
     ("memory, readnone, readonly, nounwind, noreturn, returns_twice, cold", Honoured, "what a call may do"),
     ("nobuiltin, strictfp, optsize, minsize", Honoured, "calls of the C library that stay calls"),
     ("ssp, sspstrong, sspreq, nossp", Honoured, "a stack canary, or none"),

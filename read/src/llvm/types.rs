@@ -6,15 +6,17 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use eggress_ir::limits::{INT_BITS, NESTING, TYPE_BYTES, TYPE_FIELDS, VALUE_MEMBERS};
+use eggress_ir::limits::{INT_BITS, NESTING, SCALABLE_LANES, TYPE_BYTES, TYPE_FIELDS, VALUE_MEMBERS};
 use eggress_ir::target::{Target, Xlen};
-use eggress_ir::{Diagnostic, Field, RecordSpec, Type};
+use eggress_ir::{Diagnostic, Field, RecordSpec, Scalable, Type};
 use hashbrown::HashMap;
 
 use super::lexer::{Name, Token};
 use super::parser::Parser;
 use crate::Result;
 use crate::span::Span;
+
+const TUPLE: &str = "riscv.vector.tuple";
 
 pub struct TypeSyntax<'s> {
     pub form: Form<'s>,
@@ -27,6 +29,8 @@ pub enum Form<'s> {
     Named(Name<'s>),
     Array(u64, Box<TypeSyntax<'s>>),
     Vector(u64, Box<TypeSyntax<'s>>),
+    /// Lanes, their type, and the fields of a tuple.
+    Scalable(u64, Box<TypeSyntax<'s>>, u8),
     Struct {
         fields: Vec<TypeSyntax<'s>>,
         packed: bool,
@@ -83,6 +87,8 @@ struct Extent {
 pub struct Types<'s> {
     /// Integers are aligned to at most 8 bytes, as on RV32.
     has_loose_integers: bool,
+    /// Some type so far is a scalable vector.
+    pub has_scalable: bool,
     named: HashMap<Name<'s>, Definition<'s>>,
     interned: HashMap<(Composite, Vec<Identity>), Type>,
     extents: HashMap<Identity, Extent>,
@@ -138,6 +144,20 @@ impl<'s> Types<'s> {
                 span.require(*len > 0 && !lane.is_aggregate(), "a vector has one or more scalar lanes")?;
                 let ty = Type::vector(lane, *len);
                 if *len > VALUE_MEMBERS || ty.bits().is_none() { Err(too_many_scalars(span)) } else { Ok(ty) }
+            }
+            Form::Scalable(lanes, lane, fields) => {
+                let element = self.resolve_at(lane, depth + 1)?.as_value();
+                span.require(
+                    *lanes > 0 && element.bits().is_some() && !element.is_aggregate(),
+                    "a vector has one or more scalar lanes",
+                )?;
+                if !matches!(element, Type::Int(1 | 8 | 16 | 32 | 64) | Type::F32 | Type::F64) {
+                    return Err(span.unsupported(format!("a scalable vector of `{}`", show(&element))));
+                }
+                let too_long = || span.limit(format!("this vector has more lanes than the limit of {SCALABLE_LANES}"));
+                let lanes = u32::try_from(*lanes).ok().filter(|&lanes| lanes <= SCALABLE_LANES).ok_or_else(too_long)?;
+                self.has_scalable = true;
+                Ok(Type::Scalable(Arc::new(Scalable { element, lanes, fields: *fields })))
             }
             Form::Array(len, element) => {
                 let element = self.resolve_at(element, depth + 1)?;
@@ -249,6 +269,10 @@ pub fn show(ty: &Type) -> String {
         Type::Int(bits) => format!("i{bits}"),
         Type::Float(float) => ["half", "float", "double", "fp128"][*float as usize].to_owned(),
         Type::Vector(lanes) => format!("<{} x {}>", lanes.len, inner(&lanes.element)),
+        Type::Scalable(vector) => {
+            let field = format!("<vscale x {} x {}>", vector.lanes, inner(&vector.element));
+            if vector.fields > 1 { format!("target(\"{TUPLE}\", {field}, {})", vector.fields) } else { field }
+        }
         Type::Array(items) => format!("[{} x {}]", items.len, inner(&items.element)),
         Type::Record(record) => {
             let fields: Vec<_> = record.spec.fields.iter().map(|field| inner(&field.ty)).collect();
@@ -312,7 +336,12 @@ impl<'s> Parser<'s> {
 
     pub fn object_type(&mut self) -> Result<Type> {
         let syntax = self.type_syntax()?;
-        self.types.resolve(&syntax)
+        let ty = self.types.resolve(&syntax)?;
+        if self.types.has_scalable && ty.holds_scalable() && !ty.is_scalable() {
+            let help = "clang 20 and later write tuples of vectors in a form that is supported";
+            return Err(syntax.span.unsupported("a struct of scalable vectors in memory").with_help(help));
+        }
+        Ok(ty)
     }
 
     pub fn value_type(&mut self) -> Result<Type> {
@@ -370,8 +399,8 @@ impl<'s> Parser<'s> {
                     self.expect(Token::CloseAngle)?;
                     Ok(Form::Struct { fields, packed: true })
                 } else if self.eat_word("vscale") {
-                    let help = "leave the vector extension out of `-march`";
-                    Err(self.since(start).unsupported("a scalable vector").with_help(help))
+                    self.expect_word("x")?;
+                    self.sequence(|lanes, lane| Form::Scalable(lanes, lane, 1), Token::CloseAngle)
                 } else {
                     self.sequence(Form::Vector, Token::CloseAngle)
                 }
@@ -379,12 +408,30 @@ impl<'s> Parser<'s> {
             _ => {
                 let form = simple_type(self.word, start, self.target.xlen()).ok_or_else(|| self.expected("a type"))?;
                 if self.eat_word("target") {
+                    if let Ok(tuple) = self.detour(self.span.start, |parser| parser.parenthesised(Self::tuple_type)) {
+                        self.skip_group(Token::OpenParen);
+                        return Ok(tuple);
+                    }
                     self.skip_group(Token::OpenParen);
                 } else {
                     self.advance();
                 }
                 Ok(form)
             }
+        }
+    }
+
+    /// What `target(...)` holds for a tuple of vectors.
+    fn tuple_type(&mut self) -> Result<Form<'s>> {
+        let (span, name) = (self.span, self.string()?);
+        self.expect(Token::Comma)?;
+        let field = self.type_syntax()?;
+        self.expect(Token::Comma)?;
+        match (field.form, self.number(Token::Integer)?) {
+            (Form::Scalable(lanes, lane, 1), fields @ 2..=8) if *name == *TUPLE.as_bytes() => {
+                Ok(Form::Scalable(lanes, lane, fields))
+            }
+            _ => Err(span.invalid("this is no tuple of vectors")),
         }
     }
 

@@ -55,7 +55,7 @@ pub fn argument_registers(target: Target, values: &[Typed]) -> Result<Vec<Reg>> 
         if class == Class::Float && target.abi.float().is_none() {
             return Err(typed.span.unsupported(format!("passing a `!riscv.freg` under `{}`", target.abi)));
         }
-        let count = &mut counts[class as usize];
+        let count = &mut counts[class.file()];
         let positional = (*count < 8).then(|| Reg::argument(class, *count));
         *count = count.saturating_add(1);
         let found = pinned.or(positional).filter(|&reg| target.caller_saved().contains(reg));

@@ -1,11 +1,25 @@
 //! Where the psABI's conventions put arguments and results.
 
-use eggress_ir::target::{Class, Reg, Target};
+use eggress_ir::target::{Class, Reg, RegSet, Target};
 use eggress_ir::typed::{Convention, Extension, Param, Place, Signature};
 use eggress_ir::{Language, Type};
 
+use crate::Error;
+
 const ARGUMENT_REGISTERS: u8 = 8;
 const RESULT_REGISTERS: usize = 2;
+/// v8 to v23.
+const VECTOR_ARGUMENTS: std::ops::Range<u8> = 8..24;
+
+/// The first mask goes in v0, and any other vector in the lowest free group.
+pub fn take_vector_register(taken: &mut RegSet, ty: &Type) -> Option<Reg> {
+    let class = ty.class()?;
+    let starts = VECTOR_ARGUMENTS.step_by(class.group()?.size().into());
+    let groups =
+        starts.filter(|start| start + class.units() <= VECTOR_ARGUMENTS.end).map(|start| Reg::new(class, start));
+    let mut choices = (*ty.lane() == Type::I1).then_some(Reg::V0).into_iter().chain(groups);
+    choices.find(|&reg| !taken.contains(reg)).inspect(|&reg| taken.insert(reg))
+}
 
 /// A part of a value that takes one register or one stack cell.
 #[derive(Clone, Debug)]
@@ -59,6 +73,14 @@ impl Classification {
         Self { params, result, lowered }
     }
 
+    /// Refuses a signature with a vector that has no register.
+    pub fn check(&self) -> Result<(), Error> {
+        if self.lowered.params.iter().all(|param| param.place.is_some()) {
+            return Ok(());
+        }
+        Err(Error::Unsupported("a `musttail` call with a vector for which v8 to v23 have no room".into()))
+    }
+
     /// The result's type, if the caller passes a buffer for it.
     pub fn buffer(&self) -> Option<&Type> {
         self.result.as_ref().filter(|(_, items)| items.iter().any(Item::is_indirect)).map(|(ty, _)| ty)
@@ -81,16 +103,19 @@ struct Assigner {
     ints: u8,
     floats: u8,
     stack: u32,
+    /// The vector registers that are taken.
+    vectors: RegSet,
 }
 
 impl Assigner {
     fn new(convention: Convention, target: Target) -> Self {
-        Self { target, word: target.xlen().bytes(), convention, ints: 0, floats: 0, stack: 0 }
+        Self { target, word: target.xlen().bytes(), convention, ints: 0, floats: 0, stack: 0, vectors: RegSet::EMPTY }
     }
 
     fn argument(&mut self, param: &Param, named: bool) -> Vec<Item> {
         let mut items = Vec::new();
         match self.convention {
+            _ if param.ty.is_scalable() => items.push(self.vector(&param.ty, named)),
             Convention::Llvm => self.flattened(0, &param.ty, param.extension, named, &mut items),
             Convention::Source if is_non_trivial(&param.ty) => {
                 items.push(self.reference(0, &param.ty, Mode::Reference))
@@ -105,6 +130,13 @@ impl Assigner {
             }
         }
         items
+    }
+
+    /// A vector that gets no register has no place: `vectors` has turned all that it could into references.
+    fn vector(&mut self, ty: &Type, named: bool) -> Item {
+        let reg = named.then(|| take_vector_register(&mut self.vectors, ty)).flatten();
+        let param = Param { place: reg.map(Place::Reg), ..ty.clone().into() };
+        Item { bit: 0, ty: ty.clone(), mode: Mode::Direct(Extension::None), param }
     }
 
     fn has_room(&self, fields: &[(u64, Type)]) -> bool {

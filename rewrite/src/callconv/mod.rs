@@ -3,7 +3,7 @@
 //! Parameters, calls and returns state their needs as `Slice`, `Assemble`, `Widen` and `Narrow` nodes. The splitting
 //! and the extension are then rewrites (`aggregates.rules` and `arguments.rules`), in the same saturation as promotion.
 
-mod classify;
+pub(crate) mod classify;
 
 use std::sync::Arc;
 
@@ -74,6 +74,9 @@ impl Lowering for CallConv<'_> {
     }
 
     fn inst(&mut self, body: &mut Body, inst: &Inst, args: &[Id], results: &[Type]) -> Result<Ids, Error> {
+        if body.block == ENTRY && inst.op.is_terminator() {
+            self.own.check()?;
+        }
         Ok(match &inst.op {
             Op::Call(call) => lower_call(body, WHOLE, call, args)?,
             Op::Invoke(call, landing) => {
@@ -111,6 +114,7 @@ pub fn lower_call(body: &mut Body, copies: Copies, call: &Call, args: &[Id]) -> 
 impl Site {
     fn new(body: &mut Body, copies: Copies, call: &Call, args: &[Id]) -> Result<Self, Error> {
         let class = Classification::new(&call.signature, body.target());
+        class.check()?;
         let mut lowered = vec![args[0]];
         lowered.extend(class.buffer().map(|ty| temporary(body, ty)));
         for (items, &arg) in class.params.iter().zip(&args[1..]) {

@@ -38,7 +38,8 @@ pub fn is_class(builder: &mut Builder, value: Value, mask: u64) -> Value {
     let starts = [0, 1, 1 << format.fraction_bits(), infinity, infinity + 1, format.quiet_nan(), sign];
     let chosen = |classes: [u32; 6]| classes.map(|class| mask >> class & 1 == 1);
     let mut sides = vec![(0, chosen(POSITIVE_CLASSES)), (sign, chosen(NEGATIVE_CLASSES))];
-    let (mut bits, ty) = (builder.integer_bits(value), Type::Int(format.bits()));
+    let ty = builder.ty(value).with_lane(Type::Int(format.bits()));
+    let mut bits = builder.bitcast(value, &ty);
     if sides[0].1 == sides[1].1 {
         let magnitude = builder.bit_pattern(&ty, sign - 1);
         bits = builder.calc(Calc::And, &[bits, magnitude]);
@@ -54,7 +55,7 @@ pub fn is_class(builder: &mut Builder, value: Value, mask: u64) -> Value {
             }
         }
     }
-    let mut found = builder.int(Type::I1, 0);
+    let mut found = builder.int(ty.with_lane(Type::I1), 0);
     for (first, last) in ranges {
         let (start, length) = (builder.bit_pattern(&ty, first), builder.bit_pattern(&ty, last - first));
         let offset = builder.calc(Calc::Sub, &[bits, start]);
@@ -93,7 +94,7 @@ fn power_of_two(format: Float, exponent: u32) -> u128 {
 /// Takes the rounding, and the same together with the conversion.
 pub fn round_to_int(builder: &mut Builder, value: Value, [round, convert]: [Calc; 2], bits: u32) -> Value {
     let target = builder.function.target;
-    let result = if target.holds(builder.ty(value)) && bits <= target.xlen().bits() {
+    let result = if builder.ty(value).is_float() && target.holds(builder.ty(value)) && bits <= target.xlen().bits() {
         builder.convert(convert, value, target.word())
     } else {
         let rounded = builder.calc(round, &[value]);

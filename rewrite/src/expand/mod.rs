@@ -36,6 +36,9 @@ pub fn run(header: &mut Header, function: &mut Function) -> Result<(), Error> {
     if sets_rounding && !function.target.has(Extension::F) {
         return Err(Error::Unsupported("setting the rounding mode without the F extension".into()));
     }
+    if let Some(inst) = function.insts().find(|inst| needs_each_lane(function, inst)) {
+        return Err(Error::Unsupported(format!("`{inst}` on a scalable vector")));
+    }
     contract::contract(function);
     let definitions = Definitions::new(function);
     let constants: Vec<_> = function.values.keys().map(|value| definitions.constant(value)).collect();
@@ -51,6 +54,31 @@ pub fn run(header: &mut Header, function: &mut Function) -> Result<(), Error> {
     };
     expand(function, |_, inst| inst.op.needs_expansion(), lower);
     Ok(())
+}
+
+/// Whether this could only be expanded one lane at a time, of a vector whose lanes are not counted.
+fn needs_each_lane(function: &Function, inst: &Inst) -> bool {
+    use Intrinsic::*;
+    let is_lanewise = matches!(
+        inst.op,
+        Op::Intrinsic(
+            SCmp | UCmp
+                | SShlSat
+                | UShlSat
+                | FMulAdd
+                | FMulContract
+                | FAddContract
+                | FSubContract
+                | FMinimum
+                | FMaximum
+                | FToSSat
+                | FToUSat
+                | LRound
+                | LRint
+                | IsClass
+        )
+    );
+    inst.op.needs_expansion() && !is_lanewise && inst.args.iter().any(|&arg| function.values[arg].is_scalable())
 }
 
 /// The results. `last` is the last operand, if that is a constant.

@@ -24,6 +24,13 @@ pub fn leaf_facts(op: &Op, ty: &Type) -> Facts {
         (&(Op::AtomicRmw { bits, .. } | Op::CompareExchange { bits, .. }), Some(_)) => {
             Facts::UNKNOWN.sign_extended(bits)
         }
+        // VLEN is a power of two from 128 to 65,536.
+        (Op::Rvv(rvv), Some(_)) if ty.is_int() => match rvv.row.name() {
+            "vlenb" => Facts::new(!0x3ff0, 0, 1).zero_extended(14),
+            "vmv.x.s" => Facts::UNKNOWN.sign_extended(rvv.sew.into()),
+            "vfirst.m" => Facts::UNKNOWN.sign_extended(17),
+            _ => Facts::UNKNOWN.zero_extended(17),
+        },
         _ => Facts::of_type(ty),
     }
 }

@@ -28,9 +28,10 @@ fn known_parts(graph: &mut Graph, id: Id) -> Option<Ids> {
 
 /// The registers of a scalar, in canonical form.
 pub fn parts(graph: &mut Graph, id: Id) -> Ids {
-    let count = graph.bits(id).div_ceil(graph.xlen());
-    known_parts(graph, id)
-        .unwrap_or_else(|| (0..count).map(|index| graph.add(Kind::Part(index), graph.word_type(), &[id])).collect())
+    known_parts(graph, id).unwrap_or_else(|| {
+        let count = graph.bits(id).div_ceil(graph.xlen());
+        (0..count).map(|index| graph.add(Kind::Part(index), graph.word_type(), &[id])).collect()
+    })
 }
 
 /// The registers of an integer, with the top one extended to a whole word.

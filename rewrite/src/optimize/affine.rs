@@ -16,6 +16,9 @@ use crate::flow::Flow;
 /// Longer sums are not worth following, and products of them would grow without bound.
 const MAX_TERMS: usize = 6;
 
+/// How many operations deep an invariant is searched for a constant.
+const MAX_SPREAD: u32 = 3;
+
 /// A sum of multiples of words that the loop does not change. Its numbers count only modulo the size of a word.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Linear {
@@ -156,6 +159,11 @@ impl<'a> Evolution<'a> {
         }
         // A constant that is added outside the loop can still become an offset inside it. A sum commutes with an
         // extension only if it does not wrap.
+        if let Some(linear) =
+            self.spread(value, MAX_SPREAD).filter(|linear| width == self.xlen() && linear.constant != 0)
+        {
+            return Some(linear);
+        }
         let (value, constant) = match self.calc(value) {
             Some((calc, &[inner, other]))
                 if (calc == Calc::Add && width == self.xlen()) || (calc == Calc::AddNsw && !unsigned) =>
@@ -170,6 +178,22 @@ impl<'a> Evolution<'a> {
             self.make(if unsigned { Calc::ZExt } else { Calc::SExt }, &[value])
         };
         Some(Linear { constant, ..Linear::of(wide) })
+    }
+
+    /// An invariant word as a sum, if it is a multiple of another with a constant added, perhaps added to a third. Rows
+    /// such as `a[i]` and `a[i + 1]` then differ by a constant.
+    fn spread(&self, value: Value, depth: u32) -> Option<Linear> {
+        let (calc, &[a, b]) = self.calc(value).filter(|_| depth > 0 && self.width(value) == Some(self.xlen()))? else {
+            return None;
+        };
+        let inner = |value| self.spread(value, depth - 1).unwrap_or_else(|| Linear::of(value));
+        match (calc.unflagged(), self.constant(b, false)) {
+            (Calc::Add, Some(constant)) => Some(Linear::of(a).plus(1, &Linear::constant(constant))),
+            (Calc::Add, None) => Some(inner(a).plus(1, &inner(b))),
+            (Calc::Mul, Some(factor)) => Some(Linear::default().plus(factor, &inner(a))),
+            (Calc::Shl, Some(amount @ 0..63)) => Some(Linear::default().plus(1 << amount, &inner(a))),
+            _ => None,
+        }
     }
 
     /// The form of a header parameter that every back edge advances alike.

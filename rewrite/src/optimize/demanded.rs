@@ -47,7 +47,7 @@ fn demanded_bits(function: &Function, definitions: &Definitions) -> SecondaryMap
     let arrivals = arrivals(function);
     let mut demanded = SecondaryMap::<Value, u64>::new();
     let mut work: Vec<(Value, u64)> = Vec::new();
-    for inst in function.insts().filter(|inst| !inst.op.is_pure()) {
+    for inst in function.insts().filter(|inst| !inst.op.is_pure() || matches!(inst.op, Op::Rvv(_))) {
         let stored = if let Op::StoreNarrow { bits, .. } = inst.op { mask(bits.into()) } else { u64::MAX };
         work.extend(
             inst.args.iter().enumerate().map(|(index, &arg)| (arg, if index == 1 { stored } else { u64::MAX })),

@@ -165,7 +165,13 @@ impl Writer<'_> {
         };
         operands.extend(uses);
         let kcfi = call.kcfi.filter(|_| callee.is_none());
-        let site = Imm::Call(Arc::new(CallSite { callee, returns_twice: call.returns_twice, landing, kcfi }));
+        let site = Imm::Call(Arc::new(CallSite {
+            callee,
+            returns_twice: call.returns_twice,
+            landing,
+            kcfi,
+            vector_cc: call.vector_cc,
+        }));
         self.push(Inst::new(opcode, operands, site).with_clobbers(if is_tail {
             RegSet::EMPTY
         } else {

@@ -52,6 +52,7 @@ impl Writer<'_> {
             Op::StackSave => self.plain(StackSave, effect, Imm::None),
             Op::StackRestore => self.plain(StackRestore, effect, Imm::None),
             Op::FrameAddress => self.plain(FrameAddress, effect, Imm::None),
+            Op::Rvv(rvv) => self.vector(rvv, &effect.args, &effect.results),
             Op::Trap => self.plain(Unimp, effect, Imm::None),
             Op::Jump => self.plain(J, effect, Imm::None),
             Op::Unreachable => self.plain(Unreachable, effect, Imm::None),

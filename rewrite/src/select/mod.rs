@@ -9,6 +9,7 @@ mod effect;
 mod halves;
 mod peephole;
 mod sink;
+mod vector;
 mod writer;
 
 use egg::Id;
@@ -75,7 +76,7 @@ fn cost(costs: CostModel, graph: &Graph, node: &Node) -> Option<f32> {
             costs.constant(sign_extend(bits, graph.xlen())).min(MAX_CONSTANT_STEPS as f32) * 0.9
         }
         Kind::Op(Op::Address(_) | Op::TlsIndex(_)) => 2.0,
-        Kind::Op(Op::SlotAddress(_)) => 1.0,
+        Kind::Op(Op::SlotAddress(_) | Op::Rvv(_)) => 1.0,
         Kind::Op(Op::Calc(Calc::DoubleLow | Calc::DoubleHigh | Calc::WordsToDouble)) => {
             costs.instruction(store) + costs.instruction(load)
         }

@@ -34,7 +34,7 @@ pub struct Writer<'g> {
 pub const SP: Operand = Operand::bare(Reg::SP, Role::Use);
 
 pub fn class_of(ty: &Type) -> Class {
-    if ty.is_float() { Class::Float } else { Class::Int }
+    ty.class().expect("a register holds each legal type")
 }
 
 pub fn write<'g>(body: &'g Body, schedule: &'g Schedule<'g>) -> Result<Function, Error> {
@@ -155,6 +155,7 @@ impl Writer<'_> {
             Kind::Op(Op::Calc(Calc::AssumeSExt | Calc::AssumeZExt)) => {
                 return self.values.define(id, self.values.get(args[0], self.block), self.block);
             }
+            &Kind::Op(Op::Rvv(rvv)) => return self.vector(rvv, args, &[id]),
             &Kind::Op(Op::Calc(calc)) => return self.pass_double(id, calc, args),
             &Kind::Op(Op::Const(bits)) if node.ty.is_float() => {
                 (if node.ty == Type::F32 { Opcode::Flw } else { Opcode::Fld }, vec![self.scratch()], Imm::Pool(bits))

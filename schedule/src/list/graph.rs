@@ -1,6 +1,7 @@
 //! The dependences among the instructions of a block.
 
 use eggress_ir::machine::{Imm, Inst, Operand, Origin};
+use eggress_ir::rvv::{Rvv, Trait};
 use eggress_ir::target::{Class, Core, Effect, Opcode, Syntax, Timing, Unit, constant_steps};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -41,6 +42,8 @@ pub struct Graph<'c> {
     accesses: Vec<(Index, Access)>,
     /// The position after the last barrier.
     region: Index,
+    /// Vector instructions keep their order, on which their registers and each `vsetvli` depend.
+    last_vector: Option<Index>,
 }
 
 /// Whether an instruction does more than its operands and its access say. Selects stay because a run of them with one
@@ -48,11 +51,26 @@ pub struct Graph<'c> {
 fn is_barrier(inst: &Inst) -> bool {
     let info = inst.opcode.info();
     let writes_bare = inst.operands.iter().any(|operand| operand.is_def() && operand.value.is_none());
+    if inst.opcode == Opcode::Vector {
+        return false;
+    }
     matches!(info.effect, Effect::Ordered | Effect::Terminator)
         || info.unit == Unit::Branch
         || !inst.clobbers.is_empty()
         || inst.origin == Origin::Frame
         || (inst.origin == Origin::Program && writes_bare)
+}
+
+/// A core states no timings for vectors. Each register of a group is taken to be one more scalar instruction.
+fn vector_timing(core: &Core, rvv: Rvv) -> Timing {
+    let unit = match () {
+        _ if rvv.row.is(Trait::Loads) => Unit::Load,
+        _ if rvv.row.is(Trait::Stores) => Unit::Store,
+        _ if rvv.row.info().sources.iter().chain(&rvv.row.info().result).any(|kind| kind.is_vector()) => Unit::Float,
+        _ => return core.timing(Unit::Alu),
+    };
+    let (scalar, registers) = (core.timing(unit), u32::from(rvv.fields) << rvv.lmul.max(0));
+    Timing { latency: scalar.latency + registers - 1, bypass: 0, reads_late: false, hold: registers, ..scalar }
 }
 
 fn lead(inst: &Inst) -> u32 {
@@ -73,13 +91,14 @@ impl<'c> Graph<'c> {
             readers: HashMap::new(),
             accesses: Vec::new(),
             region: 0,
+            last_vector: None,
         }
     }
 
     /// Adds the next instruction. One that is `fixed` is there for its timing alone.
     pub fn push(&mut self, inst: &Inst, fixed: bool, name: impl Fn(&Operand) -> Option<Name>) {
         let (index, info) = (self.nodes.len(), inst.opcode.info());
-        let timing = self.core.timing(info.unit);
+        let timing = inst.rvv().map_or(self.core.timing(info.unit), |rvv| vector_timing(self.core, rvv));
         // Most jumps go when the blocks are laid out.
         let is_code = info.length > 0 && inst.opcode != Opcode::J;
         let (mut inputs, mut before) = (SmallVec::new(), SmallVec::<[Index; 8]>::new());
@@ -87,12 +106,17 @@ impl<'c> Graph<'c> {
         for (position, operand) in uses() {
             let Some(&writer) = name(operand).and_then(|name| self.writers.get(&name)) else { continue };
             let is_address = info.syntax == Syntax::Memory && position == 1;
-            if let Some(source) = self.nodes[writer].timing.filter(|_| info.syntax != Syntax::Variadic) {
+            if let Some(source) =
+                self.nodes[writer].timing.filter(|_| info.syntax != Syntax::Variadic || inst.rvv().is_some())
+            {
                 let is_integer = info.uses.get(position.saturating_sub(info.defs.len())) == Some(&Class::Int);
                 let bypass = if timing.reads_late && is_integer && !is_address { source.bypass } else { 0 };
                 inputs.push((writer, source.latency - bypass));
             }
             before.push(writer);
+        }
+        if inst.opcode == Opcode::Vector {
+            before.extend(self.last_vector.replace(index));
         }
         let base = inst.operands.get(1).filter(|operand| !operand.is_def());
         let version = base.and_then(&name).and_then(|name| self.writers.get(&name).copied());

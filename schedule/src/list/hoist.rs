@@ -40,7 +40,7 @@ impl<N: Fn(&Operand) -> Option<Name>> Hoister<'_, N> {
         let hot = self.survey.layout.cfg.rpo().iter().filter(|&&block| self.survey.layout.weight[block] >= HOT / 4.0);
         let plan = |&block: &Block| {
             let mut room = limit;
-            live_out[block].iter().for_each(|&value| room[self.function.values[value] as usize] -= 1);
+            live_out[block].iter().for_each(|&value| room[self.function.values[value].file()] -= 1);
             self.above(block, room)
         };
         hot.filter_map(plan).collect()
@@ -59,7 +59,7 @@ impl<N: Fn(&Operand) -> Option<Name>> Hoister<'_, N> {
         for (position, inst) in below.iter().enumerate().take(HORIZON).take_while(|(_, inst)| inst.clobbers.is_empty())
         {
             let free = inst.defs().next().filter(|&value| !(self.is_bound)(value));
-            let room = free.map(|value| &mut room[self.function.values[value] as usize]).filter(|room| **room > 0);
+            let room = free.map(|value| &mut room[self.function.values[value].file()]).filter(|room| **room > 0);
             let can_move = is_movable(inst) && !inst.is_rematerialisable() && inst.cost() == 1;
             match room.filter(|_| can_move && !inst.uses().any(|input| staying.contains(&input))) {
                 Some(room) if positions.len() < MAX_HOISTED => {

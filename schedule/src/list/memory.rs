@@ -22,6 +22,8 @@ enum Kind {
     Plain,
     /// A spill or a save, whose cell the program cannot reach.
     Private,
+    /// Of any extent.
+    Vector,
 }
 
 pub struct Access {
@@ -36,6 +38,17 @@ pub struct Access {
 impl Access {
     /// `None` if the instruction touches no memory that can change. `version` is the last writer of its base register.
     pub fn of(inst: &Inst, version: Option<Index>) -> Option<Self> {
+        if inst.rvv().is_some() {
+            let unknown = Self {
+                kind: Kind::Vector,
+                stores: true,
+                aliasing: Aliasing::default(),
+                base: Base::Reg(Reg::ZERO, None),
+                offset: 0,
+                bytes: 0,
+            };
+            return crate::vectors::touches_memory(inst).then_some(unknown);
+        }
         let bytes = inst.opcode.access_bytes()?.into();
         let (base, offset) = match (&inst.imm, inst.operands.get(1)) {
             (&Imm::Slot(slot, offset), _) => (Base::Slot(slot), offset),
@@ -57,7 +70,7 @@ impl Access {
     /// Whether this access must stay after `other`.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let either = |kind| self.kind == kind || other.kind == kind;
-        if either(Kind::Observed) && !either(Kind::Private) {
+        if either(Kind::Vector) || (either(Kind::Observed) && !either(Kind::Private)) {
             return true;
         }
         if !self.stores && !other.stores {

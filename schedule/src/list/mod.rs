@@ -42,7 +42,7 @@ const MAX_SOLVED: usize = 8;
 const MAX_SOLVED_LENGTH: usize = 48;
 
 /// Names below this are registers.
-const FIRST_VALUE: Name = 64;
+const FIRST_VALUE: Name = Reg::COUNT as Name;
 
 struct Scheduler<'f> {
     function: &'f Function,
@@ -103,7 +103,10 @@ pub fn order_registers(function: &Function, cfg: &Cfg, frequency: &Frequencies, 
 /// How many values of each class may be live: in all, and without a save.
 fn limits(function: &Function, registers: RegSet) -> (Counts, Counts) {
     let registers = registers & function.target.allocatable();
-    let count = |set: RegSet| std::array::from_fn(|class| (set & RegSet::of_class(Class::ALL[class])).len() as i32);
+    let count = |set: RegSet| {
+        [set & RegSet::of_class(Class::Int), set & RegSet::of_class(Class::Float), RegSet::VECTORS]
+            .map(|file| file.len() as i32)
+    };
     // One register is left over, for the allocator's own copies and constants.
     let all: Counts = count(registers).map(|count| count - 1);
     let unsaved: Counts = count((registers & function.target.caller_saved()) - RegSet::of(Reg::RA));

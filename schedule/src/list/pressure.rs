@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 
 use super::graph::Index;
 
-/// A count for each register class.
-pub type Counts = [i32; Class::ALL.len()];
+/// A count for each register file.
+pub type Counts = [i32; Class::FILES];
 
 pub struct Range {
     pub class: usize,
@@ -37,7 +37,7 @@ impl Demand {
     /// The block's instructions have the positions from `first` on. `live_out` holds what outlives the last of them.
     pub fn new(function: &Function, insts: &[Inst], first: Index, live_out: &[Value], limit: Counts) -> Self {
         let end = first + insts.len();
-        let class = |value: Value| function.values[value] as usize;
+        let class = |value: Value| function.values[value].file();
         let (mut uses, mut defs) = (vec![SmallVec::new(); end], vec![Counts::default(); end]);
         let (mut ranges, mut numbers) = (Vec::<Range>::new(), HashMap::<Value, usize>::new());
         let (mut room, mut now) = (vec![Counts::default(); end], limit);

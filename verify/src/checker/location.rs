@@ -11,7 +11,7 @@ use eggress_ir::target::{Class, Extension, Reg, RegSet, Target};
 pub struct Location(u32);
 entity_impl!(Location);
 
-const REGISTERS: usize = 64;
+const REGISTERS: usize = Reg::COUNT;
 
 impl Location {
     /// The lower half of the cell with this number.

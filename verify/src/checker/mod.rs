@@ -10,7 +10,7 @@
 //! 4. [`flow`] puts the registers and cells into SSA form, and shows that each expectation holds on every path.
 //!
 //! It believes each call's clobber set, which [`calls`] checks for a whole module. [`probes`] checks the
-//! functions that ask for stack probes.
+//! functions that ask for stack probes, and [`vector`] the allocation of the vector file.
 
 mod address;
 mod calls;
@@ -24,6 +24,7 @@ mod order;
 mod probes;
 mod program;
 mod steps;
+mod vector;
 
 use eggress_ir::machine::Function;
 use eggress_ir::target::{Isa, Opcode, Reg};
@@ -33,6 +34,7 @@ pub use calls::{HiddenClobber, check_calls};
 use dominance::Graph;
 pub use order::{check_hoist, check_order};
 pub use probes::check_probes;
+pub use vector::check_vectors;
 
 /// A fault, and the instruction of the checked function at which it shows.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -100,6 +102,9 @@ pub enum Fault {
     /// What is computed again is not this value's definition.
     #[error("this is not the definition of {0}")]
     Rematerialisation(Value),
+    /// `vl`, `vtype` or `vxrm` is stale.
+    #[error("{0} is not as the instruction needs it on some path")]
+    Control(&'static str),
     /// The stack pointer breaks this rule.
     #[error("the stack pointer {0}")]
     StackPointer(&'static str),

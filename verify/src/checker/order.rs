@@ -2,13 +2,15 @@
 
 use eggress_ir::Block;
 use eggress_ir::machine::{Function, Hoist, Imm, Inst, Operand, Order, Origin};
+use eggress_ir::rvv::Trait;
 use eggress_ir::target::{Effect, Opcode, Reg};
 
 use super::{Fault, Site, Violation};
 
 /// The index of a violation is that of an instruction before it moves.
 pub fn check_order(function: &Function, order: &Order) -> Result<(), Violation> {
-    order.blocks().try_for_each(|(block, positions)| check_block(function, block, positions))
+    let has_vector_values = function.values.values().any(|class| class.group().is_some());
+    order.blocks().try_for_each(|(block, positions)| check_block(function, block, positions, has_vector_values))
 }
 
 /// Checks that instructions of a function before allocation may run on every path out of the block above theirs.
@@ -40,7 +42,7 @@ pub fn check_hoist(function: &Function, Hoist { from, to, positions }: &Hoist) -
     Ok(())
 }
 
-fn check_block(function: &Function, block: Block, positions: &[u32]) -> Result<(), Violation> {
+fn check_block(function: &Function, block: Block, positions: &[u32], has_vector_values: bool) -> Result<(), Violation> {
     let fail = |index: u32, fault| Err(Site { block, index }.violation(fault));
     let insts = function.blocks.get(block).map_or(&[][..], |data| &data.insts);
     let mut sorted = positions.to_vec();
@@ -55,7 +57,7 @@ fn check_block(function: &Function, block: Block, positions: &[u32]) -> Result<(
         unseen = unseen.max(moved + 1);
         passed.retain(|&other| other != moved);
         for &other in passed.iter().take_while(|&&other| other < moved) {
-            if let Some(reason) = conflict(&insts[other as usize..=moved as usize]) {
+            if let Some(reason) = conflict(&insts[other as usize..=moved as usize], has_vector_values) {
                 return fail(moved, Fault::Passes { other: other as usize, reason });
             }
         }
@@ -72,9 +74,16 @@ fn is_same(a: &Operand, b: &Operand) -> bool {
 }
 
 /// Why the last of these instructions may not run before the first.
-fn conflict(stretch: &[Inst]) -> Option<&'static str> {
+fn conflict(stretch: &[Inst], has_vector_values: bool) -> Option<&'static str> {
     let [first, between @ .., last] = stretch else { return None };
-    let effect = |inst: &Inst| inst.opcode.info().effect;
+    let effect = |inst: &Inst| match inst.rvv() {
+        Some(rvv) if rvv.row.is(Trait::Loads) || rvv.row.is(Trait::Stores) => Effect::Store,
+        Some(_) => Effect::Pure,
+        None => inst.opcode.info().effect,
+    };
+    if first.rvv().is_some() && last.rvv().is_some() && !has_vector_values {
+        return Some("they share `vl` and the vector registers");
+    }
     let either = |test: &dyn Fn(&Inst) -> bool| test(first) || test(last);
     // Calls, fences, atomic operations and assembly, which alone read or set the floating-point environment.
     if either(&|inst| matches!(effect(inst), Effect::Ordered | Effect::Terminator) || !inst.clobbers.is_empty()) {
@@ -90,6 +99,9 @@ fn conflict(stretch: &[Inst]) -> Option<&'static str> {
     }
     if either(&|inst| effect(inst) == Effect::Pure || matches!(inst.imm, Imm::Pool(_))) {
         return None;
+    }
+    if either(&|inst| inst.rvv().is_some()) {
+        return Some("a vector access may reach anywhere");
     }
     let is_cell = |inst: &Inst| matches!(inst.origin, Origin::Spill | Origin::Reload | Origin::Save | Origin::Restore);
     if !either(&is_cell) && either(&|inst| inst.plain.is_none()) {

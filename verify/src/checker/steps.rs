@@ -131,8 +131,9 @@ impl Reader<'_> {
                 return Err(Fault::Changed("the block does not end at its terminator"));
             }
             constraints::check(function, inst)?;
-            let is_added =
-                inst.origin != Origin::Program && inst.operands.iter().all(|operand| operand.value.is_none());
+            let is_added = inst.origin != Origin::Program
+                && inst.opcode != Opcode::Vector
+                && inst.operands.iter().all(|operand| operand.value.is_none());
             if is_added {
                 self.added(inst, &registers)?;
             } else {

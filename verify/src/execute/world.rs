@@ -45,6 +45,9 @@ const CODE_ALIGNMENT: u64 = 16;
 
 impl<'m> World<'m> {
     pub fn new(module: &'m Module, junk: Junk, steps: u64) -> Result<Self, Stop> {
+        if module.functions.iter().any(uses_vectors) {
+            return Err(Stop::Unsupported("the vector extension".into()));
+        }
         let mut world = Self {
             target: module.target,
             memory: Memory::new(module.target.xlen(), junk),
@@ -213,5 +216,22 @@ fn holds_data_member(ty: &Type) -> bool {
         Type::Array(items) => holds_data_member(&items.element),
         Type::Record(record) => record.spec.fields.iter().any(|field| holds_data_member(&field.ty)),
         _ => matches!(ty, Type::DataMember(_)),
+    }
+}
+
+fn uses_vectors(function: &eggress_ir::Function) -> bool {
+    use eggress_ir::typed::Op;
+    match &function.body {
+        eggress_ir::Body::Typed(body) => {
+            body.values.values().any(eggress_ir::Type::holds_scalable)
+                || body.insts().any(|inst| matches!(inst.op, Op::Vector(_) | Op::Rvv(_)))
+        }
+        eggress_ir::Body::Machine(body) => {
+            let is_vector = |reg: eggress_ir::target::Reg| reg.class().group().is_some();
+            body.values.values().any(|class| class.group().is_some())
+                || body.insts().any(|inst| {
+                    inst.rvv().is_some() || inst.operands.iter().filter_map(|operand| operand.reg).any(is_vector)
+                })
+        }
     }
 }

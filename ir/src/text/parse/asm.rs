@@ -1,7 +1,9 @@
-//! Inline assembly and landing pads, which typed and machine instructions write alike.
+//! Inline assembly, landing pads and vector instructions, which typed and machine instructions write alike.
 
 use super::lexer::Kind;
 use super::{Parser, Result};
+use crate::Diagnostic;
+use crate::rvv::{Row, Rvv};
 use crate::target::{Class, Reg};
 use crate::{AsmInput, AsmOutput, AsmPiece, Clause, InlineAsm, Landing};
 
@@ -53,7 +55,20 @@ impl Parser<'_> {
     }
 
     pub(super) fn class(&mut self) -> Result<Class> {
-        self.one_of("`int`, `float` or a register", Class::from_name)
+        self.one_of("`int`, `float`, a group such as `m2`, or a register", Class::from_name)
+    }
+
+    /// A vector instruction with its properties, and any comma after it.
+    pub(super) fn rvv(&mut self) -> Result<Rvv> {
+        let mut rvv = Rvv::new(self.one_of("a vector instruction", Row::from_name)?, 8, 8);
+        self.list("()", |p| {
+            let (span, word) = (p.span(), p.take(Kind::Word, "a property, such as `e32`")?);
+            let number = (p.text() == "(").then(|| p.parenthesised(Self::integer)).transpose()?;
+            let unknown = || Diagnostic::invalid(p.since(&span), "a vector instruction has no such property");
+            rvv.with_property(word, number).map(|changed| rvv = changed).ok_or_else(unknown)
+        })?;
+        self.eat(",");
+        Ok(rvv)
     }
 
     pub(super) fn landing(&mut self) -> Result<Landing> {

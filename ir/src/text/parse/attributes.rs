@@ -10,6 +10,7 @@ impl Parser<'_> {
         attributes.no_jump_tables |= self.flag("no_jump_tables");
         attributes.no_unwind_table |= self.flag("no_unwind_table");
         attributes.no_relax |= self.flag("no_relax");
+        attributes.vector_cc |= self.flag("vector_cc");
         let which = |p: &mut Self| p.one_of("`all`, `non_leaf` or `reserved`", FramePointer::from_name);
         self.set(&mut attributes.frame_pointer, "frame_pointer", which)?;
         self.set(&mut attributes.probe_interval, "probe", Self::size)?;

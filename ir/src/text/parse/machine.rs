@@ -161,6 +161,7 @@ impl<'s> BodyParser<'s> {
         let imm = match opcode {
             Opcode::Call | Opcode::Tail | Opcode::Invoke => Imm::Call(Arc::default()),
             Opcode::Moves => Imm::Moves(Vec::new()),
+            Opcode::Vector => Imm::Vector(p.rvv()?),
             _ => Imm::None,
         };
         let (mut inst, mut targets) = (Inst::new(opcode, defs, imm), Vec::new());
@@ -185,20 +186,20 @@ impl<'s> BodyParser<'s> {
         if inst.imm == Imm::None && opcode.info().syntax == Syntax::Memory {
             inst.imm = Imm::Int(0);
         }
-        self.infer_floats(&inst);
+        self.infer_classes(&inst);
         let edge = |Target { block, args, weight, .. }| Edge { target: block, args, weight };
         Ok((inst, targets.into_iter().map(edge).collect()))
     }
 
-    /// The table or a fixed register can show that a definition is a float.
-    fn infer_floats(&mut self, inst: &Inst) {
+    /// The table or a fixed register can show that a definition is no integer.
+    fn infer_classes(&mut self, inst: &Inst) {
         for (index, operand) in inst.operands.iter().enumerate().filter(|(_, operand)| operand.is_def()) {
             let class = match operand.constraint {
                 Constraint::Fixed(reg) => Some(reg.class()),
                 _ => inst.opcode.info().defs.get(index).copied(),
             };
-            if let (Some(value), Some(Class::Float)) = (operand.value, class) {
-                self.function.values[value] = Class::Float;
+            if let (Some(value), Some(class)) = (operand.value, class.filter(|&class| class != Class::Int)) {
+                self.function.values[value] = class;
             }
         }
     }
@@ -269,6 +270,8 @@ fn at_operand(p: &Parser) -> bool {
 fn call_item(p: &mut Parser, site: &mut CallSite) -> Result {
     if p.eat("returns_twice") {
         site.returns_twice = true;
+    } else if p.eat("vector_cc") {
+        site.vector_cc = true;
     } else if let Some(hash) = p.attribute("kcfi", Parser::integer)? {
         site.kcfi = Some(hash);
     } else if p.text() == "landing" {

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::lexer::Kind;
 use super::{Parser, Result, Span};
-use crate::{Diagnostic, Field, Float, Language, RecordSpec, Type, limits};
+use crate::{Diagnostic, Field, Float, Language, RecordSpec, Scalable, Type, limits};
 
 /// A type with what the text says besides, and the measures that [`limits`] bound.
 pub struct Written<'s> {
@@ -148,6 +148,9 @@ impl<'s> Parser<'s> {
     fn vector(&mut self) -> Result<Written<'s>> {
         let start = self.span();
         self.expect("<")?;
+        if self.eat("vscale") {
+            return self.scalable(start);
+        }
         let len: u64 = self.integer()?;
         self.expect("x")?;
         let lane = self.scalar()?.as_value();
@@ -157,6 +160,23 @@ impl<'s> Parser<'s> {
         };
         within(len.saturating_mul(bits.into()), u32::MAX.into(), "bits", self.since(&start))?;
         Ok(Written::new(Type::vector(lane.clone(), len), vec![Rc::new(Written::new(lane, Vec::new()))]))
+    }
+
+    /// What follows `<vscale`.
+    fn scalable(&mut self, start: Span) -> Result<Written<'s>> {
+        self.expect("x")?;
+        let lanes: u32 = self.integer()?;
+        self.expect("x")?;
+        let (element, fields) = (self.scalar()?.as_value(), self.attribute("fields", Self::integer)?.unwrap_or(1));
+        self.expect(">")?;
+        if element.bits().is_none() || lanes == 0 || !(1..=8).contains(&fields) {
+            return Err(Diagnostic::invalid(
+                self.since(&start),
+                "a vector has integer or float lanes, in 1 to 8 fields",
+            ));
+        }
+        within(lanes, limits::SCALABLE_LANES, "lanes", self.since(&start))?;
+        Ok(Written::new(Type::Scalable(Scalable { element, lanes, fields }.into()), Vec::new()))
     }
 
     fn record(&mut self) -> Result<Written<'s>> {

@@ -64,7 +64,8 @@ fn undefined_floats(function: &Function) -> impl Iterator<Item = Value> {
 }
 
 fn definition(value: Value, function: &Function) -> String {
-    if function.values.get(value) == Some(&Class::Float) { format!("{value}:float") } else { value.to_string() }
+    let class = function.values.get(value).filter(|&&class| class != Class::Int);
+    class.map_or_else(|| value.to_string(), |class| format!("{value}:{class}"))
 }
 
 /// `leading` says that the operand stands left of `=`, where it is plain that it is a definition.
@@ -78,7 +79,7 @@ fn operand(operand: &Operand, leading: bool, function: &Function) -> String {
         (Some(value), Some(reg)) => format!("{value}:{reg}"),
         (Some(value), None) if operand.is_def() => definition(value, function),
         (Some(value), None) => value.to_string(),
-        (None, reg) => reg.map_or("?", |reg| reg.name()).into(),
+        (None, reg) => reg.map_or("?".into(), |reg| reg.to_string()),
     };
     let constraint = match operand.constraint {
         Constraint::Any => String::new(),
@@ -107,10 +108,12 @@ fn inst(inst: &Inst, targets: &[Edge], function: &Function) -> String {
         Imm::Call(site) => {
             items.splice(..0, site.callee.as_ref().map(symbol));
             items.extend(site.returns_twice.then(|| "returns_twice".into()));
+            items.extend(site.vector_cc.then(|| "vector_cc".into()));
             items.extend(site.kcfi.map(|hash| format!("kcfi({hash})")));
             items.extend(site.landing.as_deref().map(landing));
         }
         Imm::Asm(asm) => items.insert(0, inline_asm(asm, function.target)),
+        Imm::Vector(rvv) => items.insert(0, rvv.to_string()),
         Imm::Moves(moves) => items.extend(moves.iter().map(|item| one_move(item, function))),
     }
     items.extend(edges(targets, super::table_cases(table)));

@@ -149,6 +149,7 @@ fn code_attributes(attributes: &Attributes) -> String {
         + &flag(attributes.no_implicit_float, "no_implicit_float")
         + &flag(attributes.no_unwind_table, "no_unwind_table")
         + &flag(attributes.no_relax, "no_relax")
+        + &flag(attributes.vector_cc, "vector_cc")
         + &attribute("frame_pointer", attributes.frame_pointer)
         + &attribute("probe", attributes.probe_interval)
         + &attribute("protector", attributes.protector.as_ref().map(protector))

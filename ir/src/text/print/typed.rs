@@ -87,7 +87,7 @@ impl<'a> Printer<'a> {
 
     fn call(&self, call: &Call, callee: &[Value], args: &[Value]) -> String {
         format!(
-            "{}{}{}{}{}{}{}{}",
+            "{}{}{}{}{}{}{}{}{}",
             list(callee),
             self.bound_signature(&call.signature, args.iter().map(Value::to_string)),
             flag(call.tail != Tail::No, call.tail),
@@ -95,6 +95,7 @@ impl<'a> Printer<'a> {
             flag(call.returns_twice, "returns_twice"),
             flag(call.cold, "cold"),
             flag(call.throws, "throws"),
+            flag(call.vector_cc, "vector_cc"),
             attribute("kcfi", call.kcfi)
         )
     }
@@ -139,6 +140,7 @@ impl<'a> Printer<'a> {
             Op::Address(name) | Op::TlsIndex(name) | Op::Label(name) => items.push(symbol(name)),
             Op::SlotAddress(slot) | Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => items.push(slot.to_string()),
             Op::Extract(index) | Op::Insert(index) | Op::Limb(index) => items.insert(callee.len(), index.to_string()),
+            Op::Rvv(rvv) => items.insert(0, rvv.to_string()),
             Op::Fence(ordering) => items.push(ordering.to_string()),
             Op::Call(call) | Op::CallMethod(call) => items = vec![self.call(call, callee, args)],
             Op::Invoke(call, pad) => items = vec![format!("{} {}", self.call(call, callee, args), landing(pad))],
@@ -180,6 +182,8 @@ fn name(op: &Op) -> String {
         Op::AtomicRmw { op, .. } => return format!("atomic_{op}"),
         Op::Strict(op) => return format!("strict {}", name(op)),
         Op::Intrinsic(intrinsic) => intrinsic.name(),
+        Op::Vector(op) => op.name(),
+        Op::Rvv(_) => "rvv",
         Op::Const(_) => "const",
         Op::Zero => "zero",
         Op::Undef => "undef",

@@ -42,6 +42,10 @@ impl Types {
             Type::Float(float) => float.to_string(),
             Type::Ptr(_) => "ptr".into(),
             Type::Vector(lanes) => format!("<{} x {}>", lanes.len, self.show(&lanes.element)),
+            Type::Scalable(vector) => {
+                let fields = attribute("fields", (vector.fields > 1).then_some(vector.fields));
+                format!("<vscale x {} x {}{fields}>", vector.lanes, self.show(&vector.element))
+            }
             Type::Array(items) => format!("[{} x {}]", items.len, self.show(&items.element)),
             Type::Record(record) => self.record(record),
             Type::Complex(float) => format!("complex({float})"),

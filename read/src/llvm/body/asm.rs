@@ -83,12 +83,17 @@ impl Statement {
 fn register_types(ty: &Type, class: Class, fixed: bool, target: Target, span: Span) -> Result<Vec<Type>> {
     let xlen = target.xlen().bits();
     match (class, ty.bits()) {
+        (Class::Vector(_), _) if ty.class() == Some(class) => Ok(vec![ty.clone()]),
         (Class::Float, Some(16)) if target.has(Extension::Zfhmin) => Ok(vec![Type::F32]),
         (Class::Float, Some(32)) if target.holds(&Type::F32) => Ok(vec![Type::F32]),
         (Class::Float, Some(64)) if target.holds(&Type::F64) => Ok(vec![Type::F64]),
         (Class::Int, Some(bits)) if bits <= xlen || !fixed => Ok(vec![target.word(); bits.div_ceil(xlen) as usize]),
         _ => Err(span.unsupported(format!("an operand of type `{}` in this register class", show(ty)))),
     }
+}
+
+fn is_reserved(register: &Reg) -> bool {
+    !(RegSet::ALLOCATABLE | RegSet::VECTORS).contains(*register)
 }
 
 fn unmet(constraint: &Constraint, span: Span) -> Diagnostic {
@@ -121,6 +126,9 @@ impl<'s> Translator<'_, 's> {
         self.parser.expect_word("to")?;
         let (next, labels) = (self.target()?, self.target_list()?);
         let statement = self.statement(syntax, &site, &labels)?;
+        if statement.output_types.iter().any(Type::is_scalable) {
+            return Err(site.span.unsupported("an `asm goto` with a vector output"));
+        }
         let slot = site.result.as_ref().map(|ty| self.slot(ty.size(), ty.align()));
         let block = self.out.block;
         let mut edges = Vec::new();
@@ -176,7 +184,9 @@ impl<'s> Translator<'_, 's> {
         }
         // A register that is both an operand and a clobber is an operand, as in LLVM.
         let fixed_outputs: RegSet = statement.asm.outputs.iter().filter_map(|output| output.fixed).collect();
-        statement.asm.clobbers = (clobbers & self.out.function.target.registers()) - fixed_outputs;
+        let target = self.out.function.target;
+        let vectors = if target.has_vectors() { RegSet::VECTORS } else { RegSet::EMPTY };
+        statement.asm.clobbers = (clobbers & (target.registers() | vectors)) - fixed_outputs;
         let filled = statement.fill_template(&syntax.template, &printed);
         filled.map_err(|escape| site.span.unsupported(format!("`{escape}` in this template")))?;
         Ok(statement)
@@ -232,7 +242,7 @@ impl<'s> Translator<'_, 's> {
             _ => {}
         }
         let value = self.value(operand)?;
-        if constraint.allows("moA") && !constraint.allows("rf") {
+        if constraint.allows("moA") && !constraint.allows("rf") && !operand.ty.is_scalable() {
             let address = self.out.spill(value);
             return Ok(Printed::Memory(statement.input(AsmInput::Any(Class::Int), address)));
         }
@@ -263,11 +273,10 @@ impl<'s> Translator<'_, 's> {
             }
             return Ok(Printed::Input(first));
         }
-        let (class, fixed) = constraint
-            .register(self.out.function.target.holds(&ty) && ty.is_float())
-            .ok_or_else(|| unmet(constraint, span))?;
+        let (class, fixed) =
+            constraint.register(&ty, self.out.function.target).ok_or_else(|| unmet(constraint, span))?;
         let types = register_types(&ty, class, fixed.is_some(), self.out.function.target, span)?;
-        let reserved = fixed.filter(|&register| !RegSet::ALLOCATABLE.contains(register));
+        let reserved = fixed.filter(is_reserved);
         for part in self.split_into(value, &types) {
             statement.input(fixed.filter(|_| reserved.is_none()).map_or(AsmInput::Any(class), AsmInput::Fixed), part);
         }
@@ -277,7 +286,7 @@ impl<'s> Translator<'_, 's> {
 
     /// The contents of the registers that hold a value.
     fn split_into(&mut self, value: Value, types: &[Type]) -> Vec<Value> {
-        if !types[0].is_float() {
+        if types[0].is_int() {
             return self.out.split_into_words(value);
         }
         if self.ty(value) == types[0] {
@@ -321,12 +330,11 @@ fn add_output(
     target: Target,
     span: Span,
 ) -> Result<Printed> {
-    let (class, fixed) =
-        constraint.register(target.holds(ty) && ty.is_float()).ok_or_else(|| unmet(constraint, span))?;
+    let (class, fixed) = constraint.register(ty, target).ok_or_else(|| unmet(constraint, span))?;
     let types = register_types(ty, class, fixed.is_some(), target, span)?;
     let registers = statement.asm.outputs.len()..statement.asm.outputs.len() + types.len();
     span.require(registers.end <= MAX_OUTPUTS, "these outputs need more registers than there are")?;
-    let reserved = fixed.filter(|&register| !RegSet::ALLOCATABLE.contains(register));
+    let reserved = fixed.filter(is_reserved);
     let output = AsmOutput { class, fixed: fixed.filter(|_| reserved.is_none()), early: constraint.early };
     let taken = fixed.is_some() && statement.asm.outputs.iter().any(|other| other.fixed == fixed);
     span.require(!taken, "two outputs name the same register")?;

@@ -1,7 +1,7 @@
 //! The text of inline assembly: its constraint string, and its template with the operands filled in.
 
-use eggress_ir::target::{Class, Reg, RegSet};
-use eggress_ir::{AsmPiece, Symbol};
+use eggress_ir::target::{Class, Reg, RegSet, Target};
+use eggress_ir::{AsmPiece, Symbol, Type};
 
 /// One entry of a constraint string, other than a clobber.
 pub struct Constraint<'c> {
@@ -25,10 +25,22 @@ impl Constraint<'_> {
     }
 
     /// The register file, and the register if only one will do.
-    pub fn register(&self, float: bool) -> Option<(Class, Option<Reg>)> {
-        if let Some(name) = braced(self.codes) {
-            return Reg::from_name(name).map(|register| (register.class(), Some(register)));
+    pub fn register(&self, ty: &Type, target: Target) -> Option<(Class, Option<Reg>)> {
+        let named = braced(self.codes).and_then(Reg::from_name);
+        if ty.is_scalable() {
+            let class = ty.class()?;
+            let first = match self.codes {
+                "^vr" | "^vd" => return Some((class, None)),
+                "^vm" => 0,
+                _ => named.filter(|&register| RegSet::VECTORS.contains(register))?.number(),
+            };
+            let fits = first.is_multiple_of(class.group()?.size()) && first + class.units() <= 32;
+            return fits.then(|| (class, Some(Reg::new(class, first))));
         }
+        if braced(self.codes).is_some() {
+            return named.map(|register| (register.class(), Some(register)));
+        }
+        let float = target.holds(ty) && ty.is_float();
         match (self.allows("rXp"), self.allows("f")) {
             (false, false) => None,
             (true, either) if !(either && float) => Some((Class::Int, None)),
@@ -58,7 +70,7 @@ pub fn parse_constraints(text: &str) -> (Vec<Constraint<'_>>, RegSet) {
         let has = |modifier| first[..first.len() - codes.len()].contains(modifier);
         Constraint { output: has('='), early: has('&'), indirect: has('*'), label: has('!'), codes }
     });
-    (operands.collect(), clobbers & RegSet::ALLOCATABLE)
+    (operands.collect(), clobbers & (RegSet::ALLOCATABLE | RegSet::VECTORS))
 }
 
 /// What an operand has become. The numbers count the statement's register outputs or inputs.

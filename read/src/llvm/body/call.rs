@@ -53,7 +53,10 @@ pub struct Argument<'s> {
 fn intrinsic_name(name: &[u8]) -> Option<String> {
     let names_type = |part: &str| {
         let after = |prefix: &&str| part.strip_prefix(*prefix).is_some_and(|rest| rest.starts_with(char::is_numeric));
-        ["i", "f", "p", "v", "a", "bf", "nxv"].iter().any(after) || part.starts_with("sl_") || part.starts_with("s_")
+        ["i", "f", "p", "v", "a", "bf", "nxv"].iter().any(after)
+            || part.starts_with("sl_")
+            || part.starts_with("s_")
+            || part == "triscv"
     };
     let name = String::from_utf8_lossy(name.strip_prefix(b"llvm.")?);
     Some(name.split('.').take_while(|part| !names_type(part)).collect::<Vec<_>>().join("."))
@@ -229,9 +232,14 @@ impl<'a, 's> Translator<'a, 's> {
         let mut attributes = site.attributes.clone();
         declared.inspect(|declared| attributes.merge(&declared.attributes));
         let returns_twice = attributes.returns_twice || name.is_some_and(returns_twice);
+        // Its callee might change the registers that this function must keep.
+        let must_return = super::keeps_vectors(self.prototype, &self.out.function.signature);
+        if must_return && tail == Tail::Must {
+            return Err(site.span.unsupported("a `musttail` call from a function with the vector convention"));
+        }
         let call = Call {
             signature: Signature { params, results, named: site.named, convention: Convention::Llvm },
-            tail: if returns_twice { Tail::No } else { tail },
+            tail: if returns_twice || must_return { Tail::No } else { tail },
             effects: attributes.effects,
             returns_twice,
             cold: attributes.cold,
@@ -239,6 +247,7 @@ impl<'a, 's> Translator<'a, 's> {
                 && !attributes.no_unwind
                 && self.prototype.attributes.protection != Protection::None,
             kcfi: site.kcfi,
+            vector_cc: site.result_attributes.vector_cc,
         };
         Ok((Arc::new(call), args))
     }

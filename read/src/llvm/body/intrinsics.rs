@@ -39,16 +39,22 @@ impl<'s> Translator<'_, 's> {
         }
         let value = match name.strip_prefix("experimental.constrained.") {
             Some(operation) => Some(self.constrained(operation, site)?),
+            None if let Some(name) = name.strip_prefix("riscv.").filter(|name| name.starts_with(['v', 't'])) => {
+                self.rvv(name, site)?
+            }
+            None if super::vector::concerns(name, site) => self.vector_intrinsic(name, site)?,
             None => self.translate(self.checked_intrinsic(name, site)?, site)?,
         };
         let as_declared = value.map(|value| self.ty(value)) == site.result.as_ref().map(Type::as_value);
         if as_declared { Ok(value) } else { Err(wrong_types(site)) }
     }
 
+    pub fn unknown_intrinsic(&self, site: &CallSite<'s>) -> Diagnostic {
+        site.span.unsupported(format!("the intrinsic `{}`", String::from_utf8_lossy(self.parser.slice(site.span))))
+    }
+
     pub fn checked_intrinsic(&self, name: &str, site: &CallSite<'s>) -> Result<Intrinsic> {
-        let written = String::from_utf8_lossy(self.parser.slice(site.span));
-        let (intrinsic, pattern) =
-            lookup(name).ok_or_else(|| site.span.unsupported(format!("the intrinsic `{written}`")))?;
+        let (intrinsic, pattern) = lookup(name).ok_or_else(|| self.unknown_intrinsic(site))?;
         if accepts(pattern, &site.args, &self.out.word_type()) { Ok(intrinsic) } else { Err(wrong_types(site)) }
     }
 
@@ -140,6 +146,7 @@ impl<'s> Translator<'_, 's> {
             }
             I::ThreadPointer => self.read_by("mv ", ", tp"),
             I::Counter(name) => self.read_counter(name),
+            I::ReadRegister if self.register_name(site)? == "vlenb" => self.out.scaled(8),
             I::ReadRegister => {
                 let register = self.named_register(site)?;
                 self.read_by("mv ", &format!(", {register}"))
@@ -243,12 +250,17 @@ impl<'s> Translator<'_, 's> {
         self.out.load(word, address, access)
     }
 
-    /// The register of a global register variable. Only one that is never allocated can hold a variable.
-    fn named_register(&mut self, site: &CallSite<'s>) -> Result<Reg> {
+    fn register_name(&mut self, site: &CallSite<'s>) -> Result<String> {
         let &[start] = &site.metadata[..] else { return Err(wrong_types(site)) };
         let name = self.parser.detour(start, |parser| parser.inside_node(|parser| parser.metadata_string()))?;
-        let name = String::from_utf8_lossy(&name);
-        let register = Reg::from_name(&name).filter(|&register| !RegSet::ALLOCATABLE.contains(register));
+        Ok(String::from_utf8_lossy(&name).into_owned())
+    }
+
+    /// The register of a global register variable. Only one that is never allocated can hold a variable.
+    fn named_register(&mut self, site: &CallSite<'s>) -> Result<Reg> {
+        let name = self.register_name(site)?;
+        let register =
+            Reg::from_name(&name).filter(|&register| !(RegSet::ALLOCATABLE | RegSet::VECTORS).contains(register));
         register
             .ok_or_else(|| site.span.unsupported(format!("a global variable in register `{}`", name.escape_debug())))
     }

@@ -82,14 +82,14 @@ impl<'s> Translator<'_, 's> {
         };
         let (stride, rank) = (self.parser.stride(&ty), self.rank(&ty, fixed_count));
         self.objects.has_array |= rank != Rank::Plain;
-        let fixed_size = fixed_count.and_then(|count| count.checked_mul(stride));
+        let fixed_size = fixed_count.and_then(|count| count.checked_mul(stride)).filter(|_| !ty.is_scalable());
         let slot =
             fixed_size.filter(|&size| size <= TYPE_BYTES && self.current == ENTRY).map(|size| self.slot(size, align));
         let address = if let Some(slot) = slot {
             self.out.function.slots[slot].rank = rank;
             self.slot_address(slot)
         } else {
-            let mut size = self.out.word(stride as i64);
+            let mut size = if ty.is_scalable() { self.out.scaled(stride) } else { self.out.word(stride as i64) };
             if let Some(count) = &count {
                 let count = self.value(count)?;
                 let count = self.out.resize_to_word(count, false);
@@ -137,7 +137,7 @@ impl<'s> Translator<'_, 's> {
         self.parser.expect(Token::Comma)?;
         let (span, ty) = (self.parser.span, self.parser.value_type()?);
         let (word, cell_bytes) = (self.out.word_type(), self.parser.target.xlen().bytes());
-        if ty.is_aggregate() || ty.size() > 2 * cell_bytes {
+        if ty.is_aggregate() || ty.is_scalable() || ty.size() > 2 * cell_bytes {
             return Err(self.parser.since(span).unsupported("`va_arg` of an aggregate or of more than two words"));
         }
         let (cell, size) = (Access::aligned(cell_bytes), ty.size().max(cell_bytes) as i64);

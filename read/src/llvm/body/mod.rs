@@ -19,8 +19,10 @@ mod memory;
 mod protector;
 mod provenance;
 mod pure;
+mod rvv;
 mod strict;
 mod values;
+mod vector;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -155,12 +157,26 @@ pub fn read<'a, 's>(
     let unwinding = translator.finish_invokes()?;
     let (labels, protector) = (translator.place_labels()?, translator.protector());
     translator.finish_lifetimes();
+    let has_scalable = translator.parser.types.has_scalable;
     translator.provenance.annotate(&mut function);
+    let needs_vectors = function.insts().any(|inst| matches!(inst.op, typed::Op::Vector(_) | typed::Op::Rvv(_)))
+        || (has_scalable && function.values.values().any(Type::holds_scalable));
+    if needs_vectors && !target.has_vectors() {
+        let refusal = item.span.unsupported(format!("a scalable vector on `{}`", target.isa));
+        return Err(refusal.with_help("eggress writes vector code for RV64 with the whole V extension"));
+    }
+    let vector_cc = keeps_vectors(prototype, &function.signature);
     function.compact();
 
-    let attributes = Attributes { protector, ..scope.function_attributes(item, prototype)? };
+    let attributes = Attributes { protector, vector_cc, ..scope.function_attributes(item, prototype)? };
     let header = Header { unwinding, attributes, labels, ..Header::new(scope.symbol_of(item)) };
     Ok(Function { header, body: Body::Typed(function) })
+}
+
+/// Whether a function follows the vector convention, as the psABI has any do that takes or gives a vector.
+fn keeps_vectors(prototype: &Prototype, signature: &Signature) -> bool {
+    prototype.result.attributes.vector_cc
+        || signature.params.iter().chain(&signature.results).any(|param| param.ty.is_scalable())
 }
 
 impl<'s> Translator<'_, 's> {

@@ -39,6 +39,14 @@ impl<'s> Translator<'_, 's> {
                 self.provenance.derive(args[0], address);
                 address
             }
+            &Kind::ScalableAddress(bytes) => {
+                let factors = [self.out.scaled(bytes as u64), self.out.resize_to_word(args[1], true)];
+                let offset = self.out.calc(Calc::Mul, &factors);
+                self.out.calc(Calc::Add, &[args[0], offset])
+            }
+            Kind::ExtractLane | Kind::InsertLane | Kind::Shuffle(_) if operands[0].ty.is_scalable() => {
+                self.scalable_lanes(kind, args, ty)
+            }
             Kind::ExtractLane => match self.known_lane(args[0], last) {
                 Some(lane) => self.out.member(args[0], lane),
                 None => self.out.value(Op::Intrinsic(Intrinsic::ExtractLane), &args, ty),

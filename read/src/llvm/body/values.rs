@@ -136,7 +136,7 @@ impl<'s> Translator<'_, 's> {
     }
 
     pub fn zero(&mut self, ty: Type) -> Value {
-        let narrow = !ty.is_aggregate() && ty.bits() <= Some(64);
+        let narrow = !ty.is_aggregate() && ty.bits().is_some_and(|bits| bits <= 64);
         self.out.value(if narrow { Op::Const(0) } else { Op::Zero }, &[], ty)
     }
 

@@ -147,8 +147,8 @@ const SP: Operand = Operand::bare(Reg::SP, Role::Use);
 /// The argument registers in the order of `classes`, which has at most eight of each.
 fn argument_registers(classes: impl IntoIterator<Item = Class>) -> impl Iterator<Item = Reg> {
     classes.into_iter().scan([0, 0], |next, class| {
-        next[class as usize] += 1;
-        Some(Reg::argument(class, next[class as usize] - 1))
+        next[class.file()] += 1;
+        Some(Reg::argument(class, next[class.file()] - 1))
     })
 }
 

@@ -14,6 +14,7 @@ pub(super) fn call_site(landing: Option<Arc<Landing>>) -> Imm {
     Imm::Call(Arc::new(CallSite {
         callee: Some(Symbol::external("outside")),
         returns_twice: false,
+        vector_cc: false,
         landing,
         kcfi: None,
     }))

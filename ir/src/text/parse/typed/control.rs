@@ -126,6 +126,7 @@ impl<'s> BodyParser<'_, 's> {
             call.returns_twice |= p.flag("returns_twice");
             call.cold |= p.flag("cold");
             call.throws |= p.flag("throws");
+            call.vector_cc |= p.flag("vector_cc");
             p.set(&mut call.kcfi, "kcfi", |p| p.integer())
         })?;
         args.insert(0, callee);

@@ -4,7 +4,7 @@ use super::operand::Operand;
 use super::{BodyParser, Definition};
 use crate::text::parse::lexer::Kind;
 use crate::text::parse::{Parser, Result};
-use crate::typed::{Access, Calc, Inst, Intrinsic, Op, Ordering, Rmw, Shape};
+use crate::typed::{Access, Calc, Inst, Intrinsic, Op, Ordering, Rmw, Shape, VectorOp};
 use crate::{Aliasing, Diagnostic, Object, Slot, Type, Value};
 
 /// An instruction before it has its results.
@@ -78,6 +78,9 @@ impl<'s> BodyParser<'_, 's> {
             self.calc(calc, stated)?
         } else if let Some(intrinsic) = Intrinsic::from_name(name) {
             self.intrinsic(intrinsic)?
+        } else if let Some(op) = self.vector_op(name)? {
+            let operands = self.operands()?;
+            Draft::new(op, self.resolve_all(operands, |_| Some(Type::I64))?, None)
         } else if let Some(draft) = self.pure(name, stated)? {
             draft
         } else if let Some(draft) = self.memory(name, stated)? {
@@ -139,6 +142,11 @@ impl<'s> BodyParser<'_, 's> {
             _ => None,
         })?;
         Ok(Draft::new(Op::Intrinsic(intrinsic), args, intrinsic.results(first.as_ref()).unwrap_or_default()))
+    }
+
+    /// An operation on scalable vectors. Its results state their types, and a literal among its operands is a word.
+    fn vector_op(&mut self, name: &str) -> Result<Option<Op>> {
+        Ok(if name == "rvv" { Some(Op::Rvv(self.parser.rvv()?)) } else { VectorOp::from_name(name).map(Op::Vector) })
     }
 
     fn slot_name(&mut self) -> Result<Slot> {
