@@ -11,6 +11,9 @@ use crate::meaning::{Bits, Operator, Term};
 /// Room for the sum of two positions in the widest term.
 pub const POSITION_BITS: u32 = 11;
 
+/// Each way to reach a term gives it another position, so the work could otherwise be exponential.
+const MAX_STEPS: usize = 200;
+
 #[derive(Default)]
 pub struct BitPicker {
     /// The bit of each term at each position. The position is kept, so that no other term takes its identity.
@@ -19,6 +22,7 @@ pub struct BitPicker {
     leaves: Vec<(Bits, Bits, Bits)>,
     /// Whether the picking has gone through a shift by an unknown amount, and so was of use.
     pub has_helped: bool,
+    steps: usize,
 }
 
 fn position(number: u32) -> Bits {
@@ -33,7 +37,8 @@ impl BitPicker {
         if let Some((bit, _)) = self.picked.get(&key) {
             return bit.clone();
         }
-        let bit = self.take_apart(bits, term, at);
+        self.steps += 1;
+        let bit = if self.steps > MAX_STEPS { self.leaf(bits, at) } else { self.take_apart(bits, term, at) };
         self.picked.insert(key, (bit.clone(), at.clone()));
         bit
     }
