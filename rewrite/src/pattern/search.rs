@@ -152,7 +152,6 @@ impl<'r> Search<'_, 'r> {
                 self.solve(goals);
                 goals.pop();
             }
-            Form::Node(Operation::Phi, _) => {}
             // An aggregate can equal a term that is built of itself. Only its definition surely leads further down.
             Form::Node(operation, terms) if class.ty.is_aggregate() && !is_member_operation(*operation) => {
                 let definition = graph.definition(id);
