@@ -58,7 +58,7 @@ fn unsound_rules_are_refuted() {
         ("r: (widen_sign:xlen ?x) => (zext ?x)", "the left side is"),
         ("r: (narrow ?r) => (trunc (assume_sext ?r [width(result)]))", "the right poison"),
         ("r: (widen:f32 ?x:f16) => (bitcast (zext:i32 (bitcast:i16 ?x)))", "the left side is 0xffff0000"),
-        ("r: (to_derived ?m:xlen ?by) => (add ?m ?by)", "?m = i64 0xffffffffffffffff"),
+        ("r: (to_derived ?m:xlen ?by) => (add ?m ?by)", "0xffffffff, ?by"),
         ("r: (member_eq ?a:method ?b) => (eq (extract:xlen ?a 0) (extract ?b 0))", "the right 0x1"),
         // Machine instructions
         ("r: (add ?x #c) => (rv.addi ?x #c)", "no valid instruction"),

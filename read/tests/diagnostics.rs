@@ -33,7 +33,7 @@ fn another_target_gets_the_clang_flags() {
     refused(Unsupported, "target triple = «\"riscv32be-unknown-elf\"»", "riscv32be");
     refused(Unsupported, "target datalayout = «\"E-p:32:32\"»", "data layout");
     refused(Unsupported, "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", «!\"lp64e\"»}", "-mabi=lp64d");
-    refused(Unsupported, "declare «<vscale x 4 x half>» @f()", "scalable vector");
+    refused(Unsupported, "define void @f(«<vscale x 4 x half>» %v) { ret void }", "scalable vector");
 }
 
 #[test]

@@ -36,12 +36,22 @@ fn same(left: String, right: String) -> Outcome {
     if left == right { Ok(()) } else { Err(format!("these differ:\n{left}\n{right}").into()) }
 }
 
+/// Every field, but for where in a text the values were named.
+fn in_full(mut module: Module) -> String {
+    for function in &mut module.functions {
+        if let eggress::ir::Body::Typed(body) = &mut function.body {
+            body.names = Default::default();
+        }
+    }
+    format!("{:?}", (&module.functions, &module.globals))
+}
+
 #[test]
 fn printing_then_parsing_gives_the_same_module() {
     after_every_pass(400, |_, _, module, _| {
         let again = reread(module)?;
         same(module.to_string(), again.to_string())?;
-        same(format!("{:?}", (&module.functions, &module.globals)), format!("{:?}", (&again.functions, &again.globals)))
+        same(in_full(module.clone()), in_full(again))
     });
 }
 

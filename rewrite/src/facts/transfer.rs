@@ -157,6 +157,11 @@ mod tests {
                 values.push(value);
                 facts.push(Facts::new(known.zeros & !hidden, known.ones & !hidden, signs).both(Facts::of_type(ty)));
             }
+            // Validation demands a constant width.
+            if matches!(calc, Calc::SExtLow | Calc::AssumeSExt | Calc::AssumeZExt) {
+                values[1] = (1 + dice.below(63)).into();
+                facts[1] = exact(values[1], &operands[1]);
+            }
             let Some(value) = eval_calc(calc, &operands[operands.len() - 1], &result, &values) else { continue };
             let claimed = transfer(calc, &operands[0], &result, &facts);
             assert_eq!(
