@@ -139,6 +139,15 @@ impl Platform {
 
     /// QEMU, with a processor that has the extensions.
     pub fn emulator(self) -> Result<Command> {
+        self.emulator_with("")
+    }
+
+    /// As [`emulator`](Self::emulator), with vector registers of this length and with ones in each agnostic element.
+    pub fn vector_emulator(self, vlen: u32) -> Result<Command> {
+        self.emulator_with(&format!(",vlen={vlen},rvv_ta_all_1s=true,rvv_ma_all_1s=true"))
+    }
+
+    fn emulator_with(self, properties: &str) -> Result<Command> {
         let (isa, xlen) = (self.0.isa, self.0.xlen());
         let tool = if xlen == Xlen::Rv32 { Tool::Qemu32 } else { Tool::Qemu };
         let mut qemu = tool.command()?;
@@ -163,7 +172,7 @@ impl Platform {
         if let Some(bits) = lengths.max().filter(|&bits: &u32| bits > USUAL_VECTOR_BITS) {
             processor += &format!(",vlen={bits}");
         }
-        qemu.arg("-cpu").arg(processor);
+        qemu.arg("-cpu").arg(processor + properties);
         Ok(qemu)
     }
 }

@@ -5,7 +5,7 @@ crate::named_enum! {
     pub enum Pass {
         Expand = "expand",
         Vectors = "vectors",
-Promote = "promote",
+        Promote = "promote",
         Abi = "abi",
         CallConv = "callconv",
         Optimize = "optimize",
@@ -14,7 +14,7 @@ Promote = "promote",
         Schedule = "schedule",
         Alloc = "alloc",
         Frame = "frame",
-Reorder = "reorder",
+        Reorder = "reorder",
     }
 }
 

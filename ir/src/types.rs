@@ -215,6 +215,17 @@ impl Type {
         self.as_scalable().is_some()
     }
 
+    /// For a vector of a fixed length, the scalable type that holds it on every machine, since `vscale` is at least 2.
+    pub fn container(&self) -> Type {
+        let Type::Vector(lanes) = self else { return self.clone() };
+        Type::scalable(lanes.element.clone(), lanes.len.div_ceil(2).next_power_of_two() as u32)
+    }
+
+    /// Whether vector registers can hold lanes of this type.
+    pub fn is_vector_lane(&self) -> bool {
+        matches!(self, Type::Int(1 | 8 | 16 | 32 | 64) | Type::Float(Float::Single | Float::Double))
+    }
+
     /// Whether it or one of its members is scalable.
     pub fn holds_scalable(&self) -> bool {
         match self {
@@ -227,11 +238,7 @@ impl Type {
     /// The kind of register that could hold it. A scalable vector has one if a group or a tuple of groups holds it exactly.
     pub fn class(&self) -> Option<Class> {
         let Type::Scalable(vector) = self else { return Some(if self.is_float() { Class::Float } else { Class::Int }) };
-        let bits = match vector.element {
-            Type::Int(bits @ (1 | 8 | 16 | 32 | 64)) => bits,
-            Type::Float(format @ (Float::Single | Float::Double)) => format.bits(),
-            _ => return None,
-        };
+        let bits = vector.element.bits().filter(|_| vector.element.is_vector_lane())?;
         let size = (vector.lanes <= 64 && vector.lanes.is_power_of_two()).then(|| (bits * vector.lanes / 64).max(1))?;
         Group::new(size as u8, vector.fields).map(Class::Vector)
     }

@@ -25,7 +25,7 @@ mod vector;
 use std::sync::Arc;
 
 use eggress_ir::target::{Core, CostModel, Target};
-use eggress_ir::{Body, Effort, Function, Objective, Pass};
+use eggress_ir::{Body, Effort, Function, Header, Objective, Pass, typed};
 
 pub use abi::lower_global;
 pub use graph::Format;
@@ -41,6 +41,8 @@ pub struct Options {
     pub promote: bool,
     /// Whether the optional built-in rules run.
     pub algebra: bool,
+    /// Whether vector conversions keep clear of the encodings at which QEMU 7.2 aborts, for two more instructions each.
+    pub avoids_static_rounding: bool,
     /// What extraction minimises.
     pub objective: Objective,
     /// How much is tried.
@@ -70,6 +72,7 @@ impl Default for Options {
         Self {
             promote: true,
             algebra: true,
+            avoids_static_rounding: true,
             objective: Objective::default(),
             effort: Effort::default(),
             core: None,
@@ -109,13 +112,27 @@ pub enum Error {
 /// caller records the pass in the header.
 pub fn run(pass: Pass, function: &mut Function, options: &Options, stats: &mut Stats) -> Result<(), Error> {
     let Body::Typed(typed) = &mut function.body else { return Ok(()) };
-    // No other pass knows what these two lower, so they run ahead of whichever comes first.
-    expand::run(&mut function.header, typed)?;
-    if pass != Pass::Expand {
-        vector::run(&function.header, typed)?;
-    }
+    prepare(pass, &mut function.header, typed, options, stats)?;
     if let Some(machine) = Passes::new(pass, &function.header, typed.target, options, stats).run(typed)? {
         function.body = Body::Machine(machine);
+    }
+    Ok(())
+}
+
+/// No other pass knows what `expand` and `vectors` lower, so those run ahead of whichever comes first.
+fn prepare(
+    pass: Pass,
+    header: &mut Header,
+    function: &mut typed::Function,
+    options: &Options,
+    stats: &mut Stats,
+) -> Result<(), Error> {
+    if pass == Pass::Expand && !header.attributes.no_implicit_float {
+        vector::fixed::run(function);
+    }
+    expand::run(header, function)?;
+    if pass > Pass::Vectors && function.target.has_vectors() {
+        Passes::new(Pass::Vectors, header, function.target, options, stats).run(function)?;
     }
     Ok(())
 }
@@ -126,8 +143,7 @@ pub fn picture(pass: Pass, function: &Function, options: &Options, format: Forma
         return Err(Error::Unsupported("drawing machine IR as an e-graph".into()));
     };
     let (header, typed) = (&mut function.header.clone(), &mut typed.clone());
-    expand::run(header, typed)?;
-    vector::run(header, typed)?;
+    prepare(pass, header, typed, options, &mut Stats::default())?;
     Passes::new(pass, header, typed.target, options, &mut Stats::default()).picture(typed, format)
 }
 

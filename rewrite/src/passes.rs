@@ -16,7 +16,7 @@ use crate::graph::{
 use crate::optimize::Trips;
 use crate::pattern::{Table, Tables};
 use crate::promote::{Plan, Promotion};
-use crate::{Error, Options, Stats, abi, callconv, freeze, legalize, masks, optimize, select};
+use crate::{Error, Options, Stats, abi, callconv, freeze, legalize, masks, optimize, select, vector};
 
 /// Each round of promotion follows one more level of pointers to slots. Real code has three or four.
 const MAX_PROMOTION_ROUNDS: usize = 16;
@@ -73,6 +73,12 @@ impl<'a> Passes<'a> {
     pub fn run(&mut self, function: &mut Function) -> Result<Option<machine::Function>, Error> {
         self.stats.slots = self.stats.slots.max(self.stats.slots_promoted + function.slots.len());
         match self.pass {
+            Pass::Vectors => {
+                vector::run(self, self.header, function)?;
+                if self.options.avoids_static_rounding && function.target.has_vectors() {
+                    vector::avoid_static_rounding(function);
+                }
+            }
             Pass::Promote if self.options.promote => self.promote(function)?,
             Pass::Abi if abi::prepare(function) => self.abi(function)?,
             Pass::CallConv => {
@@ -303,5 +309,37 @@ impl Trips for Passes<'_> {
 
     fn promote_again(&mut self, function: &mut Function) -> Result<(), Error> {
         if self.promotes() && !function.slots.is_empty() { self.promote(function) } else { Ok(()) }
+    }
+}
+
+impl vector::Trips for Passes<'_> {
+    fn promoted(&mut self, function: &Function) -> Result<Option<Function>, Error> {
+        if !self.options.promote {
+            return Ok(None);
+        }
+        let (plan, before) = (Plan::new(function, &Cfg::new(&function.blocks)), self.stats.slots_promoted);
+        let promoted = self.restructure(function, plan, |_| Verbatim)?;
+        Ok((self.stats.slots_promoted > before).then_some(promoted))
+    }
+
+    fn choose_instructions(&mut self, function: &mut Function) -> Result<(), Error> {
+        if !function.insts().any(|inst| vector::is_generic(function, inst)) {
+            return Ok(());
+        }
+        let mut body = self.import(function, self.simplifies(), &mut Verbatim)?;
+        let tables = self.tables.clone();
+        if self.simplifies() || self.has_own_rules() {
+            let built_in = self.simplifies().then(|| tables.vector_algebra.clone());
+            body.note_sharing();
+            self.saturate(&mut body, built_in.into_iter().chain([self.own.clone()]).map(|table| table as _).collect());
+            body.cover(tables.vectors.clone());
+        } else {
+            body.lower(Arc::new(move |graph, node| tables.vectors.lower(graph, node)));
+        }
+        *function = self.export(body, function, |costs, graph, node| match &node.kind {
+            Kind::Op(op) if node.ty.is_scalable() => vector::cost(costs, op),
+            _ => typed_cost(costs, graph, node),
+        })?;
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
-//! A loop that goes on with `a - b` unless `a` equals `b` tests that difference instead, and so needs no block for it.
+//! A loop that goes on with `a - b` unless `a` equals `b` tests that difference instead. Then `a` dies there, and the back
+//! edge needs no block of its own.
 
-use eggress_ir::machine::{Function, Imm, Operand, Role};
+use eggress_ir::machine::{Function, Imm, Inst, Operand, Role};
 use eggress_ir::target::{Cond, Opcode, Reg};
 
 pub fn test_differences(function: &mut Function) {
@@ -9,16 +10,18 @@ pub fn test_differences(function: &mut Function) {
         let (Opcode::Branch, &Imm::Cond(cond @ (Cond::Eq | Cond::Ne))) = (branch.opcode, &branch.imm) else { continue };
         // No edge is critical, so only this branch leads there.
         let (unequal, [a, b]) = (edges[usize::from(cond == Cond::Eq)].target, [branch.operands[0], branch.operands[1]]);
-        let [difference, jump] = &function.blocks[unequal].insts[..] else { continue };
-        if (difference.opcode, jump.opcode) == (Opcode::Sub, Opcode::J)
-            && (difference.operands[1..] == [a, b] || difference.operands[1..] == [b, a])
-            && let Some(result) = difference.operands[0].value
-        {
-            let difference = function.blocks[unequal].insts.remove(0);
-            let data = &mut function.blocks[block];
-            data.terminator_mut().operands =
-                [Operand::using(result), Operand::bare(Reg::ZERO, Role::Use)].into_iter().collect();
-            data.insts.insert(data.insts.len() - 1, difference);
-        }
+        let [onward] = &function.blocks[unequal].edges[..] else { continue };
+        let is_difference = |inst: &Inst| {
+            inst.opcode == Opcode::Sub
+                && (inst.operands[1..] == [a, b] || inst.operands[1..] == [b, a])
+                && inst.defs().any(|result| onward.args.contains(&result))
+        };
+        let find = |home| Some((home, function.blocks[home].insts.iter().position(is_difference)?));
+        let Some((home, position)) = find(block).or_else(|| find(unequal)) else { continue };
+        let result = Operand { role: Role::Use, ..function.blocks[home].insts[position].operands[0] };
+        let sunk = (home == unequal).then(|| function.blocks[home].insts.remove(position));
+        let data = &mut function.blocks[block];
+        data.terminator_mut().operands = [result, Operand::bare(Reg::ZERO, Role::Use)].into_iter().collect();
+        data.insts.splice(data.insts.len() - 1..data.insts.len() - 1, sunk);
     }
 }

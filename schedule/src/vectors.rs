@@ -1,7 +1,7 @@
 //! Reorders vector instructions where their groups overflow the file.
 //!
-//! A few groups fill it, so the order decides how many are spilled. A beam search finds the one with the least excess,
-//! summed over its instructions.
+//! A few groups fill it, so the order decides how many are spilled. Each register by which the excess over the file grows
+//! must be stored and loaded again, and a beam search finds the order in which it grows least.
 
 use eggress_ir::Value;
 use eggress_ir::machine::{Function, Inst, Order};
@@ -14,7 +14,7 @@ use crate::survey::Survey;
 /// One bit for each instruction of a stretch.
 type Set = u128;
 
-const BEAM: usize = 64;
+const BEAM: usize = 128;
 
 /// A vector value that the stretch defines or reads.
 struct Range {
@@ -38,18 +38,28 @@ struct Stretch<'f> {
 struct Partial {
     done: Set,
     order: Vec<usize>,
+    /// The registers that do not fit, after the last instruction.
     excess: u32,
-    /// How often `vtype` changes.
+    /// By how much that has grown in all.
+    spilled: u32,
+    /// The last `vtype`, and how often it has changed.
+    vtype: Option<(u8, i8)>,
     changes: u32,
+    /// The registers that are live.
+    taken: u32,
 }
 
 fn members(set: Set) -> impl Iterator<Item = usize> {
     (0..Set::BITS as usize).filter(move |index| set >> index & 1 == 1)
 }
 
-pub fn touches_memory(inst: &Inst) -> bool {
-    inst.rvv()
-        .map_or(inst.opcode.info().effect != Effect::Pure, |rvv| rvv.row.is(Trait::Loads) || rvv.row.is(Trait::Stores))
+/// Whether an instruction that [can move](keeps_place) touches memory, and then whether it may pass another that loads.
+fn access(inst: &Inst) -> Option<bool> {
+    match (inst.rvv(), inst.opcode.info().effect) {
+        (Some(rvv), _) => (!rvv.is_pure()).then_some(rvv.row.is(Trait::Loads)),
+        (_, Effect::Pure) => None,
+        (_, effect) => Some(effect == Effect::Load && inst.plain.is_some()),
+    }
 }
 
 fn keeps_place(inst: &Inst) -> bool {
@@ -81,10 +91,15 @@ pub fn order(function: &Function, survey: &Survey, file: u32) -> Order {
 
 impl<'f> Stretch<'f> {
     fn new(insts: &'f [Inst], live_after: &HashSet<Value>, units: impl Fn(Value) -> u32, file: u32) -> Self {
-        let (mut ranges, mut ancestors, mut last_access) = (HashMap::new(), Vec::<Set>::new(), 0);
+        let (mut ranges, mut ancestors) = (HashMap::new(), Vec::<Set>::new());
+        let (mut accesses, mut last_store): (Set, Set) = (0, 0);
         let fresh = |value| Range { units: units(value), definer: 0, users: 0, outlives: live_after.contains(&value) };
         for (index, inst) in insts.iter().enumerate() {
-            let mut parents = if touches_memory(inst) { std::mem::replace(&mut last_access, 1 << index) } else { 0 };
+            let mut parents = 0;
+            if let Some(only_loads) = access(inst) {
+                parents = if only_loads { last_store } else { accesses };
+                (accesses, last_store) = (accesses | 1 << index, if only_loads { last_store } else { 1 << index });
+            }
             for value in inst.uses() {
                 let range = ranges.entry(value).or_insert_with(|| fresh(value));
                 (range.users, parents) = (range.users | 1 << index, parents | range.definer);
@@ -103,28 +118,37 @@ impl<'f> Stretch<'f> {
         self.ranges.iter().filter(is_live).map(|range| range.units).sum()
     }
 
-    fn extend(&self, partial: &Partial, index: usize) -> Partial {
-        let (rvv, done) = (self.insts[index].rvv(), partial.done | self.ancestors[index] | 1 << index);
-        // A result of another width cannot take the place of an operand that dies.
-        let is_apart = rvv.is_some_and(|rvv| {
-            !rvv.has_dest
-                && rvv.operands().sources.iter().any(|&kind| kind.is_vector() && Some(kind) != rvv.row.info().result)
-        });
-        let results: u32 =
-            self.ranges.iter().filter(|range| range.definer == 1 << index).map(|range| range.units).sum();
-        let during = self.taken(done).max(if is_apart { self.taken(partial.done) + results } else { 0 });
-        let vtype = |index: &usize| {
-            self.insts[*index]
-                .rvv()
-                .filter(|rvv| !rvv.row.is(Trait::RatioOnly) && !rvv.row.is(Trait::NoLength))
-                .map(|rvv| (rvv.sew, rvv.lmul))
+    /// The registers that an instruction's result needs while its sources are still there, given what is done once it has run.
+    fn beside_sources(&self, index: usize, done: Set) -> u32 {
+        let Some(rvv) = self.insts[index].rvv().filter(|rvv| !rvv.has_dest) else { return 0 };
+        let unlike = || {
+            rvv.operands().sources.into_iter().filter(|&kind| kind.is_vector() && Some(kind) != rvv.row.info().result)
         };
-        let changes = vtype(&index).is_some_and(|new| partial.order.iter().rev().find_map(vtype) != Some(new));
+        if unlike().next().is_none() && !rvv.row.is(Trait::Apart) {
+            return 0;
+        }
+        let own = |range: &&Range| range.definer == 1 << index;
+        let dies = |range: &&Range| range.users >> index & 1 == 1 && !range.outlives && range.users & !done == 0;
+        let can_share = unlike().any(|kind| rvv.overlap(kind).is_some());
+        let shared = self.ranges.iter().filter(dies).map(|range| range.units).max().filter(|_| can_share);
+        self.ranges.iter().filter(own).map(|range| range.units).sum::<u32>().saturating_sub(shared.unwrap_or(0))
+    }
+
+    /// Runs one more vector instruction, after the scalar ones that it needs.
+    fn extend(&self, partial: &Partial, index: usize) -> Partial {
+        let done = partial.done | self.ancestors[index] | 1 << index;
+        let taken = self.taken(done);
+        let peak = taken.max(self.taken(partial.done) + self.beside_sources(index, done));
+        let typed = self.insts[index].rvv().filter(|rvv| !rvv.row.is(Trait::RatioOnly) && !rvv.row.is(Trait::NoLength));
+        let vtype = typed.map(|rvv| (rvv.sew, rvv.lmul)).or(partial.vtype);
         Partial {
             done,
             order: partial.order.iter().copied().chain(members(done & !partial.done)).collect(),
-            excess: partial.excess + during.saturating_sub(self.room),
-            changes: partial.changes + u32::from(changes),
+            excess: taken.saturating_sub(self.room),
+            spilled: partial.spilled + peak.saturating_sub(self.room + partial.excess),
+            vtype,
+            changes: partial.changes + u32::from(vtype != partial.vtype),
+            taken,
         }
     }
 
@@ -134,7 +158,7 @@ impl<'f> Stretch<'f> {
             .filter(|&index| self.insts[index].rvv().is_some())
             .fold(0, |set: Set, index| set | 1 << index);
         let old = members(vectors).fold(Partial::default(), |partial, index| self.extend(&partial, index));
-        let mut beam = Vec::from_iter((old.excess > 0).then(Partial::default));
+        let mut beam = Vec::from_iter((old.spilled > 0).then(Partial::default));
         for _ in members(vectors) {
             let grow = |partial: &Partial| -> Vec<Partial> {
                 let done = partial.done;
@@ -142,10 +166,10 @@ impl<'f> Stretch<'f> {
                 ready.map(|index| self.extend(partial, index)).collect()
             };
             let (mut next, mut seen): (Vec<Partial>, _) = (beam.iter().flat_map(grow).collect(), HashSet::new());
-            next.sort_by_cached_key(|partial| (partial.excess, self.taken(partial.done), partial.changes));
+            next.sort_by_key(|partial| (partial.spilled, partial.taken, partial.changes));
             beam = next.into_iter().filter(|partial| seen.insert(partial.done)).take(BEAM).collect();
         }
-        let best = beam.into_iter().next().filter(|best| best.excess < old.excess)?;
+        let best = beam.into_iter().next().filter(|best| best.spilled < old.spilled)?;
         Some(best.order.into_iter().chain((0..self.insts.len()).filter(|index| best.done >> index & 1 == 0)).collect())
     }
 }

@@ -136,6 +136,8 @@ enum Optimisation {
     Pool,
     /// Keeping values across a call in the registers that a local callee spares
     Clobbers,
+    /// Setting `frm` around a vector conversion towards zero, in place of the `rtz` forms at which QEMU 7.2 aborts
+    Erratum,
 }
 
 impl CompileOptions {
@@ -159,6 +161,7 @@ impl CompileOptions {
         options.alloc.weights = self.weights.unwrap_or_default();
         options.rewrite.promote = !self.disable.contains(&Optimisation::Promote);
         options.rewrite.algebra = !self.disable.contains(&Optimisation::Algebra);
+        options.rewrite.avoids_static_rounding = !self.disable.contains(&Optimisation::Erratum);
         options.schedule.for_pipeline &= !self.disable.contains(&Optimisation::Schedule);
         options.weights_follow_core = self.weights.is_none();
         options.schedule.core = self.tune.as_deref().map(core).transpose()?.map(Arc::new);

@@ -7,7 +7,7 @@ use clap::Args;
 use eggress_ir::machine::Origin;
 use eggress_ir::typed::{Extension, Param};
 use eggress_ir::{Float, Module, Pass, Type};
-use eggress_verify::{Finished, signature_of};
+use eggress_verify::{Finished, VectorMachine, signature_of};
 
 use crate::cli::options::CompileOptions;
 use crate::cli::target::TargetOptions;
@@ -31,6 +31,10 @@ pub(crate) struct RunArgs {
     /// Give up after this many instructions
     #[arg(long, default_value_t = 1_000_000_000, value_name = "N")]
     steps: u64,
+
+    /// The bits of a vector register
+    #[arg(long, default_value_t = 128, value_name = "BITS", value_parser = vector_length)]
+    vlen: u32,
 
     /// Run the module as it stands, without compiling it: typed code reports its undefined behaviour
     #[arg(long)]
@@ -66,10 +70,17 @@ impl RunArgs {
         if !self.interpret {
             run_passes(&mut module, Pass::ALL, &options).map_err(|error| source.locate(error))?;
         }
-        let finished = eggress_verify::run(&module, &module.functions[entry], &signature, &args, self.steps);
+        let vectors = VectorMachine { vlen: self.vlen, ..VectorMachine::default() };
+        let finished =
+            eggress_verify::run_on(vectors, &module, &module.functions[entry], &signature, &args, self.steps);
         let finished = finished.map_err(|stop| Error::Failed(format!("`{name}` did not return: {stop}")))?;
         Ok(output::write(Path::new("-"), summary(&signature.results, &finished).as_bytes())?)
     }
+}
+
+fn vector_length(text: &str) -> std::result::Result<u32, &'static str> {
+    let is_possible = |bits: &u32| bits.is_power_of_two() && (128..=65_536).contains(bits);
+    text.parse().ok().filter(is_possible).ok_or("it must be a power of two from 128 to 65536")
 }
 
 fn parse(text: &str, ty: &Type) -> Result<u128> {

@@ -26,7 +26,7 @@ pub use checker::{
     check_vectors,
 };
 pub use dice::Dice;
-pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, run, signature_of};
+pub use execute::{Counts, Difference, Finished, Inputs, Oracle, Stop, VectorMachine, run, run_on, signature_of};
 pub use generate::{AnyProgram, Case, ENTRY_NAME, MachineProgram, TinyProgram, TypedProgram, minimise, reduce};
 pub use meaning::{eval_calc, eval_opcode};
 pub use placement::{Prices, TooLarge, cheapest_placement};

@@ -39,6 +39,13 @@ impl Targets {
         }
     }
 
+    /// Those of the set that have vector registers, if there are any. The other extensions are drawn here.
+    pub(crate) fn with_vectors(self, dice: &mut Dice) -> Option<Self> {
+        let on_rv64 = Self { abi: self.abi.or(Some(Abi::Lp64)), ..self };
+        let isa = self.isa.unwrap_or_else(|| on_rv64.draw_isa(dice).with(["v"]));
+        Target::linux(isa).has_vectors().then_some(Self { isa: Some(isa), ..self })
+    }
+
     fn draw_isa(self, dice: &mut Dice) -> Isa {
         use Extension::{A, C, D, F, M};
         let xlen = self.abi.map_or_else(|| dice.choose(Xlen::ALL), Abi::xlen);
@@ -59,7 +66,7 @@ impl Targets {
     }
 }
 
-/// The generators draw no vectors, since the interpreter does not run them.
+/// V is not drawn like the others, since it brings other programs with it.
 fn scalar_extensions() -> impl Iterator<Item = Extension> {
     Extension::ALL.iter().copied().filter(|&extension| extension != Extension::V)
 }

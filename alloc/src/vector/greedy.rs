@@ -8,7 +8,8 @@ use hashbrown::HashMap;
 
 use super::Placement;
 use super::pieces::Piece;
-use super::problem::{Capacity, Problem};
+use super::problem::Problem;
+use super::steps::Capacity;
 
 struct Greedy<'p> {
     problem: &'p Problem,
@@ -46,7 +47,7 @@ impl Greedy<'_> {
             resident.retain(|piece| !read.contains(piece));
             resident.extend(read);
             resident.retain(|&piece| step.is_live(piece));
-            resident = self.most_urgent(resident, &problem.capacities(step), &readers);
+            resident = self.most_urgent(resident, &step.limits, &readers);
             self.placement.kept[block].push(resident.clone());
             resident.extend(step.written());
         }
@@ -66,7 +67,7 @@ impl Greedy<'_> {
         }
         let inside = || problem.loops.blocks(block).iter().flat_map(|&inner| &problem.steps.of[inner]);
         let read: BTreeSet<Piece> = inside().flat_map(|step| step.read()).collect();
-        let is_crowded = inside().any(|step| !problem.capacities(step).is_empty());
+        let is_crowded = inside().any(|step| !step.limits.is_empty());
         if is_crowded {
             // Whatever the loop evicts of these is then stored once, ahead of it.
             self.placement.stored[block] =

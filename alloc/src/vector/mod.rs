@@ -1,12 +1,13 @@
 //! The vector file. It is allocated ahead of the scalar files, since its spills and `vsetvli`s need scalar registers.
 //!
 //! Values are cut into [`pieces`], so that the parts of a group need no copies. A placement, [`greedy`] or from the
-//! integer program in [`model`], says which pieces stay in registers. [`hints`] colours them, and [`walk`] follows the
-//! colours as far as the operands' constraints allow. Last, [`settings`] places each `vsetvli`.
+//! integer program in [`model`], says which pieces stay in registers. Their [`webs`] get registers in [`colour`], and
+//! [`walk`] follows the colours as far as the operands' constraints allow. Last, [`settings`] places each `vsetvli`.
 
+mod colour;
 mod commute;
 mod greedy;
-mod hints;
+
 mod model;
 mod moves;
 mod pieces;
@@ -14,6 +15,7 @@ mod problem;
 mod settings;
 mod steps;
 mod walk;
+mod webs;
 mod write;
 
 use cranelift_entity::SecondaryMap;
@@ -24,8 +26,11 @@ use eggress_ir::target::{Opcode, RegSet};
 pub use commute::prepare_vectors;
 
 use crate::{Error, Options, Outcome, Status};
+use colour::Colouring;
 use pieces::Piece;
 use problem::Problem;
+use walk::Allocation;
+use webs::Webs;
 
 /// One bit for each of v0 to v31.
 type Units = u32;
@@ -74,13 +79,13 @@ pub fn uses_vectors(function: &Function) -> bool {
 pub fn allocate_vectors(function: &mut Function, preserved: RegSet, options: &Options) -> Result<Outcome, Error> {
     options.check()?;
     let problem = Problem::new(function, options);
-    let mut best = walk::walk(&problem, &greedy::place(&problem))?;
+    let mut best = assign(&problem, &greedy::place(&problem), options)?;
     let mut outcome = Outcome { status: Status::Greedy, objective: best.traffic, ..Outcome::default() };
     if options.solves() {
         let solved = if best.traffic > 0.0 { model::solve(&problem, options)? } else { model::Solved::default() };
         if let Some(placement) = &solved.placement {
-            let other = walk::walk(&problem, placement)?;
-            if other.traffic + other.copies <= best.traffic + best.copies {
+            let other = assign(&problem, placement, options)?;
+            if other.cost() <= best.cost() {
                 best = other;
             }
         }
@@ -90,4 +95,17 @@ pub fn allocate_vectors(function: &mut Function, preserved: RegSet, options: &Op
     write::write(function, &problem, &best, units_of(preserved));
     settings::place(function);
     Ok(outcome)
+}
+
+/// Names the registers for a placement. The solver is asked only where the greedy colours collide.
+fn assign(problem: &Problem, placement: &Placement, options: &Options) -> Result<Allocation, Error> {
+    let webs = Webs::new(problem, placement);
+    let greedy = Colouring::greedy(&webs, problem.file);
+    let first = walk::walk(problem, placement, &webs, &greedy.colours)?;
+    if !options.solves() || !greedy.has_collisions {
+        return Ok(first);
+    }
+    let Some(solved) = Colouring::solved(&webs, problem.file, options)? else { return Ok(first) };
+    let second = walk::walk(problem, placement, &webs, &solved.colours)?;
+    Ok(if second.cost() < first.cost() { second } else { first })
 }

@@ -45,8 +45,7 @@ struct Model<'p> {
 
 pub fn solve(problem: &Problem, options: &Options) -> Result<Solved, Error> {
     let blocks = problem.cfg.rpo();
-    let crowded =
-        blocks.iter().flat_map(|&block| &problem.steps.of[block]).filter(|step| !problem.capacities(step).is_empty());
+    let crowded = blocks.iter().flat_map(|&block| &problem.steps.of[block]).filter(|step| !step.limits.is_empty());
     let at_entries: usize = blocks.iter().map(|&block| 3 * problem.steps.live_in[block].len()).sum();
     if at_entries + crowded.map(|step| step.live.len()).sum::<usize>() > MAX_DECISIONS {
         return Ok(Solved::default());
@@ -57,12 +56,16 @@ pub fn solve(problem: &Problem, options: &Options) -> Result<Solved, Error> {
     blocks.iter().for_each(|&block| model.block(block));
     let program = std::mem::take(&mut model.program);
     let (variables, rows) = (program.variables.len(), program.rows.len());
-    let limit = match options.effort {
+    let answer = program.solve(options.solver, limit(options))?;
+    Ok(Solved { placement: answer.found.map(|found| model.read(&found)), bound: answer.bound, variables, rows })
+}
+
+/// The work that one program of the vector file may take.
+pub fn limit(options: &Options) -> Limit {
+    match options.effort {
         Effort::Max => Limit { iterations: 1_000_000, nodes: 1_000 },
         _ => Limit { iterations: 20_000, nodes: 20 },
-    };
-    let answer = program.solve(options.solver, limit)?;
-    Ok(Solved { placement: answer.found.map(|found| model.read(&found)), bound: answer.bound, variables, rows })
+    }
 }
 
 impl Model<'_> {
@@ -119,7 +122,7 @@ impl Model<'_> {
     }
 
     fn step(&mut self, step: &Step, places: &mut BTreeMap<Piece, Whereabouts>) -> Option<Vec<Variable>> {
-        let limits = Some(self.problem.capacities(step)).filter(|limits| !limits.is_empty())?;
+        let limits = Some(&step.limits).filter(|limits| !limits.is_empty())?;
         let kept: Vec<Variable> = step.live.iter().map(|_| self.decision()).collect();
         for (piece, &stays) in step.live.iter().zip(&kept) {
             let place = places.get_mut(piece).expect("the piece is live");

@@ -1,7 +1,5 @@
 //! All that is known of a function's vector values before any decision.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::{EntityRef, SecondaryMap};
 use eggress_ir::analysis::{Cfg, Loops, frequencies};
 use eggress_ir::machine::Function;
@@ -9,7 +7,7 @@ use eggress_ir::target::RegSet;
 use eggress_ir::{Block, Objective};
 
 use super::pieces::{Piece, Pieces};
-use super::steps::{Need, Step, Steps};
+use super::steps::{Step, Steps};
 use super::{Units, units_of};
 use crate::sets::Partition;
 use crate::{Options, Weights};
@@ -35,12 +33,6 @@ pub struct Problem {
     pub file: Units,
     weights: Weights,
     objective: Objective,
-}
-
-/// At most `room` registers may go to the live pieces that stay in registers across a step, not counting `exempt`.
-pub struct Capacity {
-    pub room: u32,
-    pub exempt: BTreeSet<Piece>,
 }
 
 impl Problem {
@@ -73,7 +65,7 @@ impl Problem {
     }
 
     /// Each argument and its parameter, with the frequency of the edge.
-    pub fn renamings(&self) -> Vec<(f64, (usize, usize))> {
+    fn renamings(&self) -> Vec<(f64, (usize, usize))> {
         let mut pairs = Vec::new();
         for &block in self.cfg.rpo() {
             let all = self.handovers[block].iter().flat_map(|handover| &handover.pairs);
@@ -84,7 +76,7 @@ impl Problem {
     }
 
     /// Unites pairs of pieces, as far as no two of a set are live at once.
-    pub fn coalesce(&self, pairs: Vec<(f64, (usize, usize))>) -> Partition {
+    fn coalesce(&self, pairs: Vec<(f64, (usize, usize))>) -> Partition {
         let crowds = self.cfg.rpo().iter().flat_map(|&block| {
             let after = |step: &Step| step.live.iter().copied().chain(step.written()).collect::<Vec<_>>();
             [self.steps.live_in[block].iter().copied().collect()]
@@ -124,21 +116,5 @@ impl Problem {
     pub fn restore_price(&self, piece: Piece) -> f64 {
         let size = self.pieces.sizes[piece];
         if self.has_recipe(piece) { self.copy_price(size) } else { self.load_price(size) }
-    }
-
-    /// The limits of a step that its live pieces exceed.
-    pub fn capacities(&self, step: &Step) -> Vec<Capacity> {
-        let file = step.needs.iter().fold(self.file, |file, need| file | need.fixed()).count_ones();
-        let beside = |exempt: BTreeSet<Piece>, written: u32| Capacity {
-            room: file.saturating_sub(self.pieces.total(exempt.iter().copied()) + written),
-            exempt,
-        };
-        let apart = step.needs.iter().filter(|need| need.apart && need.writes.is_none()).flat_map(Need::read).collect();
-        let unclobbered = Capacity { room: (self.file & !step.clobbers).count_ones(), exempt: BTreeSet::new() };
-        let mut all = vec![beside(step.read(), 0), beside(apart, self.pieces.total(step.written())), unclobbered];
-        all.retain(|limit| {
-            self.pieces.total(step.live.iter().copied().filter(|piece| !limit.exempt.contains(piece))) > limit.room
-        });
-        all
     }
 }

@@ -26,9 +26,23 @@ pub struct Need {
     bits: u32,
     /// A use that no definition may overlap, or a definition that may overlap no use.
     pub apart: bool,
+    /// For such a use: how many registers into the result it may start all the same.
+    pub overlap: Option<u8>,
 }
 
 impl Need {
+    /// Whether it can start at one register while another need of the step starts at another.
+    pub fn goes_with(&self, start: u8, other: &Need, there: u8) -> bool {
+        let lies_in = |source: &Need, at: u8, result: &Need, first: u8| {
+            result.writes.is_some() && source.overlap.is_some_and(|offset| at == first + offset)
+        };
+        span(start, self.class.units()) & span(there, other.class.units()) == 0
+            || self.may_overlap(other)
+            || lies_in(self, start, other, there)
+            || lies_in(other, there, self, start)
+    }
+
+    /// Whether the two may share registers in any way.
     pub fn may_overlap(&self, other: &Need) -> bool {
         let alike = self.bits == other.bits || self.reads.is_none() || other.reads.is_none();
         match (&self.writes, &other.writes) {
@@ -52,6 +66,13 @@ impl Need {
     }
 }
 
+/// At most `room` registers may go to the live pieces that stay in registers across a step, not counting `exempt`.
+#[derive(Clone)]
+pub struct Capacity {
+    pub room: u32,
+    pub exempt: BTreeSet<Piece>,
+}
+
 /// An instruction that touches vector registers.
 #[derive(Clone)]
 pub struct Step {
@@ -60,6 +81,8 @@ pub struct Step {
     /// The hardest to place comes first.
     pub needs: Vec<Need>,
     pub clobbers: Units,
+    /// The limits that its live pieces exceed.
+    pub limits: Vec<Capacity>,
     /// Live both before and after it, in order.
     pub live: Vec<Piece>,
 }
@@ -75,6 +98,29 @@ impl Step {
 
     pub fn is_live(&self, piece: Piece) -> bool {
         self.live.binary_search(&piece).is_ok()
+    }
+
+    /// One limit each for the moment before the instruction, the moment after it, the time between, and its clobbers.
+    fn exceeded_limits(&self, pieces: &Pieces, file: Units) -> Vec<Capacity> {
+        let registers = self.needs.iter().fold(file, |file, need| file | need.fixed()).count_ones();
+        let beside = |exempt: BTreeSet<Piece>, others: u32| Capacity {
+            room: registers.saturating_sub(pieces.total(exempt.iter().copied()) + others),
+            exempt,
+        };
+        let written = pieces.total(self.written());
+        let apart = || self.needs.iter().filter(|need| need.apart && need.writes.is_none());
+        let overlaps = apart().filter(|need| need.overlap.is_some()).map(|need| pieces.total(need.read()).min(written));
+        let shared = overlaps.max().unwrap_or(0);
+        let mut all = vec![
+            beside(self.read(), 0),
+            beside(apart().flat_map(Need::read).collect(), written - shared),
+            Capacity { room: (file & !self.clobbers).count_ones(), exempt: BTreeSet::new() },
+        ];
+        all.extend((shared > 0).then(|| beside(BTreeSet::new(), written)));
+        all.retain(|limit| {
+            pieces.total(self.live.iter().copied().filter(|piece| !limit.exempt.contains(piece))) > limit.room
+        });
+        all
     }
 
     fn new(function: &Function, pieces: &Pieces, file: Units, index: usize, inst: &Inst) -> Option<Self> {
@@ -96,7 +142,7 @@ impl Step {
             }
         }
         needs.sort_by_key(|need| (need.starts.count_ones() > 1, 8 - need.class.units()));
-        let step = Self { index, opcode: inst.opcode, needs, clobbers, live: Vec::new() };
+        let step = Self { index, opcode: inst.opcode, needs, clobbers, limits: Vec::new(), live: Vec::new() };
         (!is_view(inst) && (clobbers != 0 || !step.needs.is_empty())).then_some(step)
     }
 }
@@ -112,7 +158,7 @@ impl Need {
             _ => starts_within(free, group.units(), group.size()),
         };
         let apart = operand.role == Role::EarlyDef;
-        let mut need = Self { operand: index, tied: None, class, starts, reads, writes, bits: 0, apart };
+        let mut need = Self { operand: index, tied: None, class, starts, reads, writes, bits: 0, apart, overlap: None };
         if let Some(rvv) = inst.rvv() {
             need.follow_row(rvv, index.checked_sub(inst.operands.iter().filter(|other| other.is_def()).count()));
         }
@@ -129,8 +175,7 @@ impl Need {
         if is_mask || kind == Kind::Carry {
             self.starts = 1;
         }
-        // The specification also allows some overlaps of unlike widths, but makes tails and masked elements agnostic
-        // in them.
+        self.overlap = rvv.overlap(kind);
         let alike = result.and_then(|result| rvv.element_bits(result)) == Some(self.bits);
         let reduces = matches!(result, Some(Kind::First(_))) && !rvv.has_dest;
         self.apart =
@@ -165,6 +210,7 @@ impl Steps {
                 pending.extend(cfg.predecessors(block).map(|source| cfg.rpo_index(source)));
             }
         }
+        steps.of.values_mut().flatten().for_each(|step| step.limits = step.exceeded_limits(pieces, file));
         steps
     }
 

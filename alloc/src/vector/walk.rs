@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use cranelift_entity::SecondaryMap;
 use eggress_ir::Block;
 
-use super::hints::hints;
 use super::moves::{Place, Transfer, sequence};
 use super::pieces::Piece;
 use super::problem::{Handover, Problem};
 use super::steps::{Need, Step};
+use super::webs::Webs;
 use super::{Placement, Units, by_preference, span, starts_within};
 use crate::Error;
 
@@ -34,6 +34,23 @@ pub struct Allocation {
     pub copies: f64,
 }
 
+impl Allocation {
+    pub fn cost(&self) -> f64 {
+        self.traffic + self.copies
+    }
+}
+
+/// What counts against a start for an operand, the weightiest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Drawbacks {
+    /// The registers that must be fetched, or moved out of the way.
+    moved: u32,
+    /// It is not where the colouring wants it.
+    strays: bool,
+    /// A piece loses its register that the placement does not keep, but that is needed again.
+    evicts: bool,
+}
+
 #[derive(Clone, Default)]
 struct State {
     /// A piece may have several.
@@ -50,22 +67,34 @@ impl State {
 struct Walk<'p> {
     problem: &'p Problem,
     placement: &'p Placement,
+    /// Where the colouring wants each piece for its present stay.
     hints: SecondaryMap<Piece, Option<u8>>,
     at_end: SecondaryMap<Block, State>,
     allocation: Allocation,
 }
 
-pub fn walk(problem: &Problem, placement: &Placement) -> Result<Allocation, Error> {
-    let hints = hints(problem, placement);
-    let mut walk = Walk { problem, placement, hints, at_end: SecondaryMap::new(), allocation: Allocation::default() };
+pub fn walk(
+    problem: &Problem,
+    placement: &Placement,
+    webs: &Webs,
+    colours: &[Option<u8>],
+) -> Result<Allocation, Error> {
+    let (hints, at_end, allocation) = Default::default();
+    let mut walk = Walk { problem, placement, hints, at_end, allocation };
     let mut at_start = SecondaryMap::<Block, State>::new();
     for &block in problem.cfg.rpo() {
+        let mut arrivals = webs.arrivals[block].iter();
+        let mut advance = |walk: &mut Walk| {
+            arrivals.next().into_iter().flatten().for_each(|&(piece, web)| walk.hints[piece] = colours[web])
+        };
+        advance(&mut walk);
         let mut state = match problem.cfg.predecessors(block).next() {
             _ if problem.joins[block] => walk.join(block),
             source => source.map(|source| walk.at_end[source].clone()).unwrap_or_default(),
         };
         at_start[block] = state.clone();
         for (step, kept) in problem.steps.of[block].iter().zip(&placement.kept[block]) {
+            advance(&mut walk);
             let plan = walk.step(&mut state, step, kept)?;
             walk.charge(block, &plan.transfers);
             walk.allocation.plans[block].push(plan);
@@ -80,6 +109,21 @@ pub fn walk(problem: &Problem, placement: &Placement) -> Result<Allocation, Erro
         }
     }
     Ok(walk.allocation)
+}
+
+impl Need {
+    /// Where the pieces that it reads must lie, if it starts here.
+    fn seats(&self, start: u8) -> impl Iterator<Item = Seat> + '_ {
+        self.reads.iter().flatten().map(move |&(at, piece)| (piece, start + at))
+    }
+
+    /// Whether another need, which reads a piece, cannot leave that in its seat if this one starts here.
+    fn displaces(&self, start: u8, other: &Need, seat: Seat) -> bool {
+        let Some(&(at, _)) = other.reads.iter().flatten().find(|part| part.1 == seat.0) else { return false };
+        let is_overwritten = self.reads.is_some() && self.seats(start).all(|own| own != seat);
+        let there = seat.1.checked_sub(at).filter(|there| other.starts >> there & 1 == 1);
+        is_overwritten || there.is_some_and(|there| !self.goes_with(start, other, there))
+    }
 }
 
 impl Walk<'_> {
@@ -183,7 +227,7 @@ impl Walk<'_> {
         let (mut written, mut results) = (step.clobbers, Vec::new());
         for need in &step.needs {
             let start = self.choose(state, step, kept, &starts, &wanted).ok_or_else(|| self.too_few(step))?;
-            wanted.extend(need.reads.iter().flatten().map(|&(at, piece)| (piece, start + at)));
+            wanted.extend(need.seats(start));
             results.extend(need.writes.iter().flatten().map(|&(at, piece)| (piece, start + at)));
             starts.push(start);
         }
@@ -214,37 +258,38 @@ impl Walk<'_> {
 
     /// The start of the first need of the step that has none yet.
     fn choose(&self, state: &State, step: &Step, kept: &[Piece], placed: &[u8], wanted: &[Seat]) -> Option<u8> {
-        let need = &step.needs[placed.len()];
-        let units = |need: &Need, start: u8| span(start, need.class.units());
-        let seats = |start: u8| need.reads.iter().flatten().map(move |&(at, piece)| (piece, start + at));
+        let (need, later) = step.needs[placed.len()..].split_first()?;
         let fits = |&start: &u8| {
-            let allowed = |(other, &there): (&Need, &u8)| {
-                need.may_overlap(other) || units(other, there) & units(need, start) == 0
-            };
-            step.needs.iter().zip(placed).all(allowed) && seats(start).all(|seat| self.agrees(seat, wanted))
+            step.needs.iter().zip(placed).all(|(other, &there)| need.goes_with(start, other, there))
+                && need.seats(start).all(|seat| self.agrees(seat, wanted))
         };
-        let cost = |&start: &u8| {
-            let mut moved: u32 =
-                seats(start).filter(|seat| !state.seats.contains(seat)).map(|seat| u32::from(self.size(seat.0))).sum();
-            let mut evicted = 0;
-            for &seat in state.seats.iter().filter(|&&seat| self.units(seat) & units(need, start) != 0) {
-                let is_own = seats(start).any(|own| own == seat);
-                let has_spare = state.starts(seat.0).any(|other| self.units((seat.0, other)) & units(need, start) == 0);
-                let mut readers =
-                    step.needs[placed.len() + 1..].iter().filter(|other| other.read().any(|piece| piece == seat.0));
-                let blocks_reader = readers.any(|other| !need.may_overlap(other) || (need.reads.is_some() && !is_own));
-                let is_lost = !has_spare && (need.writes.is_some() || !is_own);
-                if (is_lost && kept.contains(&seat.0)) || (blocks_reader && !has_spare) {
-                    moved += u32::from(self.size(seat.0));
-                } else if is_lost && step.is_live(seat.0) {
-                    evicted = 1;
-                }
-            }
+        let drawbacks = |&start: &u8| {
+            let absent = need.seats(start).filter(|seat| !state.seats.contains(seat));
             let first = need.writes.as_ref().or(need.reads.as_ref()).and_then(|parts| parts.first());
             let strays = first.is_some_and(|&(at, piece)| self.hints[piece] != Some(start + at));
-            (moved, strays, evicted)
+            let mut drawbacks =
+                Drawbacks { moved: self.problem.pieces.total(absent.map(|seat| seat.0)), strays, evicts: false };
+            for seat in self.only_copies_within(state, span(start, need.class.units())) {
+                let is_lost = need.writes.is_some() || need.seats(start).all(|own| own != seat);
+                if (is_lost && kept.contains(&seat.0)) || later.iter().any(|other| need.displaces(start, other, seat)) {
+                    drawbacks.moved += u32::from(self.size(seat.0));
+                } else {
+                    drawbacks.evicts |= is_lost && step.is_live(seat.0);
+                }
+            }
+            drawbacks
         };
-        by_preference(need.starts).filter(fits).min_by_key(cost)
+        by_preference(need.starts).filter(fits).min_by_key(drawbacks)
+    }
+
+    /// The seats among some registers whose pieces have none elsewhere.
+    fn only_copies_within<'s>(&'s self, state: &'s State, units: Units) -> impl Iterator<Item = Seat> + 's {
+        let is_within = move |seat: Seat| self.units(seat) & units != 0;
+        state
+            .seats
+            .iter()
+            .copied()
+            .filter(move |&seat| is_within(seat) && state.starts(seat.0).all(|start| is_within((seat.0, start))))
     }
 
     /// Finds each kept piece that is in a register a seat that outlasts the instruction, if there is one.

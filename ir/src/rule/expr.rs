@@ -30,14 +30,14 @@ named_enum! {
         /// The signed value of a constant. `#c` alone means this.
         Signed = "signed",
         /// The unsigned value of a constant.
-Unsigned = "unsigned",
-/// The bits of its type, or 0 for an array or a record.
+        Unsigned = "unsigned",
+        /// The bits of its type, or 0 for an array or a record.
         Width = "width",
         /// Whether the value is a constant.
         Known = "known",
         /// The depth of the innermost loop in which the value changes.
-Depth = "depth",
-/// The bits that may be set.
+        Depth = "depth",
+        /// The bits that may be set.
         Maybe = "maybe",
         /// The fewest low bits whose sign extension the value is known to be.
         Significant = "significant",

@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub use expr::{Expr, Function, Query, RESULT};
 
 use crate::Type;
+use crate::rvv::{Kind, Row, Trait};
 use crate::target::{Cond, Opcode, Syntax, Target};
 use crate::typed::{Calc, Extension};
 
@@ -21,6 +22,10 @@ pub enum Operation {
     Calc(Calc),
     /// \[registers, any immediate\]. A rounding mode is an index into `Rounding::ALL`.
     Machine(Opcode),
+    /// \[[its operands](Row::rule_operands), any mode of fixed-point rounding\], unmasked and on every lane.
+    Vector(Row),
+    /// \[scalar\] to a vector that has it in every lane.
+    Splat,
     /// \[word\]: whether it is not zero, as a branch or a select asks.
     Condition,
     /// \[a, b\]: a comparison that a branch or a select makes itself.
@@ -70,6 +75,13 @@ impl Operation {
     /// Whether the last operand is an index or a bit's position: an `i64` that is part of the operation, and no value.
     pub fn has_position(self) -> bool {
         matches!(self, Operation::Extract | Operation::Insert | Operation::Slice | Operation::Assemble)
+            || matches!(self, Operation::Vector(row) if row.is(Trait::RoundsFixed))
+    }
+
+    /// In a rule [on lanes](Equation::on_lanes): whether an operand is a scalar though the result is a vector.
+    pub fn takes_scalar(self, operand: usize) -> bool {
+        let Operation::Vector(row) = self else { return self == Operation::Splat };
+        !row.rule_operands().is_some_and(|kinds| kinds.get(operand).copied().is_some_and(Kind::is_vector))
     }
 }
 
@@ -118,6 +130,8 @@ pub struct Equation {
     pub name: &'static str,
     /// The rule as it was written.
     pub text: String,
+    /// It is about scalable vectors, and its types are those of a lane.
+    pub on_lanes: bool,
     /// The pattern.
     pub left: Term,
     /// The `let` bindings, each of the next variable after those of the left side.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 pub use table::{Info, Kind, Row, Trait};
 
+use crate::Type;
 use crate::target::{Class, Group};
 
 /// How many elements an instruction asks for. It gets as many as `vsetvli` gives for that.
@@ -98,6 +99,27 @@ impl Rvv {
         }
     }
 
+    /// The instruction that a rule means by a row, given the types of a lane of its result and of its
+    /// [operands](Row::rule_operands). `None` if it does not take those.
+    pub fn on_lanes(row: Row, result: &Type, operands: &[&Type], lanes: u32) -> Option<Self> {
+        let (gives_floats, takes_floats) = row.floats();
+        let sources = row.rule_operands()?.into_iter().zip(operands).map(|(kind, &ty)| (kind, ty, takes_floats));
+        let typed: Vec<_> = [(row.info().result?, result, gives_floats)].into_iter().chain(sources).collect();
+        let implied = |&(kind, ty, _): &(Kind, &Type, bool)| match kind {
+            Kind::Elements(scale) => Some((ty.bits()? << 3) >> (scale + 3)),
+            _ => None,
+        };
+        let sew = Some(typed.iter().find_map(implied).unwrap_or(8)).filter(|sew| matches!(sew, 8 | 16 | 32 | 64))?;
+        let rvv = Self { has_dest: row.is(Trait::Accumulates), ..Self::new(row, sew, lanes) };
+        let fits = |&(kind, ty, is_float): &(Kind, &Type, bool)| match kind {
+            Kind::Int => ty.is_int() && ty.bits() >= Some(sew),
+            Kind::Float => ty.is_float() && ty.bits() == Some(sew),
+            Kind::Elements(_) => ty.bits() == rvv.element_bits(kind) && *ty != Type::I1 && (ty.is_float() || !is_float),
+            _ => *ty == Type::I1,
+        };
+        typed.iter().all(|each| each.1.is_vector_lane() && fits(each)).then_some(rvv)
+    }
+
     /// One of the rows that do not depend on `vtype`.
     pub fn untyped(name: &str) -> Self {
         Self::new(Row::named(name), 8, 8)
@@ -176,6 +198,25 @@ impl Rvv {
             Kind::Float => Some(Class::Float),
             Kind::Immediate | Kind::Whole => None,
         }
+    }
+
+    /// How many registers into the destination a source of another width may start, if it may lie there at all. The
+    /// specification then makes the tail and the masked elements agnostic, so the old destination must not matter.
+    pub fn overlap(&self, source: Kind) -> Option<u8> {
+        let result = self.row.info().result.filter(|kind| matches!(kind, Kind::Elements(_) | Kind::Mask))?;
+        if self.has_dest
+            || self.fields > 1
+            || self.row.is(Trait::Apart)
+            || !matches!(source, Kind::Elements(_) | Kind::Indices)
+        {
+            return None;
+        }
+        let (from, to) = (self.element_bits(source)?, self.element_bits(result)?);
+        if to < from {
+            return Some(0);
+        }
+        let fills_registers = from.ilog2() as i8 >= self.ratio();
+        (to > from && fills_registers).then_some(self.class(result)?.units() - self.class(source)?.units())
     }
 
     /// Says why the instruction does not exist, or does not go with results and operands of these classes.

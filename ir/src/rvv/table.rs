@@ -277,6 +277,30 @@ impl Row {
         matches!(self.name(), "configure" | "round" | "copy" | "spill" | "reload")
     }
 
+    /// Whether each element of its result depends only on the elements of its operands at the same index.
+    pub fn is_lanewise(self) -> bool {
+        matches!(self.info().result, Some(Elements(_) | Mask)) && !self.is(Loads) && !self.is(CrossesLanes)
+    }
+
+    /// Whether it takes the elements of its result, and those of its sources, as floats.
+    pub fn floats(self) -> (bool, bool) {
+        let name = self.name();
+        if let Some((_, kinds)) = name.split_once("cvt.") {
+            let mut kinds = kinds.split('.').filter(|kind| !matches!(*kind, "rtz" | "rod"));
+            return (kinds.next() == Some("f"), kinds.next() == Some("f"));
+        }
+        let reads_floats = (name.starts_with("vf") && name != "vfirst.m") || name.starts_with("vmf");
+        (reads_floats && name.starts_with("vf") && name != "vfclass.v", reads_floats)
+    }
+
+    /// What a rule gives it as operands: any accumulator, and then the sources. `None` if no rule can name it.
+    pub fn rule_operands(self) -> Option<Vec<Kind>> {
+        let Info { name, result, sources, .. } = self.info();
+        let has_no_formula = matches!(name.as_str(), "vid.v" | "vfclass.v" | "vfrec7.v" | "vfrsqrt7.v");
+        let operands = result.filter(|_| self.is(Accumulates)).into_iter().chain(sources.iter().copied());
+        (self.is_lanewise() && !has_no_formula && !sources.contains(&Immediate)).then(|| operands.collect())
+    }
+
     /// The same instruction with an immediate in place of its integer register.
     pub fn with_immediate(self) -> Option<Row> {
         let (stem, suffix) = self.name().rsplit_once('.').filter(|(_, suffix)| suffix.contains('x'))?;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
-use super::Unit;
+use super::{Unit, VectorUnit};
 use crate::Diagnostic;
 
 const TEXTS: [&str; 5] = [
@@ -57,6 +57,7 @@ pub struct Core {
     /// The cycles that a mispredicted branch loses.
     pub mispredict: u32,
     timings: [Timing; Unit::ALL.len()],
+    pub(super) vector_timings: [Timing; VectorUnit::ALL.len()],
 }
 
 /// How a core runs the instructions of one [`Unit`].
@@ -69,7 +70,7 @@ pub struct Timing {
     /// It reads its inputs late, apart from an address.
     pub reads_late: bool,
     /// A bit for each port on which it can start.
-    pub ports: u8,
+    pub ports: u16,
     /// The cycles for which it keeps that port.
     pub hold: u32,
 }
@@ -79,7 +80,7 @@ type Word<'t> = (&'t str, Range<usize>);
 
 impl Core {
     /// The most ports that a core may have.
-    pub const PORTS: usize = u8::BITS as usize;
+    pub const PORTS: usize = u16::BITS as usize;
 
     /// The latency and the ports of a unit.
     pub fn timing(&self, unit: Unit) -> Timing {
@@ -89,7 +90,7 @@ impl Core {
     /// Reads a core's text file.
     pub fn parse(text: &str) -> Result<Core, Diagnostic> {
         let (mut names, mut issue, mut mispredict, mut ports) = (None, None, None, Vec::new());
-        let mut timings = [None; Unit::ALL.len()];
+        let (mut timings, mut vector_timings) = ([None; Unit::ALL.len()], [None; VectorUnit::ALL.len()]);
         for line in text.strip_prefix('\u{feff}').unwrap_or(text).lines() {
             let words = line.split('#').next().unwrap_or_default().split_whitespace();
             let words: Vec<Word> = words.map(|word| (word, place(text, word))).collect();
@@ -107,6 +108,9 @@ impl Core {
                 ("issue", _) => {
                     let message = "`issue` takes a width, and `in_order` or `out_of_order`";
                     return Err(Diagnostic::invalid(span.clone(), message));
+                }
+                _ if let Some(unit) = VectorUnit::from_name(key) => {
+                    vector_timings[unit as usize].replace(timing(span, rest, &mut ports)?).is_some()
                 }
                 _ => {
                     let unknown = || {
@@ -130,7 +134,11 @@ impl Core {
             return Err(missing(unit.name()));
         }
         let mispredict = mispredict.ok_or_else(|| missing("mispredict"))?;
-        Ok(Core { names, width, in_order, mispredict, timings: timings.map(Option::unwrap_or_default) })
+        let timings = timings.map(Option::unwrap_or_default);
+        let borrowed = |unit: VectorUnit| Timing { bypass: 0, reads_late: false, ..timings[unit.stand_in() as usize] };
+        let vector_timings =
+            std::array::from_fn(|index| vector_timings[index].unwrap_or(borrowed(VectorUnit::ALL[index])));
+        Ok(Core { names, width, in_order, mispredict, timings, vector_timings })
     }
 }
 
@@ -195,6 +203,20 @@ mod tests {
     }
 
     #[test]
+    fn a_vector_instruction_takes_longer_on_more_registers() {
+        use crate::rvv::{Row, Rvv};
+        let times = |core: &Core, name, lanes| {
+            let Timing { latency, hold, .. } = core.vector_timing(Rvv::new(Row::named(name), 32, lanes));
+            (latency, hold)
+        };
+        let x60 = Tune::from_name("spacemit-x60").unwrap().core();
+        assert_eq!([2, 8].map(|lanes| times(x60, "vadd.vv", lanes)), [(4, 2), (8, 8)]);
+        assert_eq!(["vrgather.vv", "vlse"].map(|name| times(x60, name, 4)), [(16, 16), (16, 16)]);
+        let scalar: String = TEXTS[2].split_inclusive('\n').filter(|line| !line.starts_with("vector")).collect();
+        assert_eq!(times(&Core::parse(&scalar).unwrap(), "vadd.vv", 8), (4, 4));
+    }
+
+    #[test]
     fn a_file_may_come_from_any_editor() {
         let saved = format!("\u{feff}{}", TEXTS[1].trim_end().replace('\n', "\r\n").replace("  ", "\t"));
         assert_eq!(&Core::parse(&saved).unwrap(), Tune(1).core());
@@ -202,15 +224,16 @@ mod tests {
 
     #[test]
     fn a_fault_is_named_at_its_place() {
+        const MANY_PORTS: &str = "ports=c,d,e,f,g,h,i,j,k,l,m,n,o,p,q";
         for (old, new, at, message) in [
             ("issue 2", "issue 0", "0", "`0` is not a number from 1 to 16"),
             ("latency=5", "delay=5", "delay=5", "`delay=5` is not `latency=`"),
             ("\nbits", "\nalu", "alu", "`alu` is given twice"),
             ("\nbits", "\n#", "", "there is no line for `bits`"),
-            ("\nbits", "\nvector", "vector", "`vector` is not `core`, `issue`, `mispredict` or a unit"),
+            ("\nbits", "\nmatrix", "matrix", "`matrix` is not `core`, `issue`, `mispredict` or a unit"),
             ("latency=5", "", "float", "a unit needs `latency=`"),
             ("latency=5", "latency=5 bypass=6", "float", "the bypass is longer"),
-            ("latency=5", "ports=c,d,e,f,g,h,i", "ports=c,d,e,f,g,h,i", "a core has at most 8 ports"),
+            ("latency=5", MANY_PORTS, MANY_PORTS, "a core has at most 16 ports"),
         ] {
             let text = TEXTS[0].replace(old, new);
             let fault = Core::parse(&text).unwrap_err();

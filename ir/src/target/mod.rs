@@ -13,6 +13,7 @@ mod opcode;
 mod reg;
 mod row;
 mod size;
+mod vector_unit;
 
 pub use self::core::{Core, Timing, Tune};
 pub use abi::Abi;
@@ -23,6 +24,7 @@ pub use isa::{Extension, Isa, Xlen};
 pub use opcode::Opcode;
 pub use reg::{Reg, RegSet};
 pub use row::{Compressed, Cond, Effect, Immediate, Info, Rounding, Syntax, Unit};
+pub use vector_unit::VectorUnit;
 
 use crate::{Float, Type};
 

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::{Access, Builder, Calc, Call, Convention, Effects, Extension, Op, Param, Signature, SlotData, VectorOp};
+use crate::rvv::{Inputs, Rvv};
 use crate::{Symbol, Type, Value};
 
 impl Builder<'_> {
@@ -153,6 +154,24 @@ impl Builder<'_> {
     pub fn scaled(&mut self, factor: u64) -> Value {
         let scale = self.value(Op::Vector(VectorOp::Scale), &[], self.word_type());
         self.calc_with(Calc::Mul, scale, factor as i64)
+    }
+
+    /// The start from which a reduction gives the result of its lanes alone.
+    pub fn neutral(&mut self, reduction: VectorOp, lane: &Type) -> Value {
+        let sign = 1u128 << (lane.bits().expect("a lane has a width") - 1);
+        let pattern = match (reduction, lane) {
+            (VectorOp::ReduceFMin | VectorOp::ReduceFMax, Type::Float(format)) => format.quiet_nan(),
+            (VectorOp::ReduceAnd | VectorOp::ReduceUMin, _) => sign | (sign - 1),
+            (VectorOp::ReduceSMax | VectorOp::ReduceFAdd, _) => sign,
+            (VectorOp::ReduceSMin, _) => sign - 1,
+            _ => 0,
+        };
+        self.bit_pattern(lane, pattern)
+    }
+
+    /// A vector instruction with one result.
+    pub fn rvv(&mut self, rvv: Rvv, inputs: &Inputs<Value>, ty: Type) -> Value {
+        self.value(Op::Rvv(rvv.taking(inputs)), &inputs.iter().collect::<Vec<_>>(), ty)
     }
 
     /// The address of a fresh slot.

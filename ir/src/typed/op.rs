@@ -292,6 +292,7 @@ impl Op {
                 | Insert(_)
                 | Join
                 | Limb(_)
+                | Vector(VectorOp::Splat)
         ) || matches!(self, Rvv(rvv) if rvv.is_pure())
     }
 

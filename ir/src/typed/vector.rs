@@ -48,7 +48,7 @@ crate::named_enum! {
         Deinterleave = "vector.deinterleave",
         /// \[mask\] to the number of the first lane that is set, or of all lanes.
         FirstSet = "vector.first_set",
-        /// \[start, vector\] to all combined. Floats are added in order.
+        /// \[start, vector\], or \[start, vector, mask, count\], to all combined. Floats are added in order.
         ReduceAdd = "vector.reduce_add",
         ReduceAnd = "vector.reduce_and",
         ReduceOr = "vector.reduce_or",
@@ -126,6 +126,9 @@ impl VectorOp {
             (Interleave, _, [whole]) => interleave(operands, whole),
             (Deinterleave, [whole], _) => interleave(results, whole),
             (FirstSet, [mask], [result]) => is_mask_of(mask, mask) && is_word(result),
+            (_, [start, vector, mask, count], _) if self.reduces_by().is_some() => {
+                is_mask_of(mask, vector) && is_word(count) && self.accepts(&[start, vector], results)
+            }
             (_, [start, vector], [result]) if let Some(name) = self.reduces_by() => {
                 lanes(vector).is_some()
                     && vector.lane() == *start

@@ -143,6 +143,7 @@ impl Checker<'_> {
                 is(&members.iter().collect::<Vec<_>>(), result)
             }
             Op::Rvv(rvv) => self.rvv(rvv, &args, &[result]),
+            Op::Vector(op) => self.vector(op, &args, &[result]),
             Op::Extract(index) => is(&[first()?], &member(first()?, index)?),
             Op::Insert(index) => is(&[first()?, &member(first()?, index)?], first()?),
             Op::Join => is(&vec![&Type::I64; limbs(result)? as usize], result),
@@ -184,11 +185,7 @@ impl Checker<'_> {
             Op::LifetimeStart(slot) | Op::LifetimeEnd(slot) => self.slot(*slot).and(is(&[], &[])),
             Op::Intrinsic(intrinsic) => self.intrinsic(*intrinsic, inst),
             &Op::Rvv(rvv) => self.rvv(rvv, &args, &results),
-            Op::Vector(op) => {
-                ensure!(self.target.has_vectors(), "`{op}` needs the V extension, on RV64");
-                ensure!(op.accepts(&args, &results), "`{op}` does not take and give these types");
-                Ok(())
-            }
+            &Op::Vector(op) => self.vector(op, &args, &results),
             Op::Strict(op) => {
                 let on_floats = args.iter().chain(&results).any(|ty| ty.lane().is_float());
                 ensure!(
@@ -212,6 +209,12 @@ impl Checker<'_> {
             Op::Asm(statement) => self.inline_asm(statement, &results, &args, 0),
             _ => is(&[], &[]),
         }
+    }
+
+    fn vector(&self, op: crate::typed::VectorOp, operands: &[&Type], results: &[&Type]) -> Check {
+        ensure!(self.target.has_vectors(), "`{op}` needs the V extension, on RV64");
+        ensure!(op.accepts(operands, results), "`{op}` does not take and give these types");
+        Ok(())
     }
 
     fn rvv(&self, rvv: Rvv, operands: &[&Type], results: &[&Type]) -> Check {

@@ -58,27 +58,17 @@ pub fn run(header: &mut Header, function: &mut Function) -> Result<(), Error> {
 
 /// Whether this could only be expanded one lane at a time, of a vector whose lanes are not counted.
 fn needs_each_lane(function: &Function, inst: &Inst) -> bool {
-    use Intrinsic::*;
-    let is_lanewise = matches!(
-        inst.op,
-        Op::Intrinsic(
-            SCmp | UCmp
-                | SShlSat
-                | UShlSat
-                | FMulAdd
-                | FMulContract
-                | FAddContract
-                | FSubContract
-                | FMinimum
-                | FMaximum
-                | FToSSat
-                | FToUSat
-                | LRound
-                | LRint
-                | IsClass
-        )
-    );
+    let is_lanewise = matches!(inst.op, Op::Intrinsic(intrinsic) if is_lanewise(intrinsic));
     inst.op.needs_expansion() && !is_lanewise && inst.args.iter().any(|&arg| function.values[arg].is_scalable())
+}
+
+/// Whether it expands to operations that work lane by lane.
+pub fn is_lanewise(intrinsic: Intrinsic) -> bool {
+    use Intrinsic::*;
+    let on_integers = [SCmp, UCmp, SShlSat, UShlSat];
+    let arithmetic = [FMulAdd, FMulContract, FAddContract, FSubContract, FMinimum, FMaximum];
+    let from_floats = [FToSSat, FToUSat, LRound, LRint, IsClass];
+    [&on_integers[..], &arithmetic, &from_floats].iter().any(|listed| listed.contains(&intrinsic))
 }
 
 /// The results. `last` is the last operand, if that is a constant.

@@ -8,6 +8,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use egg::Id;
+use eggress_ir::rvv::Trait;
 use eggress_ir::typed::{Access, Op};
 use eggress_ir::{Block, Slot};
 use hashbrown::{HashMap, HashSet};
@@ -109,7 +110,8 @@ impl Body {
             }
             // A slot whose lifetime has ended or begun holds nothing in particular, so its old contents will do. A call
             // ends all knowledge, even one that writes nothing: a value kept across it would cost more than its load.
-            let keeps = effect.ignores_memory() || effect.op.is_lifetime_marker();
+            let only_reads = matches!(effect.op, Op::Rvv(rvv) if rvv.row.is(Trait::Loads));
+            let keeps = effect.ignores_memory() || effect.op.is_lifetime_marker() || only_reads;
             return if keeps { state } else { self.add_state(Kind::Unknown(effect.point), &[]) };
         };
         let address = effect.args[0];

@@ -2,7 +2,8 @@
 
 use egg::Id;
 use eggress_ir::rule::{Form, MEMORY, Operation, Term};
-use eggress_ir::typed::{Access, Op};
+use eggress_ir::rvv::{self, Rvv};
+use eggress_ir::typed::{Access, Calc, Op, VectorOp};
 use eggress_ir::{Aliasing, Type};
 use smallvec::SmallVec;
 
@@ -15,6 +16,8 @@ struct Builder<'a, 'r> {
     found: Match<'r>,
     /// By the numbers of the rule's type variables.
     types: SmallVec<[Option<Type>; 4]>,
+    /// The lanes of the term that is being built, if it is a vector.
+    lanes: Option<u32>,
 }
 
 impl Match<'_> {
@@ -24,20 +27,26 @@ impl Match<'_> {
         let mut types: SmallVec<[Option<Type>; 4]> = self.rule.types.iter().map(|var| var.known(stage)).collect();
         for (variable, bound) in equation.variables.iter().zip(self.bindings) {
             let (Bound::Class(id) | Bound::Edges(id)) = bound? else { continue };
-            let expected = types[variable.ty].get_or_insert_with(|| graph.ty(id).clone());
-            if expected != graph.ty(id) && *expected != MEMORY {
+            let found = self.rule.view(graph.ty(id));
+            let expected = types[variable.ty].get_or_insert_with(|| found.clone());
+            if expected != found && *expected != MEMORY {
                 return None;
             }
         }
-        if *types[equation.left.ty].get_or_insert_with(|| result.clone()) != result {
+        let lanes = result.as_scalable().filter(|_| equation.on_lanes).map(|vector| vector.lanes);
+        let result = self.rule.view(&result);
+        if types[equation.left.ty].get_or_insert_with(|| result.clone()) != result {
             return None;
         }
         for (index, var) in self.rule.types.iter().enumerate() {
-            if let Some(other) = var.as_wide_as {
-                types[index] = Some(Type::Int(types[other].as_ref()?.bits()?));
+            if let Some(scaled) = var.as_wide_as {
+                types[index] = Some(scaled.of(types[scaled.other].as_ref()?)?);
             }
         }
-        let mut builder = Builder { graph, found: self.clone(), types };
+        if equation.on_lanes && !types.iter().flatten().all(Type::is_vector_lane) {
+            return None;
+        }
+        let mut builder = Builder { graph, found: self.clone(), types, lanes };
         for (index, term) in equation.lets.iter().enumerate() {
             builder.found.bindings[equation.variables.len() + index] = Some(Bound::Class(builder.term(term)?));
         }
@@ -72,10 +81,14 @@ impl Builder<'_, '_> {
     fn node(&mut self, operation: Operation, terms: &[Term], ty: Type) -> Option<Id> {
         let (operands, position) = terms.split_at(terms.len() - usize::from(operation.has_position()));
         let position = u32::try_from(position.first().map_or(Some(0), |term| self.number(term))?).ok()?;
-        let mut args: Ids = operands.iter().map(|term| self.term(term)).collect::<Option<_>>()?;
+        let mut args = self.operands(operation, operands)?;
         let types: SmallVec<[&Type; 4]> =
             terms.iter().map(|term| self.types[term.ty].as_ref()).collect::<Option<_>>()?;
         if !is_well_typed(operation, &types, &ty, self.graph.target()) {
+            return None;
+        }
+        let whole = self.lanes.map_or(ty.clone(), |lanes| Type::scalable(ty.clone(), lanes));
+        if whole.is_scalable() && whole.class().is_none() {
             return None;
         }
         let has_member =
@@ -92,6 +105,15 @@ impl Builder<'_, '_> {
                 });
                 fits.then_some(Kind::Machine(opcode))?
             }
+            Operation::Vector(row) => {
+                let rounding = operation.has_position().then_some(position as u8);
+                let rvv = Rvv { rounding, ..Rvv::on_lanes(row, &ty, &types, self.lanes?).filter(|_| position < 4)? };
+                for (arg, _) in args.iter_mut().zip(rvv.operands().iter()).filter(|(_, kind)| *kind == rvv::Kind::Int) {
+                    *arg = in_register(self.graph, *arg);
+                }
+                Kind::Op(Op::Rvv(rvv))
+            }
+            Operation::Splat => Kind::Op(Op::Vector(VectorOp::Splat)),
             Operation::Test(cond) => Kind::Test(cond),
             Operation::Condition => Kind::Condition,
             Operation::Location => Kind::Location,
@@ -113,7 +135,17 @@ impl Builder<'_, '_> {
             Operation::Narrow(extension) => Kind::Narrow(extension),
             Operation::Phi => unreachable!("a phi has no operands in the graph"),
         };
-        Some(self.graph.add(kind, ty, &args))
+        Some(self.graph.add(kind, whole, &args))
+    }
+
+    fn operands(&mut self, operation: Operation, terms: &[Term]) -> Option<Ids> {
+        let (lanes, mut args) = (self.lanes, Ids::new());
+        for (index, term) in terms.iter().enumerate() {
+            self.lanes = lanes.filter(|_| !operation.takes_scalar(index));
+            args.push(self.term(term)?);
+        }
+        self.lanes = lanes;
+        Some(args)
     }
 
     /// A load of unpromoted memory belongs to the one that matched. What that promised holds only of its own cell.
@@ -150,4 +182,13 @@ impl Builder<'_, '_> {
         self.found.bindings = outer;
         Some(self.graph.add_phi(block, ty, operands?))
     }
+}
+
+/// An integer as a word. A vector instruction reads only its own bits, so the others are whatever costs nothing.
+fn in_register(graph: &mut Graph, mut scalar: Id) -> Id {
+    while graph.definition(scalar).calc() == Some(Calc::Trunc) && graph.bits(graph.definition(scalar).args[0]) <= 64 {
+        scalar = graph.definition(scalar).args[0];
+    }
+    let is_signed = graph.bits(scalar) == 32 || graph.definition(scalar).calc() == Some(Calc::SExt);
+    graph.resize(scalar, 64, is_signed)
 }

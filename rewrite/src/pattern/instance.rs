@@ -5,7 +5,7 @@ use eggress_ir::rule::{Form, Instance, Term};
 use eggress_ir::target::Target;
 
 use super::Rule;
-use super::types::{Stage, is_well_typed};
+use super::types::{Scaled, Stage, is_well_typed};
 use crate::facts::tracked_width;
 
 impl Rule {
@@ -18,10 +18,12 @@ impl Rule {
             let mut typings = vec![Vec::new()];
             for var in self.types.iter() {
                 let extend = |typing: &Vec<Type>| {
-                    let as_wide = |other: usize| typing[other].bits().map(Type::Int).into_iter().collect();
+                    let as_wide = |scaled: Scaled| scaled.of(&typing[scaled.other]).into_iter().collect();
                     let open = || var.as_wide_as.map_or_else(|| candidates.to_vec(), as_wide);
                     let choices = var.known(stage).map_or_else(open, |ty| vec![ty]);
-                    let admitted = choices.into_iter().filter(|ty| var.admits(ty, stage));
+                    let admitted = choices
+                        .into_iter()
+                        .filter(|ty| var.admits(ty, stage) && (ty.is_vector_lane() || !self.equation.on_lanes));
                     let longer = admitted.map(|ty| [&typing[..], &[ty]].concat());
                     longer.filter(|typing| self.can_fire(typing, target)).collect::<Vec<_>>()
                 };

@@ -13,6 +13,7 @@ mod types;
 
 use std::sync::Arc;
 
+use eggress_ir::Type;
 use eggress_ir::rule::{Equation, Form, Operation, Term};
 use eggress_ir::target::Target;
 
@@ -60,8 +61,14 @@ impl Rule {
             _ => true,
         };
         self.equation.terms().all(is_there)
+            && (!self.equation.on_lanes || target.has_vectors())
             && self.types.iter().all(|var| !var.word || var.fixed.as_ref().is_none_or(|ty| *ty == target.word()))
             && !self.equation.guard.as_ref().is_some_and(|guard| guard.excludes(target.isa))
+    }
+
+    /// What the rule's type variables stand for: in a rule on lanes, a lane.
+    fn view<'t>(&self, ty: &'t Type) -> &'t Type {
+        if self.equation.on_lanes { ty.lane() } else { ty }
     }
 
     /// How many of its types the rule leaves open.

@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use eggress_ir::rule::{Equation, Expr, Form, Function, Operation, Query, RESULT, Term, Variable};
+use eggress_ir::rvv::Row;
 use eggress_ir::target::{Class, Cond, Effect, Extension, Opcode, Rounding, Syntax};
 use eggress_ir::typed::{self, Calc};
 use eggress_ir::{Diagnostic, Float, Type};
 use logos::Logos;
 
 use super::restrictions::objection;
-use super::types::{Inference, TypeVar};
+use super::types::{Inference, Scaled, TypeVar};
 use super::{MAX_VARIABLES, Rule};
 
 /// Far more than any rule needs, and little enough for the recursion over terms and expressions.
@@ -118,6 +119,7 @@ impl<'s> Parser<'s> {
     fn rule(&mut self) -> Result<Rule> {
         let name = egg::Symbol::from(self.take(Token::Name, "the name of a rule")?).as_str();
         self.expect(":")?;
+        let on_lanes = self.eat("lanes");
         let mut left = self.term()?;
         if !matches!(left.form, Form::Node(..) | Form::Constant(_)) {
             return self.invalid(2, "the left side must be an operation or a constant variable");
@@ -153,12 +155,12 @@ impl<'s> Parser<'s> {
         }
         let dense = |ty| roots.iter().position(|&root| root == self.inference.find(ty)).unwrap_or_default();
         for var in &mut types {
-            var.as_wide_as = var.as_wide_as.map(dense);
+            var.as_wide_as = var.as_wide_as.map(|scaled| Scaled { other: dense(scaled.other), ..scaled });
         }
         let variables =
             self.variables.iter().map(|(name, ty)| Variable { name: name.clone(), ty: dense(*ty) }).collect();
         let text = self.source[self.since(0)].to_owned();
-        let equation = Equation { name, text, left, lets, right, guard, variables };
+        let equation = Equation { name, text, on_lanes, left, lets, right, guard, variables };
         match objection(&equation, &types) {
             Some(objection) => self.invalid(0, objection),
             None => Ok(Rule { equation: Arc::new(equation), types: types.into() }),
@@ -264,13 +266,18 @@ impl<'s> Parser<'s> {
             return Ok(self.inference.fresh(var));
         }
         if let Some(result) = self.result
-            && self.eat("bits")
+            && let Some((_, power)) =
+                [("bits", 0), ("double", 1), ("half", -1)].into_iter().find(|(name, _)| self.eat(name))
         {
             self.expect("(")?;
             let subject = self.subject()?;
-            let as_wide_as = Some(if subject == RESULT { result } else { self.variables[subject].1 });
+            let other = if subject == RESULT { result } else { self.variables[subject].1 };
+            let as_wide_as = Some(Scaled { other, power });
             if subject != RESULT && subject >= self.bound {
-                return self.invalid(self.next - 1, "`bits` takes `result` or a variable of the left side");
+                return self.invalid(
+                    self.next - 1,
+                    "`bits`, `double` and `half` take `result` or a variable of the left side",
+                );
             }
             self.expect(")")?;
             return Ok(self.inference.fresh(TypeVar { as_wide_as, ..TypeVar::of(Class::Int) }));
@@ -356,6 +363,7 @@ impl<'s> Parser<'s> {
 fn operation(name: &str) -> Option<(Operation, usize)> {
     let Some(mnemonic) = name.strip_prefix("rv.") else {
         return Some(match name {
+            "splat" => (Operation::Splat, 1),
             "condition" => (Operation::Condition, 1),
             "location" => (Operation::Location, 1),
             "load" => (Operation::Load, 2),
@@ -383,6 +391,10 @@ fn operation(name: &str) -> Option<(Operation, usize)> {
     }
     if let Some(cond) = Cond::from_name(mnemonic) {
         return Some((Operation::Test(cond), 2));
+    }
+    if let Some(row) = Row::from_name(mnemonic) {
+        let kind = Operation::Vector(row);
+        return Some((kind, row.rule_operands()?.len() + usize::from(kind.has_position())));
     }
     let opcode = Opcode::from_name(mnemonic).filter(|opcode| opcode.info().effect == Effect::Pure)?;
     let kind = Operation::Machine(opcode);

@@ -2,6 +2,8 @@
 
 use eggress_ir::rule::{Equation, Expr, Form, MEMORY, Operation, Query, RESULT, Term};
 
+use eggress_ir::typed::{Calc, Shape};
+
 use super::types::TypeVar;
 
 /// Why a rule is refused, if it is.
@@ -9,6 +11,9 @@ pub fn objection(equation: &Equation, types: &[TypeVar]) -> Option<&'static str>
     let is_memory = |ty: usize| types[ty].fixed == Some(MEMORY);
     let is_phi = |term: &&Term| term.operation() == Some(Operation::Phi);
     let right = || std::iter::once(&equation.right).chain(&equation.lets).flat_map(Term::walk);
+    if let Some(objection) = objection_to_lanes(equation) {
+        return Some(objection);
+    }
     if is_memory(equation.left.ty) {
         return Some("the left side must be a value, such as a load, and not a state of memory");
     }
@@ -53,4 +58,47 @@ pub fn objection(equation: &Equation, types: &[TypeVar]) -> Option<&'static str>
         }
         _ => None,
     })
+}
+
+fn objection_to_lanes(equation: &Equation) -> Option<&'static str> {
+    let is_instruction = |term: &Term| matches!(term.operation(), Some(Operation::Vector(_)));
+    if !equation.on_lanes {
+        let has_vectors =
+            equation.terms().any(|term| is_instruction(term) || term.operation() == Some(Operation::Splat));
+        return has_vectors.then_some("a rule on vectors has `lanes` ahead of its left side");
+    }
+    if equation.left.walk().any(is_instruction) {
+        return Some("a vector instruction can stand only on the right side");
+    }
+    // Each variable, with whether it stands for a vector there.
+    let mut places: Vec<_> = (0..equation.lets.len()).map(|index| (equation.variables.len() + index, true)).collect();
+    let sides = [&equation.left, &equation.right].into_iter().chain(&equation.lets);
+    let mut pending: Vec<(&Term, bool)> = sides.map(|term| (term, true)).collect();
+    while let Some((term, is_vector)) = pending.pop() {
+        match &term.form {
+            Form::Constant(_) | Form::Computed(_) if is_vector => return Some("a constant vector is a `splat`"),
+            &Form::Any(variable) => places.push((variable, is_vector)),
+            Form::Node(operation, args) => {
+                let is_allowed = match *operation {
+                    Operation::Calc(Calc::Bitcast) => false,
+                    Operation::Calc(calc) => !matches!(calc.shape(), Shape::Same | Shape::Word | Shape::Member),
+                    Operation::Splat | Operation::Vector(_) => is_vector,
+                    _ => false,
+                };
+                if !is_allowed {
+                    return Some(
+                        "a rule on lanes takes only operations that work lane by lane, and no vector for a scalar",
+                    );
+                }
+                pending
+                    .extend(args.iter().enumerate().map(|(at, arg)| (arg, is_vector && !operation.takes_scalar(at))));
+            }
+            _ => {}
+        }
+    }
+    if places.iter().any(|&(variable, is_vector)| places.contains(&(variable, !is_vector))) {
+        return Some("a variable cannot be both a vector and a scalar");
+    }
+    let is_asked = |expr: &Expr| matches!(*expr, Expr::Query(query, asked) if query != Query::Width && places.contains(&(asked, true)));
+    equation.expressions().any(is_asked).then_some("only `width` can be asked of a vector")
 }

@@ -6,7 +6,7 @@
 use egg::Id;
 use eggress_ir::Type;
 use eggress_ir::rule::{Expr, Form, MEMORY, Operation, Query, RESULT, Term};
-use eggress_ir::typed::{Calc, Op, Shape};
+use eggress_ir::typed::{Calc, Op, Shape, VectorOp};
 use smallvec::SmallVec;
 
 use super::types::Stage;
@@ -46,7 +46,7 @@ pub fn find_matches<'r>(
     found: &mut SmallVec<[Match<'r>; 1]>,
 ) {
     let (left, stage) = (&rule.equation.left, Stage::of(graph));
-    if rule.types[left.ty].admits(&node.ty, stage) {
+    if (node.ty.is_scalable() || !rule.equation.on_lanes) && rule.types[left.ty].admits(rule.view(&node.ty), stage) {
         let current = Match { rule, bindings: [None; MAX_VARIABLES], accesses: Vec::new() };
         let mut search = Search { graph, stage, result: &node.ty, current, found };
         match (&left.form, id) {
@@ -136,7 +136,7 @@ impl<'r> Search<'_, 'r> {
         let class = graph.class(id);
         let constant = class.facts.constant();
         match &term.form {
-            _ if !is_memory && !var.admits(&class.ty, self.stage) => {}
+            _ if !is_memory && !var.admits(self.current.rule.view(&class.ty), self.stage) => {}
             Form::Constant(_) if constant.is_none() => {}
             &(Form::Any(variable) | Form::Constant(variable)) => {
                 self.bind(variable, Bound::Class(graph.find(id)), goals)
@@ -191,11 +191,11 @@ impl Match<'_> {
     /// `result` is the type of the left side.
     pub fn eval(&self, graph: &Graph, expr: &Expr, result: &Type) -> Option<i128> {
         expr.eval(graph.target().isa, &|question| match *question {
-            Expr::Query(_, RESULT) => Some(result.bits().unwrap_or(0).into()),
+            Expr::Query(_, RESULT) => Some(self.rule.view(result).bits().unwrap_or(0).into()),
             Expr::Query(query, variable) => match self.bindings[variable]? {
                 Bound::Class(id) => {
                     let class = graph.class(id);
-                    answer(query, class.facts, class.ty.bits().unwrap_or(0), class.depth)
+                    answer(query, class.facts, self.rule.view(&class.ty).bits().unwrap_or(0), class.depth)
                 }
                 Bound::Position(position) => answer(query, Facts::exactly(position.into()), 64, 0),
                 Bound::Edges(_) => None,
@@ -241,6 +241,7 @@ impl Node {
     pub(super) fn operation(&self) -> Option<Operation> {
         Some(match &self.kind {
             &Kind::Op(Op::Calc(calc)) => Operation::Calc(calc),
+            Kind::Op(Op::Vector(VectorOp::Splat)) => Operation::Splat,
             Kind::Op(Op::Zero) => Operation::Zero,
             Kind::Op(Op::Undef) => Operation::Undef,
             Kind::Op(Op::Pack) => Operation::Pack,

@@ -20,6 +20,8 @@ struct Sources {
     algebra: Vec<Rule>,
     strength: Vec<Rule>,
     select: Vec<Rule>,
+    vectors: Vec<Rule>,
+    vector_algebra: Vec<Rule>,
 }
 
 static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
@@ -48,13 +50,44 @@ static SOURCES: LazyLock<Sources> = LazyLock::new(|| {
         algebra: parse(include_str!("../../rules/algebra.rules")),
         strength: parse(include_str!("../../rules/strength.rules")),
         select: parse(&select.concat()),
+        vectors: parse(&vector_rules()),
+        vector_algebra: parse(include_str!("../../rules/vector-algebra.rules")),
     }
 });
 
+/// Each operation on two vectors, and its instruction.
+#[rustfmt::skip]
+const VECTOR_BINARY: &[(&str, &str)] = &[
+    ("add", "vadd"), ("sub", "vsub"), ("mul", "vmul"), ("mulhs", "vmulh"), ("mulhu", "vmulhu"),
+    ("sdiv", "vdiv"), ("udiv", "vdivu"), ("srem", "vrem"), ("urem", "vremu"),
+    ("and", "vand"), ("or", "vor"), ("xor", "vxor"), ("shl", "vsll"), ("lshr", "vsrl"), ("ashr", "vsra"),
+    ("smin", "vmin"), ("smax", "vmax"), ("umin", "vminu"), ("umax", "vmaxu"),
+    ("sadd_sat", "vsadd"), ("uadd_sat", "vsaddu"), ("ssub_sat", "vssub"), ("usub_sat", "vssubu"),
+    ("eq", "vmseq"), ("ne", "vmsne"), ("slt", "vmslt"), ("ult", "vmsltu"), ("sle", "vmsle"), ("ule", "vmsleu"),
+    ("fadd", "vfadd"), ("fsub", "vfsub"), ("fmul", "vfmul"), ("fdiv", "vfdiv"), ("fmin", "vfmin"), ("fmax", "vfmax"),
+    ("copysign", "vfsgnj"), ("feq", "vmfeq"), ("flt", "vmflt"), ("fle", "vmfle"),
+];
+
+fn vector_rules() -> String {
+    let mut text = String::from(include_str!("../../rules/vectors.rules"));
+    for (op, name) in VECTOR_BINARY {
+        let scalar = if name.contains('f') { "f" } else { "x" };
+        text += &include_str!("../../rules/vectors-binary.rules")
+            .replace("$op", op)
+            .replace("$name", name)
+            .replace("$s", scalar);
+    }
+    text
+}
+
 /// Every built-in pattern rule.
 pub fn builtin_rules() -> Vec<Rule> {
-    let Sources { structure, members, expand, masks, algebra, strength, select } = &*SOURCES;
-    [structure, members, expand, masks, algebra, strength, select].into_iter().flatten().cloned().collect()
+    let Sources { structure, members, expand, masks, algebra, strength, select, vectors, vector_algebra } = &*SOURCES;
+    [structure, members, expand, masks, algebra, strength, select, vectors, vector_algebra]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect()
 }
 
 /// The rules that are enabled on one machine.
@@ -75,6 +108,10 @@ pub struct Tables {
     pub strength: Arc<Table>,
     /// Mandatory in `select`.
     pub select: Arc<Table>,
+    /// Mandatory in `vectors`: the instructions for operations that work lane by lane.
+    pub vectors: Arc<Table>,
+    /// Optional there: other forms of those operations, which may fold into cheaper instructions.
+    pub vector_algebra: Arc<Table>,
     /// Each operation that a rule selects whatever its operands are, with the types of the last of them and its own.
     selected: HashSet<(Calc, Type, Type)>,
 }
@@ -92,7 +129,8 @@ impl Tables {
     }
 
     fn new(without: &[String], target: Target) -> Self {
-        let Sources { structure, members, expand, masks, algebra, strength, select } = &*SOURCES;
+        let Sources { structure, members, expand, masks, algebra, strength, select, vectors, vector_algebra } =
+            &*SOURCES;
         let is_wanted = |rule: &&Rule| without.iter().all(|name| name != rule.name());
         let table = |name, rules: &[Rule]| Table::new(name, rules.iter().filter(is_wanted), target);
         let select = table("select", select);
@@ -110,6 +148,8 @@ impl Tables {
             strength: Arc::new(table("strength", strength)),
             selected: select.rules.iter().flat_map(|rule| always_selected(rule, target)).collect(),
             select: Arc::new(select),
+            vectors: Arc::new(table("vectors", vectors)),
+            vector_algebra: Arc::new(table("vector algebra", vector_algebra)),
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eggress_ir::Type;
 use eggress_ir::rule::{MEMORY, Operation};
+use eggress_ir::rvv::{Kind, Row, Rvv};
 use eggress_ir::target::{Class, Opcode, Target};
 use eggress_ir::typed::{Calc, Extension, Shape};
 
@@ -19,11 +20,29 @@ pub struct TypeVar {
     pub word: bool,
     /// The pair of words that a pointer to a method becomes.
     pub method: bool,
-    /// The integer that has as many bits as the type with this number.
-    pub as_wide_as: Option<usize>,
+    /// The integer whose width follows from that of another type.
+    pub as_wide_as: Option<Scaled>,
     pub reach: Reach,
     /// The only widths that an integer may have.
     pub widths: Option<Arc<[u32]>>,
+}
+
+/// The bits of the type with a number, times a power of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scaled {
+    pub other: usize,
+    pub power: i8,
+}
+
+impl Scaled {
+    pub fn of(self, other: &Type) -> Option<Type> {
+        let bits = other.bits()?;
+        match self.power {
+            0 => Some(Type::Int(bits)),
+            1 => (bits <= 64).then_some(Type::Int(2 * bits)),
+            _ => bits.is_multiple_of(2).then_some(Type::Int(bits / 2)),
+        }
+    }
 }
 
 /// Whether a type may be an aggregate. Of two demands, the later in this list wins.
@@ -185,6 +204,8 @@ impl Inference {
                 let classes = opcode.info().defs.iter().chain(opcode.info().uses).chain(&[Class::Int]);
                 all.iter().zip(classes).try_for_each(|(&var, &class)| self.require(&[var], TypeVar::register(class)))
             }
+            Operation::Splat => self.require(&all, TypeVar::reaching(Reach::Scalar)),
+            Operation::Vector(row) => self.constrain_row(row, &all),
             Operation::Condition | Operation::Test(_) | Operation::Location | Operation::At => {
                 self.require(&all, TypeVar::word())
             }
@@ -206,6 +227,21 @@ impl Inference {
             | Operation::Assemble => self.require_each(&all, Reach::Any),
             Operation::Widen(_) | Operation::Narrow(_) => self.require_each(&all, Reach::Scalar),
         }
+    }
+
+    /// Elements of one width have one type, except across a conversion.
+    fn constrain_row(&mut self, row: Row, all: &[usize]) -> Result<(), Mismatch> {
+        let kinds: Vec<Kind> = row.info().result.into_iter().chain(row.rule_operands().unwrap_or_default()).collect();
+        let converts = row.floats().0 != row.floats().1;
+        for (&var, kind) in all.iter().zip(&kinds) {
+            let first = all[kinds.iter().position(|other| other == kind).expect("it is among them")];
+            match kind {
+                Kind::Mask | Kind::Carry => self.require(&[var], TypeVar::fixed(Type::I1))?,
+                Kind::Elements(_) if !converts => self.unify(first, var)?,
+                _ => {}
+            }
+        }
+        self.require_each(all, Reach::Scalar)
     }
 
     fn constrain_calc(&mut self, calc: Calc, result: usize, args: &[usize]) -> Result<(), Mismatch> {
@@ -262,6 +298,7 @@ pub fn is_well_typed(operation: Operation, args: &[&Type], to: &Type, target: Ta
         Operation::Pack => {
             to.member_count() == args.len() as u64 && to.members().zip(args).all(|(member, ty)| member.0 == **ty)
         }
+        Operation::Vector(row) => Rvv::on_lanes(row, to, args, 1).is_some(),
         Operation::Extract => has_member(args[0], to),
         Operation::Insert => has_member(to, args[1]),
         Operation::Widen(extension) => carries(to, args[0], extension),

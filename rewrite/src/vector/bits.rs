@@ -9,10 +9,6 @@ pub fn expand(builder: &mut Builder, calc: Calc, args: &[Value], constant: Optio
     let (a, b, bits) = (args[0], args[args.len() - 1], builder.lane_bits(args[0]));
     let sign = |builder: &mut Builder, value| builder.calc_with(AShr, value, i64::from(bits) - 1);
     Some(match calc {
-        Abs => {
-            let negated = negate(builder, a);
-            builder.calc(SMax, &[a, negated])
-        }
         RotL | RotR => builder.calc(if calc == RotL { FShl } else { FShr }, &[a, a, b]),
         FShl | FShr => funnel(builder, calc == FShl, args, constant),
         ByteSwap => reverse_from(builder, a, 8),
@@ -69,9 +65,26 @@ pub fn expand(builder: &mut Builder, calc: Calc, args: &[Value], constant: Optio
     })
 }
 
-fn negate(builder: &mut Builder, value: Value) -> Value {
-    let zero = builder.int(builder.ty(value).clone(), 0);
-    builder.calc(Sub, &[zero, value])
+/// Any operation on integers of one bit, by logic alone. As a signed number, a bit that is set is −1.
+pub fn on_masks(builder: &mut Builder, calc: Calc, args: &[Value]) -> Value {
+    let (a, b) = (args[0], args[1.min(args.len() - 1)]);
+    let (not_a, not_b) = (builder.not(a), builder.not(b));
+    let (logic, operands) = match calc {
+        Add | Sub | Ne => (Xor, [a, b]),
+        Eq => (Xor, [not_a, b]),
+        Mul | SMax | UMin | SAddOverflows | UAddOverflows | SMulOverflows => (And, [a, b]),
+        SMin | UMax | SAddSat | UAddSat => (Or, [a, b]),
+        Slt | SSubSat | USubSat => (And, [a, not_b]),
+        Ult | SSubOverflows | USubOverflows => (And, [not_a, b]),
+        Sle => (Or, [a, not_b]),
+        Ule => (Or, [not_a, b]),
+        MulHs | MulHu | SRem | URem | UMulOverflows => return builder.int(builder.ty(a).clone(), 0),
+        Clz | Ctz => return not_a,
+        FShr => return b,
+        // Shifts, rotations and quotients, of which only one amount or divisor is defined, and the rest of one operand.
+        _ => return a,
+    };
+    builder.calc(logic, &operands)
 }
 
 fn funnel(builder: &mut Builder, is_left: bool, args: &[Value], constant: Option<i64>) -> Value {

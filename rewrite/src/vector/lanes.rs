@@ -92,12 +92,7 @@ impl Lowerer<'_, '_> {
                 }
                 found
             }
-            _ => self.reduce(
-                op.reduces_by().ok_or_else(|| Error::Internal(format!("`{op}` is left")))?,
-                args[0],
-                args[1],
-                lanes,
-            ),
+            _ => self.reduce(op.reduces_by().ok_or_else(|| Error::Internal(format!("`{op}` is left")))?, args, lanes),
         })
     }
 
@@ -154,18 +149,23 @@ impl Lowerer<'_, '_> {
         self.emit(gather.with(|rvv| rvv.index_bits = if bits == 8 { 16 } else { 0 }), ty.clone())
     }
 
-    fn reduce(&mut self, operation: &str, start: Value, vector: Value, lanes: u32) -> Value {
+    fn reduce(&mut self, operation: &str, args: &[Value], lanes: u32) -> Value {
         let calc = Calc::from_name(operation).expect("a reduction names an operation");
-        let (mut pieces, bits) = (self.cut(vector, lanes), self.out.lane_bits(vector));
+        let (start, mut pieces, bits) = (args[0], self.cut(args[1], lanes), self.out.lane_bits(args[1]));
+        let (mut masks, mut lengths) = (vec![None; pieces.len()], vec![None; pieces.len()]);
+        if let &[_, _, mask, count] = args {
+            masks = self.masks(mask, lanes);
+            lengths = (0..pieces.len()).map(|index| self.length(count, index, pieces.len(), lanes)).collect();
+        } else if calc != Calc::FAdd {
+            pieces = pieces.into_iter().reduce(|a, b| self.out.calc(calc, &[a, b])).into_iter().collect();
+        }
         if bits == 1 {
-            return pieces.into_iter().fold(start, |any, piece| {
-                let set = self.emit(Draft::new("vcpop.m", 8, lanes, &[piece]), Type::I64);
+            return (0..pieces.len()).fold(start, |any, index| {
+                let count = Draft::new("vcpop.m", 8, lanes, &[pieces[index]]).within(masks[index], lengths[index]);
+                let set = self.emit(count, Type::I64);
                 let is_set = self.out.calc_with(Calc::Ne, set, 0);
                 self.out.calc(Calc::Or, &[any, is_set])
             });
-        }
-        if calc != Calc::FAdd {
-            pieces = pieces.into_iter().reduce(|a, b| self.combine(calc, [a, b], lanes)).into_iter().collect();
         }
         let name = match calc {
             Calc::Add => "vredsum",
@@ -182,8 +182,13 @@ impl Lowerer<'_, '_> {
         };
         let register = self.first_register(pieces[0]);
         let mut sum = self.with_first(None, start, &register);
-        for piece in pieces {
-            sum = self.emit(Draft::new(&format!("{name}.vs"), bits, lanes, &[piece, sum]), register.clone());
+        for (index, &piece) in pieces.iter().enumerate() {
+            let draft =
+                Draft::new(&format!("{name}.vs"), bits, lanes, &[piece, sum]).within(masks[index], lengths[index]);
+            // With a length of zero the instruction writes nothing.
+            let may_be_idle =
+                lengths[index].is_some_and(|length| self.sources.constant(length).is_none_or(|count| count == 0));
+            sum = self.emit(if may_be_idle { draft.onto(sum) } else { draft }, register.clone());
         }
         self.first_lane(sum)
     }

@@ -1,10 +1,12 @@
-//! Cuts each vector into *pieces* that one register group holds, and writes the instructions for each piece.
+//! Cuts each vector into *pieces* that one register group holds. An operation that works lane by lane is repeated for each
+//! piece and left to the rules; any other becomes instructions.
 //!
 //! An operation works in the longest pieces that suit all its types. Its operands are cut or joined to that length on the
 //! spot, and the e-graph later shares what is done twice.
 
 use eggress_ir::analysis::Cfg;
 use eggress_ir::rvv::{Inputs, Row, Rvv};
+use eggress_ir::target::Rounding;
 use eggress_ir::typed::{Builder, Calc, Function, Inst, Op};
 use eggress_ir::{ENTRY, Type, Value};
 use hashbrown::HashMap;
@@ -160,7 +162,7 @@ impl Lowerer<'_, '_> {
             }
             (&Op::Calc(Calc::Bitcast), Some(ty)) => self.bitcast(inst.args[0], inst.results[0], ty)?,
             (&Op::Calc(calc), _) => {
-                let pieces = self.calc(calc.unflagged(), &inst.args, inst.results[0], lanes)?;
+                let pieces = self.calc(calc.unflagged(), &inst.args, inst.results[0], lanes);
                 self.define(inst.results[0], lanes, pieces);
             }
             (&Op::Vector(op), _) if op.touches_memory() => self.access(op, &inst, lanes),
@@ -168,6 +170,37 @@ impl Lowerer<'_, '_> {
             _ => return Err(Error::Unsupported(format!("`{inst}` on a scalable vector"))),
         }
         Ok(())
+    }
+
+    /// The pieces of the result.
+    fn calc(&mut self, calc: Calc, args: &[Value], result: Value, lanes: u32) -> Vec<Value> {
+        use Calc::*;
+        let mut args = args.to_vec();
+        // The matcher tries both orders only of integers.
+        let is_negated = |value| self.sources.calc(value).is_some_and(|found| found.0 == FNeg);
+        let is_splat = |value| self.sources.splat(value).is_some();
+        if matches!(calc, FAdd | FMul | FMin | FMax | FEq | Fma)
+            && (is_splat(args[0]) || (calc == Fma && is_negated(args[1])))
+        {
+            args.swap(0, 1);
+        }
+        let operands: Vec<Vec<Value>> = args.iter().map(|&arg| self.cut(arg, lanes)).collect();
+        let ty = Type::scalable(self.ty(result).lane().clone(), lanes);
+        let modes = [
+            (FloorToS, Some(Rounding::Down)),
+            (CeilToS, Some(Rounding::Up)),
+            (RoundToS, Some(Rounding::NearestAway)),
+            (RintToS, None),
+        ];
+        let piece = |index: usize| {
+            let args: Vec<Value> = operands.iter().map(|pieces| pieces[index]).collect();
+            let Some(&(_, mode)) = modes.iter().find(|mode| mode.0 == calc) else {
+                return self.out.value(Op::Calc(calc), &args, ty.clone());
+            };
+            let convert = Draft::new("vfcvt.x.f.v", self.out.lane_bits(args[0]), lanes, &args);
+            self.emit(convert.with(|rvv| rvv.rounding = mode.map(|mode| mode as u8)), ty.clone())
+        };
+        (0..operands[0].len()).map(piece).collect()
     }
 
     /// A tuple that holds zeros, or anything.
@@ -255,10 +288,10 @@ impl Lowerer<'_, '_> {
     fn part(&mut self, whole: Value, start: u32, ty: &Type) -> Value {
         let bits = self.out.lane_bits(whole);
         let in_register = REGISTER_BITS / bits;
-        let register = self.get(whole, start / in_register, ty.clone());
         if start.is_multiple_of(in_register) {
-            return register;
+            return self.get(whole, start / in_register, ty.clone());
         }
+        let register = self.get(whole, start / in_register, Type::scalable(ty.lane().clone(), in_register));
         let offset = self.scaled((start % in_register).into());
         self.emit(Draft::new("vslidedown.vx", bits, in_register, &[register, offset]), ty.clone())
     }
@@ -319,20 +352,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn splat(&mut self, scalar: Value, lanes: u32) -> Value {
-        let (ty, bits) = (Type::scalable(self.ty(scalar), lanes), self.out.lane_bits(scalar));
-        let constant = self.sources.constant(scalar);
-        if let (1, Some(constant)) = (bits, constant) {
-            return self.emit(Draft::new(if constant == 0 { "vmclr.m" } else { "vmset.m" }, 8, lanes, &[]), ty);
-        }
-        // Positive zero needs no float register.
-        let register = if constant == Some(0) { self.out.word(0) } else { self.scalar(scalar) };
-        let name = if self.ty(register).is_float() { "vfmv.v.f" } else { "vmv.v.x" };
-        if bits > 1 {
-            return self.emit(Draft::new(name, bits, lanes, &[register]), ty);
-        }
-        let (bytes, zero) =
-            (self.emit(Draft::new(name, 8, lanes, &[register]), ty.with_lane(Type::I8)), self.out.word(0));
-        self.emit(Draft::new("vmsne.vx", 8, lanes, &[bytes, zero]), ty)
+        self.out.splat(&Type::scalable(self.ty(scalar), lanes), scalar)
     }
 
     /// Each piece's mask, or none if it leaves no lane out.

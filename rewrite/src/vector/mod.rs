@@ -1,26 +1,34 @@
 //! The `vectors` pass: operations on scalable vectors become [instructions](eggress_ir::rvv::Rvv).
 //!
-//! 1. [`accesses`] finds the segments and the strides behind loads, stores, gathers and scatters.
-//! 2. [`simplify`] spells out, still on any type, what the machine has no instruction for.
-//! 3. [`lower`] cuts each vector into pieces that fit a register group, and chooses their instructions.
-//! 4. [`shorten`] gives an instruction the length that its users need, and folds merges into it.
+//! 1. [`locals`] turns scalable locals into slots, which the e-graph promotes.
+//! 2. [`accesses`] and [`reversals`] find the segments and the strides behind loads, stores, gathers and scatters.
+//! 3. [`simplify`] spells out, still on any type, what the machine has no instruction for.
+//! 4. [`lower`] cuts each vector into pieces that fit a register group, and writes the instructions that cross lanes or
+//!    touch memory.
+//! 5. The e-graph chooses the instructions for all that works lane by lane, by the rules in `rules/vectors.rules`.
+//! 6. [`shorten`] gives an instruction the length that its users need, and [`merges`] folds selects into masks.
 //!
-//! Each is one sweep, and none is optional. What they leave is pure or an effect like any other, so the e-graph passes
-//! share it, drop it and move it out of loops.
+//! What they leave is pure or an effect like any other, so later passes share it, drop it and move it out of loops.
+//! Ahead of all this, [`fixed`] decides which vectors of a fixed length become scalable.
 
 mod accesses;
-mod arithmetic;
 mod bits;
+pub mod fixed;
 mod lanes;
+mod locals;
 mod lower;
 mod memory;
+mod merges;
 mod references;
+mod reversals;
 mod shorten;
 mod simplify;
 
 use cranelift_entity::SecondaryMap;
+use eggress_ir::rvv::{Length, Row, Rvv};
+use eggress_ir::target::{CostModel, Rounding};
 use eggress_ir::typed::{Calc, Function, Inst, Op, Tail, VectorOp};
-use eggress_ir::{Header, Type, Value};
+use eggress_ir::{Header, Objective, Type, Value};
 
 use crate::Error;
 use crate::facts::sign_extend;
@@ -29,7 +37,15 @@ use crate::flow::Aliases;
 /// The count that stands for every lane.
 const ALL: i64 = -1;
 
-pub fn run(header: &Header, function: &mut Function) -> Result<(), Error> {
+/// The trips through the e-graph that the pass takes.
+pub trait Trips {
+    /// The function without the slots that can be promoted. `None` if none has gone.
+    fn promoted(&mut self, function: &Function) -> Result<Option<Function>, Error>;
+    /// Replaces each operation that works lane by lane, on vectors that one group holds, by instructions.
+    fn choose_instructions(&mut self, function: &mut Function) -> Result<(), Error>;
+}
+
+pub fn run(trips: &mut impl Trips, header: &Header, function: &mut Function) -> Result<(), Error> {
     if header.attributes.vector_cc {
         keep_frame(function);
     }
@@ -44,15 +60,48 @@ pub fn run(header: &Header, function: &mut Function) -> Result<(), Error> {
         return Ok(());
     }
     look_through(function);
+    if let Some(promoted) = locals::in_slots(function).map_or(Ok(None), |with_slots| trips.promoted(&with_slots))? {
+        *function = promoted;
+        look_through(function);
+    }
     accesses::fold(function);
+    reversals::fold(function);
     remove_dead(function);
     simplify::run(function)?;
     remove_dead(function);
     lower::run(function)?;
     remove_dead(function);
+    trips.choose_instructions(function)?;
     shorten::run(function);
     remove_dead(function);
+    merges::fold(function);
+    remove_dead(function);
     Ok(())
+}
+
+/// Has each conversion that rounds towards zero set `frm` for itself. QEMU 7.2 aborts at most of those that have the
+/// mode in their name.
+pub fn avoid_static_rounding(function: &mut Function) {
+    for inst in function.blocks.values_mut().flat_map(|block| &mut block.insts) {
+        if let Op::Rvv(rvv) = &mut inst.op
+            && rvv.row.name().contains(".rtz")
+        {
+            (rvv.row, rvv.rounding) =
+                (Row::named(&rvv.row.name().replace(".rtz", "")), Some(Rounding::TowardZero as u8));
+        }
+    }
+}
+
+/// What extraction pays for a node that gives a vector. It may keep no operation that is still to be lowered.
+pub fn cost(costs: CostModel, op: &Op) -> Option<f32> {
+    let &Op::Rvv(rvv) = op else { return None };
+    let timing = costs.core.vector_timing(rvv);
+    let own = match costs.objective {
+        Objective::Speed => 0.5 + timing.hold as f32 + 0.1 * timing.latency as f32,
+        Objective::Size => 1.0,
+    };
+    // A tie may need a copy.
+    Some(own + if rvv.has_dest { 0.1 } else { 0.0 })
 }
 
 /// A function that keeps vector registers for its caller cannot leave that to a callee that keeps none.
@@ -68,7 +117,7 @@ fn keep_frame(function: &mut Function) {
 }
 
 /// Whether this pass has to lower an instruction.
-fn is_generic(function: &Function, inst: &Inst) -> bool {
+pub fn is_generic(function: &Function, inst: &Inst) -> bool {
     let has_vector = || inst.args.iter().chain(&inst.results).any(|&value| function.values[value].holds_scalable());
     match inst.op {
         Op::Vector(_) => true,
@@ -125,6 +174,24 @@ impl Sources {
     fn is_all(&self, value: Value) -> bool {
         self.constant(value) == Some(ALL)
     }
+
+    /// The length that an instruction asks for. `None` for the most.
+    fn count(&self, rvv: Rvv, args: &[Value]) -> Option<Count> {
+        match rvv.length {
+            Length::Fixed(count) => Some(Count::Constant(count.into())),
+            Length::Operand => {
+                args.last().map(|&length| self.constant(length).map_or(Count::Value(length), Count::Constant))
+            }
+            Length::Max | Length::Current => None,
+        }
+    }
+}
+
+/// A length, so that equal constants are equal.
+#[derive(Clone, Copy, PartialEq)]
+enum Count {
+    Constant(i64),
+    Value(Value),
 }
 
 /// Replaces what only takes out what something else has put in.

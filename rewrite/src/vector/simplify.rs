@@ -1,6 +1,6 @@
 //! Spells out the operations that have no instruction, in terms of those that have. Types stay as long as they are.
 //!
-//! Work on masks is done on bytes. A rearrangement that no slide or gather makes goes through the stack.
+//! The lanes of masks are moved as bytes. A rearrangement that no slide or gather makes goes through the stack.
 
 use eggress_ir::rvv::{Row, Rvv};
 use eggress_ir::typed::{Access, Builder, Calc, Function, Inst, Op, VectorOp};
@@ -11,9 +11,14 @@ use crate::Error;
 use crate::flow::expand;
 
 pub fn run(function: &mut Function) -> Result<(), Error> {
-    let is_usable = |ty: &Type| Type::scalable(ty.lane().clone(), 1).class().is_some();
-    if let Some(ty) = function.values.values().find(|ty| ty.holds_scalable() && !(ty.is_scalable() && is_usable(ty))) {
+    if let Some(ty) =
+        function.values.values().find(|ty| ty.holds_scalable() && !(ty.is_scalable() && ty.lane().is_vector_lane()))
+    {
         return Err(Error::Unsupported(format!("a value of type {ty}")));
+    }
+    let is_remainder = |inst: &Inst| inst.op == Op::Calc(Calc::FRem) && is_generic(function, inst);
+    if function.insts().any(is_remainder) {
+        return Err(Error::Unsupported("`frem` on a scalable vector".into()));
     }
     loop {
         let sources = Sources::new(function);
@@ -89,7 +94,14 @@ impl Simplifier<'_, '_> {
         let args = &inst.args[..];
         Some(vec![match inst.op {
             Op::Zero if types[0].as_scalable()?.fields == 1 => self.out.bit_pattern(&types[0], 0),
-            Op::Load(access) => self.load(args[0], &types[0], access),
+            Op::Load(access) => {
+                let loaded = self.load(args[0], &types[0], access);
+                // Vector loads may otherwise pass each other.
+                if !access.is_plain() {
+                    self.out.effect(Op::Asm(Default::default()), &[]);
+                }
+                loaded
+            }
             Op::Store(access) => {
                 self.store(args[0], args[1], access);
                 return Some(Vec::new());
@@ -208,12 +220,7 @@ impl Simplifier<'_, '_> {
                 let halved = out.convert_lanes(FToS, a, Type::Int(from / 2));
                 out.resize(halved, to, false)
             }
-            _ if from == 1 => {
-                let is_signed = matches!(calc, Slt | Sle | SMin | SMax | AShr | SDiv | SRem);
-                let bytes: Vec<_> = args.iter().map(|&arg| out.resize(arg, 8, is_signed)).collect();
-                let result = out.calc(calc, &bytes);
-                out.resize(result, 1, false)
-            }
+            _ if from == 1 => bits::on_masks(out, calc, args),
             Floor | Ceil | FTrunc | Round | Rint => self.round(calc, a, ty),
             _ => bits::expand(self.out, calc, args, self.sources.constant(args[args.len() - 1]))?,
         })
@@ -232,7 +239,9 @@ impl Simplifier<'_, '_> {
         let limit = out.bit_pattern(ty, (bias + u128::from(format.fraction_bits())) << format.fraction_bits());
         let (magnitude, signed) = (out.calc(FAbs, &[value]), out.calc(CopySign, &[back, value]));
         let has_fraction = out.calc(FLt, &[magnitude, limit]);
-        out.select(has_fraction, signed, value)
+        // This makes a NaN the canonical one.
+        let whole = out.calc(FMax, &[value, value]);
+        out.select(has_fraction, signed, whole)
     }
 
     fn vector(&mut self, op: VectorOp, args: &[Value], types: &[Type]) -> Option<Vec<Value>> {
@@ -243,13 +252,14 @@ impl Simplifier<'_, '_> {
             Splat | ReduceOr => return None,
             ReduceAnd if on_masks => {
                 let negated = [args[0], args[1]].map(|arg| self.out.not(arg));
-                let any = self.out.value(Op::Vector(ReduceOr), &negated, Type::I1);
+                let any = self.out.value(Op::Vector(ReduceOr), &[&negated, &args[2..]].concat(), Type::I1);
                 self.out.not(any)
             }
             _ if on_masks => {
                 let is_signed = matches!(op, ReduceSMin | ReduceSMax);
                 let mut bytes = args.to_vec();
-                for arg in &mut bytes[usize::from(op == Merge)..] {
+                let data = if op.reduces_by().is_some() { 0..2 } else { usize::from(op == Merge)..args.len() };
+                for arg in &mut bytes[data] {
                     if *self.out.ty(*arg).lane() == Type::I1 {
                         *arg = self.out.resize(*arg, 8, is_signed);
                     }

@@ -168,17 +168,17 @@ impl Model<'_> {
     fn limit_registers(&mut self, demand: &Demand, cycle: Cycle) {
         for (class, room) in demand.room_at_start().into_iter().enumerate() {
             let ranges: Vec<_> = demand.ranges().iter().filter(|range| range.class == class).collect();
-            if ranges.iter().filter(|range| range.definer.is_some()).count() as i32 <= room {
+            if ranges.iter().filter(|range| range.definer.is_some()).map(|range| range.size).sum::<i32>() <= room {
                 continue;
             }
             // By how many the live values outnumber those at the start.
             let mut growth = Expression::from(0);
             for range in ranges {
-                growth += range.definer.map_or(0.into(), |definer| self.started(definer, cycle));
+                growth += range.definer.map_or(0.into(), |definer| self.started(definer, cycle) * range.size);
                 if !demand.outlives(range) {
                     let is_dead = self.flag(range.users.iter().all(|&user| self.known[user] <= cycle));
                     range.users.iter().for_each(|&user| self.at_most(is_dead - self.started(user, cycle), 0));
-                    growth -= is_dead;
+                    growth -= is_dead * range.size;
                 }
             }
             self.at_most(growth, room);

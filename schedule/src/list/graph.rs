@@ -1,12 +1,13 @@
 //! The dependences among the instructions of a block.
 
 use eggress_ir::machine::{Imm, Inst, Operand, Origin};
-use eggress_ir::rvv::{Rvv, Trait};
+
 use eggress_ir::target::{Class, Core, Effect, Opcode, Syntax, Timing, Unit, constant_steps};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::memory::Access;
+use super::setting::Setting;
 
 /// No instruction moves up past more than this many others, which keeps the work linear.
 pub const WINDOW: usize = 128;
@@ -22,6 +23,8 @@ pub struct Node {
     pub timing: Option<Timing>,
     /// How many simple instructions it runs first, each on the result of the last, such as the `auipc` of a load.
     pub lead: u32,
+    /// What it needs of `vtype` and `vl`, if no `vsetvli` is there yet.
+    pub setting: Option<Setting>,
     /// Where its inputs come from, and how long after the start of each it can start.
     pub inputs: SmallVec<[(Index, u32); 3]>,
     /// The nodes that must follow it.
@@ -42,7 +45,8 @@ pub struct Graph<'c> {
     accesses: Vec<(Index, Access)>,
     /// The position after the last barrier.
     region: Index,
-    /// Vector instructions keep their order, on which their registers and each `vsetvli` depend.
+    /// Whether vector instructions keep their order. They do once they have registers, and where those are scarce.
+    chains_vectors: bool,
     last_vector: Option<Index>,
 }
 
@@ -61,18 +65,6 @@ fn is_barrier(inst: &Inst) -> bool {
         || (inst.origin == Origin::Program && writes_bare)
 }
 
-/// A core states no timings for vectors. Each register of a group is taken to be one more scalar instruction.
-fn vector_timing(core: &Core, rvv: Rvv) -> Timing {
-    let unit = match () {
-        _ if rvv.row.is(Trait::Loads) => Unit::Load,
-        _ if rvv.row.is(Trait::Stores) => Unit::Store,
-        _ if rvv.row.info().sources.iter().chain(&rvv.row.info().result).any(|kind| kind.is_vector()) => Unit::Float,
-        _ => return core.timing(Unit::Alu),
-    };
-    let (scalar, registers) = (core.timing(unit), u32::from(rvv.fields) << rvv.lmul.max(0));
-    Timing { latency: scalar.latency + registers - 1, bypass: 0, reads_late: false, hold: registers, ..scalar }
-}
-
 fn lead(inst: &Inst) -> u32 {
     match inst.imm {
         Imm::Int(value) if inst.opcode == Opcode::Li => (constant_steps(value).len() as u32).saturating_sub(1),
@@ -83,9 +75,10 @@ fn lead(inst: &Inst) -> u32 {
 }
 
 impl<'c> Graph<'c> {
-    pub fn new(core: &'c Core) -> Self {
+    pub fn new(core: &'c Core, chains_vectors: bool) -> Self {
         Self {
             core,
+            chains_vectors,
             nodes: Vec::new(),
             writers: HashMap::new(),
             readers: HashMap::new(),
@@ -98,9 +91,10 @@ impl<'c> Graph<'c> {
     /// Adds the next instruction. One that is `fixed` is there for its timing alone.
     pub fn push(&mut self, inst: &Inst, fixed: bool, name: impl Fn(&Operand) -> Option<Name>) {
         let (index, info) = (self.nodes.len(), inst.opcode.info());
-        let timing = inst.rvv().map_or(self.core.timing(info.unit), |rvv| vector_timing(self.core, rvv));
+        let timing = inst.rvv().map_or(self.core.timing(info.unit), |rvv| self.core.vector_timing(rvv));
         // Most jumps go when the blocks are laid out.
-        let is_code = info.length > 0 && inst.opcode != Opcode::J;
+        let is_view = inst.rvv().is_some_and(|rvv| matches!(rvv.row.name(), "get" | "set" | "undefined"));
+        let is_code = info.length > 0 && inst.opcode != Opcode::J && !is_view;
         let (mut inputs, mut before) = (SmallVec::new(), SmallVec::<[Index; 8]>::new());
         let uses = || inst.operands.iter().enumerate().filter(|(_, operand)| !operand.is_def());
         for (position, operand) in uses() {
@@ -113,10 +107,19 @@ impl<'c> Graph<'c> {
                 let bypass = if timing.reads_late && is_integer && !is_address { source.bypass } else { 0 };
                 inputs.push((writer, source.latency - bypass));
             }
+            if inst.rvv().is_some() && self.nodes[writer].timing.is_none() {
+                inputs.push((writer, 0));
+            }
             before.push(writer);
         }
-        if inst.opcode == Opcode::Vector {
+        if inst.opcode == Opcode::Vector && self.chains_vectors {
             before.extend(self.last_vector.replace(index));
+        }
+        // An instruction that passes another reader of its old destination needs a copy of that.
+        if let Some(old) =
+            uses().next().filter(|_| inst.rvv().is_some_and(|rvv| rvv.has_dest)).and_then(|dest| name(dest.1))
+        {
+            before.extend(self.readers.get(&old).into_iter().flatten().copied());
         }
         let base = inst.operands.get(1).filter(|operand| !operand.is_def());
         let version = base.and_then(&name).and_then(|name| self.writers.get(&name).copied());
@@ -144,6 +147,7 @@ impl<'c> Graph<'c> {
         self.nodes.push(Node {
             timing: is_code.then_some(timing),
             lead: lead(inst),
+            setting: Setting::of(inst),
             inputs,
             successors: SmallVec::new(),
             predecessor_count: before.len() as u32,

@@ -85,7 +85,7 @@ impl<N: Fn(&Operand) -> Option<Name>> Hoister<'_, N> {
         let (branch, body) = above.split_last().expect("a block has a terminator");
         let body = &body[body.len().saturating_sub(HORIZON)..];
         let rest = (0..).zip(below).take(HORIZON).filter(|(position, _)| !moved.contains(position));
-        let mut graph = Graph::new(self.core);
+        let mut graph = Graph::new(self.core, true);
         let early = body.iter().chain(moved.iter().map(|&position| &below[position as usize]));
         for inst in early.chain([branch]).chain(rest.map(|(_, inst)| inst)) {
             graph.push(inst, false, &self.name);

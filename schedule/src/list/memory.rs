@@ -1,6 +1,7 @@
 //! Which loads and stores must keep their order.
 
 use eggress_ir::machine::{Imm, Inst, Origin};
+use eggress_ir::rvv::Trait;
 use eggress_ir::target::{Effect, Reg};
 use eggress_ir::{Aliasing, Slot, Symbol, Value};
 
@@ -38,16 +39,10 @@ pub struct Access {
 impl Access {
     /// `None` if the instruction touches no memory that can change. `version` is the last writer of its base register.
     pub fn of(inst: &Inst, version: Option<Index>) -> Option<Self> {
-        if inst.rvv().is_some() {
-            let unknown = Self {
-                kind: Kind::Vector,
-                stores: true,
-                aliasing: Aliasing::default(),
-                base: Base::Reg(Reg::ZERO, None),
-                offset: 0,
-                bytes: 0,
-            };
-            return crate::vectors::touches_memory(inst).then_some(unknown);
+        if let Some(rvv) = inst.rvv() {
+            let (base, stores) = (Base::Reg(Reg::ZERO, None), rvv.row.is(Trait::Stores));
+            let unknown = Self { kind: Kind::Vector, stores, aliasing: Aliasing::default(), base, offset: 0, bytes: 0 };
+            return (stores || rvv.row.is(Trait::Loads)).then_some(unknown);
         }
         let bytes = inst.opcode.access_bytes()?.into();
         let (base, offset) = match (&inst.imm, inst.operands.get(1)) {
@@ -70,7 +65,10 @@ impl Access {
     /// Whether this access must stay after `other`.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let either = |kind| self.kind == kind || other.kind == kind;
-        if either(Kind::Vector) || (either(Kind::Observed) && !either(Kind::Private)) {
+        if either(Kind::Vector) {
+            return self.stores || other.stores || either(Kind::Observed) || either(Kind::Private);
+        }
+        if either(Kind::Observed) && !either(Kind::Private) {
             return true;
         }
         if !self.stores && !other.stores {

@@ -10,6 +10,7 @@ mod memory;
 mod pipeline;
 mod pressure;
 mod search;
+mod setting;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use eggress_ir::analysis::{Cfg, Frequencies, edge_probabilities};
@@ -71,8 +72,8 @@ pub fn order_values(
     let mut order = scheduler.order(name, |block, first| Some(demand(block, first)));
     let mut bounds = Vec::new();
     for block in scheduler.worth_solving() {
-        let (graph, first) = scheduler.graph(block, name);
-        let demand = demand(block, first);
+        let (graph, first, demand) = scheduler.graph(block, name, |first| Some(demand(block, first)));
+        let Some(demand) = demand else { continue };
         // Otherwise there must be spills, of which the program knows nothing.
         if demand.fits() {
             let (all, bound) = scheduler.solve(block, &graph, &demand, options.solver)?;
@@ -102,14 +103,15 @@ pub fn order_registers(function: &Function, cfg: &Cfg, frequency: &Frequencies, 
 
 /// How many values of each class may be live: in all, and without a save.
 fn limits(function: &Function, registers: RegSet) -> (Counts, Counts) {
+    // Counts say nothing of alignment, so the largest group is left over.
+    let vectors = Some(registers & RegSet::VECTORS).filter(|file| !file.is_empty()).unwrap_or(RegSet::VECTORS);
+    let spare_vectors = vectors.len().saturating_sub(8) as i32;
     let registers = registers & function.target.allocatable();
-    let count = |set: RegSet| {
-        [set & RegSet::of_class(Class::Int), set & RegSet::of_class(Class::Float), RegSet::VECTORS]
-            .map(|file| file.len() as i32)
-    };
+    let count = |set: RegSet, class| (set & RegSet::of_class(class)).len() as i32;
     // One register is left over, for the allocator's own copies and constants.
-    let all: Counts = count(registers).map(|count| count - 1);
-    let unsaved: Counts = count((registers & function.target.caller_saved()) - RegSet::of(Reg::RA));
+    let all = [count(registers, Class::Int) - 1, count(registers, Class::Float) - 1, spare_vectors];
+    let free = (registers & function.target.caller_saved()) - RegSet::of(Reg::RA);
+    let unsaved = [count(free, Class::Int), count(free, Class::Float), spare_vectors];
     (all, unsaved)
 }
 
@@ -142,25 +144,31 @@ impl Scheduler<'_> {
         let mut order = Order::default();
         for &block in self.cfg.rpo() {
             if self.function.blocks[block].insts.len() > 2 {
-                let (graph, first) = self.graph(block, &name);
-                let all = search::best_order(&graph, demand(block, first).as_ref(), self.work(block));
+                let (graph, first, demand) = self.graph(block, &name, |first| demand(block, first));
+                let all = search::best_order(&graph, demand.as_ref(), self.work(block));
                 order.set(block, self.own_part(block, &all, first));
             }
         }
         order
     }
 
-    /// A block between its neighbours, and the position of its first instruction.
-    fn graph(&self, block: Block, name: impl Fn(&Operand) -> Option<Name>) -> (Graph<'_>, Index) {
+    /// A block between its neighbours, the position of its first instruction, and the `demand` for that position.
+    fn graph(
+        &self,
+        block: Block,
+        name: impl Fn(&Operand) -> Option<Name>,
+        demand: impl Fn(Index) -> Option<Demand>,
+    ) -> (Graph<'_>, Index, Option<Demand>) {
         let before = self.neighbour(block, Self::likeliest_predecessor);
         let before = &before[before.len().saturating_sub(CONTEXT)..];
-        let mut graph = Graph::new(self.core);
+        let demand = demand(before.len());
+        let mut graph = Graph::new(self.core, !demand.as_ref().is_some_and(Demand::fits_vectors));
         before.iter().for_each(|inst| graph.push(inst, true, &name));
         self.function.blocks[block].insts.iter().for_each(|inst| graph.push(inst, false, &name));
         let after = self.neighbour(block, Self::likeliest_successor);
         after.iter().take(CONTEXT).for_each(|inst| graph.push(inst, true, &name));
         graph.measure();
-        (graph, before.len())
+        (graph, before.len(), demand)
     }
 
     /// The block's own order, out of that of its graph.

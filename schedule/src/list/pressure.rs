@@ -5,7 +5,7 @@
 
 use eggress_ir::Value;
 use eggress_ir::machine::{Function, Inst};
-use eggress_ir::target::Class;
+use eggress_ir::target::{Class, Group};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -16,6 +16,8 @@ pub type Counts = [i32; Class::FILES];
 
 pub struct Range {
     pub class: usize,
+    /// How many registers it takes.
+    pub size: i32,
     /// `None` if it is live at the start.
     pub definer: Option<Index>,
     /// In order. One that outlives the block has a last user beyond it.
@@ -38,24 +40,35 @@ impl Demand {
     pub fn new(function: &Function, insts: &[Inst], first: Index, live_out: &[Value], limit: Counts) -> Self {
         let end = first + insts.len();
         let class = |value: Value| function.values[value].file();
+        let size = |value: Value| i32::from(function.values[value].units());
         let (mut uses, mut defs) = (vec![SmallVec::new(); end], vec![Counts::default(); end]);
         let (mut ranges, mut numbers) = (Vec::<Range>::new(), HashMap::<Value, usize>::new());
         let (mut room, mut now) = (vec![Counts::default(); end], limit);
         for &value in live_out {
             numbers.insert(value, ranges.len());
-            ranges.push(Range { class: class(value), definer: None, users: [end].into_iter().collect() });
-            now[class(value)] -= 1;
+            ranges.push(Range {
+                class: class(value),
+                size: size(value),
+                definer: None,
+                users: [end].into_iter().collect(),
+            });
+            now[class(value)] -= size(value);
         }
         for (index, inst) in (first..end).zip(insts).rev() {
             for value in inst.defs().filter(|value| numbers.contains_key(value)) {
                 ranges[numbers[&value]].definer = Some(index);
-                defs[index][class(value)] += 1;
-                now[class(value)] += 1;
+                defs[index][class(value)] += size(value);
+                now[class(value)] += size(value);
             }
             for value in inst.uses() {
                 let number = *numbers.entry(value).or_insert_with(|| {
-                    now[class(value)] -= 1;
-                    ranges.push(Range { class: class(value), definer: None, users: SmallVec::new() });
+                    now[class(value)] -= size(value);
+                    ranges.push(Range {
+                        class: class(value),
+                        size: size(value),
+                        definer: None,
+                        users: SmallVec::new(),
+                    });
                     ranges.len() - 1
                 });
                 if !uses[index].contains(&number) {
@@ -85,6 +98,11 @@ impl Demand {
     pub fn fits(&self) -> bool {
         self.room.iter().flatten().all(|&room| room >= 0)
     }
+
+    /// Whether it leaves some vector registers to spare.
+    pub fn fits_vectors(&self) -> bool {
+        self.room.iter().all(|room| room[Class::Vector(Group::ONE).file()] >= 0)
+    }
 }
 
 #[derive(Clone)]
@@ -109,7 +127,7 @@ impl<'d> Pressure<'d> {
     pub fn growth(&self, index: Index) -> Counts {
         let Some(mut growth) = self.demand.defs.get(index).copied() else { return Counts::default() };
         for &range in self.demand.uses[index].iter().filter(|&&range| self.waiting[range] == 1) {
-            growth[self.demand.ranges[range].class] -= 1;
+            growth[self.demand.ranges[range].class] -= self.demand.ranges[range].size;
         }
         growth
     }
@@ -125,7 +143,7 @@ impl<'d> Pressure<'d> {
             let range = &self.demand.ranges[number];
             let last = range.users.iter().rev().copied().find(|&user| user != index && !is_taken(user));
             for &other in passed.iter().rev().take_while(|&&other| last.is_none_or(|last| other > last)) {
-                self.room[other][range.class] += 1;
+                self.room[other][range.class] += range.size;
             }
         }
     }

@@ -1,10 +1,11 @@
 //! List scheduling under several priorities, of which the one that the core finishes first is kept.
 
-use eggress_ir::target::Unit;
+use eggress_ir::target::{Timing, Unit};
 
 use super::graph::{Graph, Index, Node, WINDOW};
 use super::pipeline::{Cycle, Pipeline};
 use super::pressure::{Counts, Demand, Pressure};
+use super::setting::Setting;
 
 /// What counts against taking an instruction next. Ties go to the old order.
 #[derive(Clone, Copy)]
@@ -39,6 +40,7 @@ const PRIORITIES: [Priority; 10] = [
 struct Attempt<'g> {
     graph: &'g Graph<'g>,
     pipeline: Pipeline,
+    setting: Option<Setting>,
     pressure: Option<Pressure<'g>>,
     order: Vec<Index>,
     starts: Vec<Option<Cycle>>,
@@ -56,6 +58,7 @@ impl<'g> Attempt<'g> {
         let mut attempt = Self {
             graph,
             pipeline: Pipeline::new(graph.core),
+            setting: None,
             pressure: demand.map(Pressure::new),
             order: Vec::with_capacity(graph.nodes.len()),
             starts: vec![None; graph.nodes.len()],
@@ -95,6 +98,10 @@ impl<'g> Attempt<'g> {
         let mut start = self.inputs_ready(node);
         if let Some(timing) = node.timing {
             let (simple, mut ready) = (self.graph.core.timing(Unit::Alu), 0);
+            if let Some((setting, changes)) = node.setting.map(|setting| setting.after(self.setting)) {
+                self.setting = Some(setting);
+                ready = if changes { self.pipeline.start(Timing { latency: 1, ..simple }, 0) + 1 } else { 0 };
+            }
             for rest in (0..node.lead).rev() {
                 let is_late = if rest == 0 { timing == simple } else { true } && simple.reads_late;
                 ready = self.pipeline.start(simple, ready) + simple.latency - if is_late { simple.bypass } else { 0 };
@@ -124,7 +131,10 @@ impl<'g> Attempt<'g> {
             }
             let node = &self.graph.nodes[index];
             let timing = node.timing.unwrap_or(self.graph.core.timing(Unit::Alu));
-            let start = self.pipeline.earliest(timing, self.inputs_ready(node));
+            let resets = node.setting.is_some_and(|setting| setting.after(self.setting).1);
+            let start = self
+                .pipeline
+                .earliest(timing, self.inputs_ready(node).max(if resets { self.pipeline.finish + 1 } else { 0 }));
             let against = priority.wait * (start - self.pipeline.cycle).min(1 << 12) as i32
                 - priority.height * node.height.min(1 << 20) as i32
                 + priority.latency * timing.latency as i32

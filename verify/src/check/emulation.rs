@@ -15,7 +15,7 @@ use eggress_ir::{Body, Constant, ENTRY, Header, Module, Symbol, Type, Value};
 
 use super::{Failure, Verdict};
 use crate::generate::{initialiser, local_symbol, variable};
-use crate::{Dice, Inputs, Oracle};
+use crate::{Dice, Inputs, Oracle, VectorMachine};
 
 /// The interpreter has run the program in microseconds.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -205,7 +205,9 @@ fn attempt(
 ) -> Result<Verdict, Box<dyn std::error::Error>> {
     let failed = |stage: &str, symptom: String| Ok(Verdict::Failed(Failure { stage: stage.into(), symptom }));
     let (platform, module) = (Platform(source.target), close(source, entry, seed)?);
-    let mut qemu = platform.emulator()?;
+    let seed = seed & !1;
+    let vlen = VectorMachine::for_seed(seed).vlen;
+    let mut qemu = if source.target.has_vectors() { platform.vector_emulator(vlen)? } else { platform.emulator()? };
     let oracle = Oracle::new(&module, module.functions.len() - 2, Inputs { seed, pointers: false })
         .map_err(|_| "the interpreter stops")?;
     let assembly = match compile(module.clone()) {

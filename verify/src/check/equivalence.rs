@@ -146,10 +146,13 @@ impl Stages {
             .insts()
             .flat_map(|inst| &inst.operands)
             .any(|operand| matches!(operand.constraint, Constraint::Tied(_)));
+        let vectors = || code.insts().filter_map(|inst| inst.rvv());
         let features = [
             ("spilled", figures.added.spills > 0),
             ("rematerialised", figures.added.remats > 0),
             ("tied", tied),
+            ("were on vectors", vectors().next().is_some()),
+            ("spilled vectors", vectors().any(|rvv| rvv.row.name() == "spill")),
             ("saved", !figures.saved.is_empty()),
             ("had loops", !Loops::new(&Cfg::new(&code.blocks)).headers().is_empty()),
             ("went through HiGHS", self.methods.contains(&Method::Highs)),

@@ -9,8 +9,7 @@ use super::{Fault, Site, Violation};
 
 /// The index of a violation is that of an instruction before it moves.
 pub fn check_order(function: &Function, order: &Order) -> Result<(), Violation> {
-    let has_vector_values = function.values.values().any(|class| class.group().is_some());
-    order.blocks().try_for_each(|(block, positions)| check_block(function, block, positions, has_vector_values))
+    order.blocks().try_for_each(|(block, positions)| check_block(function, block, positions))
 }
 
 /// Checks that instructions of a function before allocation may run on every path out of the block above theirs.
@@ -42,7 +41,7 @@ pub fn check_hoist(function: &Function, Hoist { from, to, positions }: &Hoist) -
     Ok(())
 }
 
-fn check_block(function: &Function, block: Block, positions: &[u32], has_vector_values: bool) -> Result<(), Violation> {
+fn check_block(function: &Function, block: Block, positions: &[u32]) -> Result<(), Violation> {
     let fail = |index: u32, fault| Err(Site { block, index }.violation(fault));
     let insts = function.blocks.get(block).map_or(&[][..], |data| &data.insts);
     let mut sorted = positions.to_vec();
@@ -57,7 +56,7 @@ fn check_block(function: &Function, block: Block, positions: &[u32], has_vector_
         unseen = unseen.max(moved + 1);
         passed.retain(|&other| other != moved);
         for &other in passed.iter().take_while(|&&other| other < moved) {
-            if let Some(reason) = conflict(&insts[other as usize..=moved as usize], has_vector_values) {
+            if let Some(reason) = conflict(&insts[other as usize..=moved as usize]) {
                 return fail(moved, Fault::Passes { other: other as usize, reason });
             }
         }
@@ -74,14 +73,16 @@ fn is_same(a: &Operand, b: &Operand) -> bool {
 }
 
 /// Why the last of these instructions may not run before the first.
-fn conflict(stretch: &[Inst], has_vector_values: bool) -> Option<&'static str> {
+fn conflict(stretch: &[Inst]) -> Option<&'static str> {
     let [first, between @ .., last] = stretch else { return None };
     let effect = |inst: &Inst| match inst.rvv() {
-        Some(rvv) if rvv.row.is(Trait::Loads) || rvv.row.is(Trait::Stores) => Effect::Store,
+        Some(rvv) if rvv.row.is(Trait::Loads) => Effect::Load,
+        Some(rvv) if rvv.row.is(Trait::Stores) => Effect::Store,
         Some(_) => Effect::Pure,
         None => inst.opcode.info().effect,
     };
-    if first.rvv().is_some() && last.rvv().is_some() && !has_vector_values {
+    let is_allocated = |inst: &Inst| inst.operands.iter().all(|operand| operand.reg.is_some());
+    if first.rvv().is_some() && last.rvv().is_some() && (is_allocated(first) || is_allocated(last)) {
         return Some("they share `vl` and the vector registers");
     }
     let either = |test: &dyn Fn(&Inst) -> bool| test(first) || test(last);
@@ -101,7 +102,8 @@ fn conflict(stretch: &[Inst], has_vector_values: bool) -> Option<&'static str> {
         return None;
     }
     if either(&|inst| inst.rvv().is_some()) {
-        return Some("a vector access may reach anywhere");
+        let only_reads = |inst: &Inst| effect(inst) == Effect::Load && (inst.rvv().is_some() || inst.plain.is_some());
+        return either(&|inst| !only_reads(inst)).then_some("a vector access may reach anywhere");
     }
     let is_cell = |inst: &Inst| matches!(inst.origin, Origin::Spill | Origin::Reload | Origin::Save | Origin::Restore);
     if !either(&is_cell) && either(&|inst| inst.plain.is_none()) {

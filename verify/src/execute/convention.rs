@@ -1,6 +1,6 @@
 //! The six calling conventions, from the psABI: where each bit of an argument or a result lies.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use eggress_ir::target::{Abi, Class, Reg, Xlen};
 use eggress_ir::typed::{Convention, Extension, Param, Place, Signature};
@@ -12,28 +12,48 @@ use crate::meaning::{boxed, read_bits, sign_extend, write_bits, zero_extend};
 
 /// Their contents, as [`eval_opcode`](crate::eval_opcode) takes them.
 #[derive(Clone)]
-pub struct Registers([u64; 64]);
+pub struct Registers {
+    scalars: [u64; 64],
+    /// The bytes of v0 to v31, if the machine has those.
+    vectors: Vec<u8>,
+}
 
 impl Index<Reg> for Registers {
     type Output = u64;
 
     fn index(&self, reg: Reg) -> &u64 {
-        &self.0[reg.index()]
+        &self.scalars[reg.index()]
     }
 }
 
 impl IndexMut<Reg> for Registers {
     fn index_mut(&mut self, reg: Reg) -> &mut u64 {
-        &mut self.0[reg.index()]
+        &mut self.scalars[reg.index()]
     }
 }
 
 impl Registers {
     pub fn junk(memory: &mut Memory) -> Self {
-        let mut registers = Self(std::array::from_fn(|_| memory.junk.word()));
-        registers.0[..32].iter_mut().for_each(|word| *word = memory.space.wrap(*word));
+        let vectors = vec![0; if memory.has_vectors { 32 * memory.vectors.bytes() } else { 0 }];
+        let mut registers = Self { scalars: std::array::from_fn(|_| memory.junk.word()), vectors };
+        registers.scalars[..32].iter_mut().for_each(|word| *word = memory.space.wrap(*word));
+        memory.junk.fill(&mut registers.vectors);
         registers[Reg::ZERO] = 0;
         registers
+    }
+
+    fn extent(&self, group: Reg) -> Range<usize> {
+        let (bytes, first) = (self.vectors.len() / 32, usize::from(group.number()));
+        first * bytes..(first + usize::from(group.class().units())) * bytes
+    }
+
+    pub fn group(&self, group: Reg) -> &[u8] {
+        &self.vectors[self.extent(group)]
+    }
+
+    pub fn group_mut(&mut self, group: Reg) -> &mut [u8] {
+        let extent = self.extent(group);
+        &mut self.vectors[extent]
     }
 }
 
@@ -65,6 +85,8 @@ struct Passing {
     pieces: Vec<Piece>,
     /// The bytes from an offset on that are passed by reference, and where their address lies.
     references: Vec<(u64, Type, Place)>,
+    /// The vector registers that hold all of it.
+    group: Option<Reg>,
 }
 
 /// The next free registers and stack.
@@ -129,6 +151,14 @@ impl Cursor {
 
     fn pass(&mut self, param: &Param, convention: Convention, named: bool) -> Result<Passing, Stop> {
         let mut passing = Passing { size: param.ty.size(), ..Passing::default() };
+        if let Some(Place::Reg(reg)) = param.place
+            && reg.class().group().is_some()
+        {
+            return Ok(Passing { group: Some(reg), ..passing });
+        }
+        if param.ty.holds_scalable() {
+            return Err(Stop::Unsupported("a scalable vector among the arguments of a variadic function".into()));
+        }
         if let Some(place) = param.place {
             let width = param.ty.size() as u32 * 8;
             passing.pieces.push(Piece { at: 0, width, place, extension: Extension::None });
@@ -301,6 +331,9 @@ fn get(memory: &mut Memory, registers: &Registers, place: Place) -> Result<u64, 
 
 fn scatter(memory: &mut Memory, registers: &mut Registers, passings: &[Passing], images: &[Image]) -> Result<(), Stop> {
     for (passing, image) in passings.iter().zip(images) {
+        if let Some(group) = passing.group {
+            registers.group_mut(group)[..image.len()].copy_from_slice(image);
+        }
         for piece in &passing.pieces {
             let word = piece.widened(memory.space.xlen, read_bits(image, piece.at, piece.width), memory.junk.word());
             put(memory, registers, piece.place, word)?;
@@ -311,7 +344,8 @@ fn scatter(memory: &mut Memory, registers: &mut Registers, passings: &[Passing],
 
 fn gather(memory: &mut Memory, registers: &Registers, passings: &[Passing], what: &str) -> Result<Vec<Image>, Stop> {
     let image = |(index, passing): (usize, &Passing)| {
-        let mut image = vec![0; passing.size as usize];
+        let mut image =
+            passing.group.map_or_else(|| vec![0; passing.size as usize], |group| registers.group(group).to_vec());
         for piece in &passing.pieces {
             let word = get(memory, registers, piece.place)?;
             if word != piece.widened(memory.space.xlen, word, word) {

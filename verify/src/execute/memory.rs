@@ -5,7 +5,7 @@ use std::ops::Range;
 use eggress_ir::target::Xlen;
 use hashbrown::HashSet;
 
-use super::{Stop, undefined};
+use super::{Stop, VectorMachine, undefined};
 use crate::Dice;
 use crate::meaning::zero_extend;
 
@@ -99,6 +99,9 @@ struct StackObject {
 
 pub struct Memory {
     pub space: AddressSpace,
+    pub vectors: VectorMachine,
+    /// Whether any function can touch vector registers.
+    pub has_vectors: bool,
     pub junk: Junk,
     pub bounds: Bounds,
     /// Compiled code may read a slot outside its lifetime, if it then ignores the junk.
@@ -121,6 +124,8 @@ impl Memory {
         let space = AddressSpace::new(xlen);
         Self {
             space,
+            vectors: VectorMachine::default(),
+            has_vectors: false,
             junk,
             bounds: Bounds::Words,
             may_read_dead_slots: false,

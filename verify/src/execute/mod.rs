@@ -11,6 +11,7 @@ mod memory;
 mod oracle;
 mod outside;
 mod simulator;
+mod vector;
 mod world;
 
 use eggress_ir::typed::Signature;
@@ -18,6 +19,7 @@ use eggress_ir::{Body, Function, Module, Type};
 
 pub use oracle::{Difference, Inputs, Oracle};
 pub use simulator::Counts;
+pub use vector::VectorMachine;
 
 use crate::meaning::Datum;
 use memory::Junk;
@@ -77,7 +79,19 @@ pub fn run(
     args: &[u128],
     steps: u64,
 ) -> Result<Finished, Stop> {
-    let mut world = World::new(module, Junk::random(0), steps)?;
+    run_on(VectorMachine::default(), module, entry, signature, args, steps)
+}
+
+/// As [`run`], with other vector registers than the shortest.
+pub fn run_on(
+    vectors: VectorMachine,
+    module: &Module,
+    entry: &Function,
+    signature: &Signature,
+    args: &[u128],
+    steps: u64,
+) -> Result<Finished, Stop> {
+    let mut world = World::new(module, Junk::random(0), steps, vectors)?;
     let is_scalar = |ty: &Type| !ty.is_aggregate() && ty.size() <= 16;
     if args.len() != signature.params.len() || !signature.params.iter().all(|param| is_scalar(&param.ty)) {
         return Err(Stop::Unsupported("a function without one scalar for each parameter".into()));

@@ -9,7 +9,7 @@ use eggress_ir::{Module, Type};
 use super::memory::{AddressSpace, Bounds, Junk};
 use super::outside::{Outside, Part, Script, Trace, Values};
 use super::world::World;
-use super::{Image, Stop, signature_of, undefined};
+use super::{Image, Stop, VectorMachine, signature_of, undefined};
 use crate::Dice;
 use crate::meaning::read_bits;
 
@@ -28,7 +28,7 @@ const SECOND_OPINIONS: u64 = 8;
 /// What a run is given.
 #[derive(Clone, Copy, Debug)]
 pub struct Inputs {
-    /// Chooses the arguments, and what the functions outside the module return.
+    /// Chooses the arguments, the vector registers' length, and what the functions outside the module return.
     pub seed: u64,
     /// Makes many words pointers into a heap of more such words, for functions that expect pointers.
     pub pointers: bool,
@@ -133,7 +133,8 @@ impl<'m> Oracle<'m> {
 
     fn observe(&self, module: &Module, junk: Junk, script: Option<&Script>) -> Result<Observation, Stop> {
         let is_source = std::ptr::eq(module, self.source);
-        let mut world = World::new(module, junk, if is_source { SOURCE_STEPS } else { COMPILED_STEPS })?;
+        let steps = if is_source { SOURCE_STEPS } else { COMPILED_STEPS };
+        let mut world = World::new(module, junk, steps, VectorMachine::for_seed(self.inputs.seed))?;
         world.undef_is_junk = is_source;
         world.memory.bounds = if is_source { Bounds::Exact } else { Bounds::Words };
         world.memory.may_read_dead_slots = !is_source;

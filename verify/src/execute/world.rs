@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use eggress_ir::target::{Reg, Target};
-use eggress_ir::typed::{Call, Signature};
+use eggress_ir::typed::{Call, Param, Signature};
 use eggress_ir::{Body, Constant, Function, Guard, Module, Pass, Symbol, Type};
 use hashbrown::HashMap;
 
@@ -11,7 +11,7 @@ use super::convention::{Plan, Registers};
 use super::library::Routine;
 use super::memory::{Bounds, CODE_BYTES, Junk, Memory};
 use super::outside::Outside;
-use super::{Counts, Image, Stop, interpreter, simulator, undefined};
+use super::{Counts, Image, Stop, VectorMachine, interpreter, simulator, undefined};
 use crate::Dice;
 use crate::meaning::Datum;
 
@@ -44,10 +44,7 @@ const USUAL_GUARD: &str = "__stack_chk_guard";
 const CODE_ALIGNMENT: u64 = 16;
 
 impl<'m> World<'m> {
-    pub fn new(module: &'m Module, junk: Junk, steps: u64) -> Result<Self, Stop> {
-        if module.functions.iter().any(uses_vectors) {
-            return Err(Stop::Unsupported("the vector extension".into()));
-        }
+    pub fn new(module: &'m Module, junk: Junk, steps: u64, vectors: VectorMachine) -> Result<Self, Stop> {
         let mut world = Self {
             target: module.target,
             memory: Memory::new(module.target.xlen(), junk),
@@ -60,6 +57,11 @@ impl<'m> World<'m> {
             addresses: HashMap::new(),
             code: HashMap::new(),
         };
+        world.memory.vectors = vectors;
+        world.memory.has_vectors = module.functions.iter().any(|function| match &function.body {
+            Body::Typed(body) => body.target.has_vectors(),
+            Body::Machine(body) => body.target.has_vectors(),
+        });
         let protectors = module.functions.iter().filter_map(|function| function.header.attributes.protector.as_ref());
         let guards = protectors.filter_map(|protector| match &protector.guard {
             Guard::Global(symbol) => Some(symbol.clone()),
@@ -157,14 +159,24 @@ impl<'m> World<'m> {
 
     /// A value as it lies in memory, with junk for its padding and its poison.
     pub fn image(&mut self, ty: &Type, value: &Datum) -> Image {
+        let ty = &self.memory.vectors.concrete(ty);
         let mut image = vec![0; ty.size() as usize];
         self.memory.junk.fill(&mut image);
         value.encode(ty, &mut image);
         image
     }
 
+    /// The values of parameters or results.
+    pub fn decode(&self, params: &[Param], images: &[Image]) -> Vec<Datum> {
+        let value = |(param, image): (&Param, &Image)| {
+            Datum::decode(&self.memory.vectors.concrete(&param.ty), image, |_| false)
+        };
+        params.iter().zip(images).map(value).collect()
+    }
+
     /// Calls `function`, whose signature in the source was `signature`, and gives its results.
     pub fn enter(&mut self, function: &'m Function, signature: &Signature, args: &[Image]) -> Result<Vec<Image>, Stop> {
+        refuse_scalable(signature)?;
         if !function.header.passes.contains(Pass::CallConv) {
             return interpreter::call_with_values(self, function, args);
         }
@@ -219,19 +231,8 @@ fn holds_data_member(ty: &Type) -> bool {
     }
 }
 
-fn uses_vectors(function: &eggress_ir::Function) -> bool {
-    use eggress_ir::typed::Op;
-    match &function.body {
-        eggress_ir::Body::Typed(body) => {
-            body.values.values().any(eggress_ir::Type::holds_scalable)
-                || body.insts().any(|inst| matches!(inst.op, Op::Vector(_) | Op::Rvv(_)))
-        }
-        eggress_ir::Body::Machine(body) => {
-            let is_vector = |reg: eggress_ir::target::Reg| reg.class().group().is_some();
-            body.values.values().any(|class| class.group().is_some())
-                || body.insts().any(|inst| {
-                    inst.rvv().is_some() || inst.operands.iter().filter_map(|operand| operand.reg).any(is_vector)
-                })
-        }
-    }
+/// How those are passed is checked against clang's code, and not here.
+pub fn refuse_scalable(signature: &Signature) -> Result<(), Stop> {
+    let has_scalable = signature.params.iter().chain(&signature.results).any(|param| param.ty.holds_scalable());
+    if has_scalable { Err(Stop::Unsupported("a vector that crosses the module's boundary".into())) } else { Ok(()) }
 }

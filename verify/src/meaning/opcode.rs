@@ -23,7 +23,7 @@ pub fn in_register(float: &Bits) -> Bits {
 }
 
 /// The float that an instruction reads from a register: the canonical NaN, unless it is boxed.
-fn unboxed(contents: &Bits, format: Float) -> Bits {
+pub fn unboxed(contents: &Bits, format: Float) -> Bits {
     let float = contents.zext(format.bits());
     in_register(&float).equals(contents).choose(&float, &Bits::new(format.quiet_nan(), format.bits()))
 }
@@ -222,7 +222,6 @@ fn conversion(opcode: Opcode, a: &Bits) -> Option<Bits> {
     })
 }
 
-/// A float as an integer. It saturates, and takes a NaN to the greatest.
 fn saturated(opcode: Opcode, rounding: Rounding, a: &Bits) -> Option<Bits> {
     use Opcode::*;
     let (width, is_signed) = match opcode {
@@ -232,6 +231,12 @@ fn saturated(opcode: Opcode, rounding: Rounding, a: &Bits) -> Option<Bits> {
         FcvtLuS | FcvtLuD => (64, false),
         _ => return None,
     };
+    let format = source_format(opcode);
+    Some(to_saturated(format, &unboxed(a, format), rounding, width, is_signed))
+}
+
+/// A float as an integer. It saturates, and takes a NaN to the greatest.
+pub fn to_saturated(format: Float, x: &Bits, rounding: Rounding, width: u32, is_signed: bool) -> Bits {
     let rounding = match rounding {
         Rounding::NearestEven | Rounding::Dynamic => Calc::Rint,
         Rounding::TowardZero => Calc::FTrunc,
@@ -239,10 +244,8 @@ fn saturated(opcode: Opcode, rounding: Rounding, a: &Bits) -> Option<Bits> {
         Rounding::Up => Calc::Ceil,
         Rounding::NearestAway => Calc::Round,
     };
-    let format = source_format(opcode);
-    let x = unboxed(a, format);
-    let Scalar { bits, poison: is_beyond } = to_integer(format, &x, rounding, width, is_signed);
+    let Scalar { bits, poison: is_beyond } = to_integer(format, x, rounding, width, is_signed);
     let least = Bits::new(u128::from(is_signed) << (width - 1), width);
     let limit = eval_float(Calc::FLt, format, &[x.clone(), x.constant(0)]).choose(&least, &!&least);
-    Some(is_beyond.choose(&limit, &bits))
+    is_beyond.choose(&limit, &bits)
 }

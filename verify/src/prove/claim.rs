@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 
 use eggress_ir::Type;
 use eggress_ir::rule::{Expr, Form, Instance, MEMORY, Operation, Term};
+use eggress_ir::rvv::{Row, Rvv, Trait};
 use eggress_ir::target::{Class, Opcode, Rounding, Syntax};
 use eggress_ir::typed::{Calc, Extension, Shape};
 
 use super::bitwise::{BitPicker, POSITION_BITS};
 use super::value::{CELL_BITS, Image, Memory, Value, extent};
 use crate::Dice;
-use crate::meaning::{Bits, Operator, Scalar, condition, eval_instruction, eval_scalar, in_register};
+use crate::meaning::{Bits, Lanewise, Operator, Scalar, condition, eval_instruction, eval_scalar, in_register};
 
 /// Something that a rule must be right for, whatever it is. The first number is that of a variable, unless stated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -162,7 +163,7 @@ pub fn expression_number(instance: &Instance, expr: &Expr) -> usize {
 }
 
 fn is_on_registers(operation: Operation) -> bool {
-    matches!(operation, Operation::Machine(_) | Operation::Test(_) | Operation::At)
+    matches!(operation, Operation::Machine(_) | Operation::Vector(_) | Operation::Test(_) | Operation::At)
 }
 
 impl Evaluator<'_> {
@@ -297,13 +298,18 @@ impl Evaluator<'_> {
         }
         let truth = |holds: Bits| Value::defined(holds.zext(extent(ty)));
         match (operation, args.first()) {
-            (Operation::Calc(Calc::Freeze) | Operation::Phi | Operation::Location, _) => args[0].clone(),
+            (Operation::Calc(Calc::Freeze) | Operation::Phi | Operation::Location | Operation::Splat, _) => {
+                args[0].clone()
+            }
             (Operation::Calc(Calc::Select) | Operation::Machine(Opcode::Select | Opcode::Fselect), _) => {
                 let holds = self.assumed(Unknown::Condition(term_number(self.instance, &terms[0])), !bits(0).is(0));
                 Value::choose(&holds, &args[1], &args[2]).or_poison(&args[0].joined().poison)
             }
             (Operation::Calc(calc), _) => self.calc(calc, operand(0), ty, &args),
             (Operation::Machine(opcode), _) => self.instruction(opcode, ty, &args),
+            (Operation::Vector(row), _) => {
+                self.element(row, ty, &(0..args.len()).map(operand).collect::<Vec<_>>(), &args)
+            }
             (Operation::Condition, _) => truth(!bits(0).is(0)).or_poison(&args[0].joined().poison),
             (Operation::Test(cond), _) => truth(condition(cond, &bits(0), &bits(1))),
             (Operation::At, _) => self.instruction(Opcode::Addi, ty, &args),
@@ -399,6 +405,21 @@ impl Evaluator<'_> {
         let Scalar { bits, poison } = eval_scalar(calc, operand, result, extent(result), &bits);
         let poison = poisons.into_iter().fold(poison, |any, poison| any | poison);
         Value::build(result, 0, &mut |ty, at| Scalar { bits: bits.extract(at, extent(ty)), poison: poison.clone() })
+    }
+
+    /// One lane of a vector instruction's result.
+    fn element(&mut self, row: Row, result: &Type, types: &[&Type], args: &[Value]) -> Value {
+        let rvv = Rvv::on_lanes(row, result, types, 1).expect("the instance is well typed");
+        let operands: Vec<Bits> = args.iter().map(|arg| arg.joined().bits).collect();
+        let (dest, sources) = operands.split_at(rvv.has_dest.into());
+        let run = |rounding| {
+            Lanewise::new(Rvv { rounding, ..rvv }).expect("it rounds to nearest").eval(dest.first(), sources)
+        };
+        let Some(mode) = operands.last().filter(|_| row.is(Trait::RoundsFixed)) else {
+            return Value::defined(run(None));
+        };
+        self.require(mode.ult(&mode.constant(4)));
+        Value::defined((1..4).fold(run(Some(0)), |rest, other| mode.is(other.into()).choose(&run(Some(other)), &rest)))
     }
 
     fn instruction(&mut self, opcode: Opcode, result: &Type, args: &[Value]) -> Value {

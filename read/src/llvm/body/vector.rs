@@ -24,12 +24,6 @@ pub fn concerns(name: &str, site: &CallSite) -> bool {
         || (name.starts_with("vector.") && is_scalable())
 }
 
-/// The scalable type that holds a fixed vector on every machine, since `vscale` is at least 2.
-fn container(ty: &Type) -> Type {
-    let Type::Vector(lanes) = ty else { return ty.clone() };
-    Type::scalable(lanes.element.clone(), lanes.len.div_ceil(2).next_power_of_two() as u32)
-}
-
 /// One call, as it is being read.
 struct Reading<'c, 's> {
     site: &'c CallSite<'s>,
@@ -66,8 +60,7 @@ impl<'s> Translator<'_, 's> {
         let name = name.strip_prefix("experimental.").unwrap_or(name);
         let result = site.result.as_ref().map(Type::as_value);
         let types = || site.args.iter().map(|arg| &arg.operand.ty).chain(&result);
-        let is_usable =
-            |ty: &Type| !matches!(ty, Type::Vector(_)) || Type::scalable(ty.lane().clone(), 1).class().is_some();
+        let is_usable = |ty: &Type| !matches!(ty, Type::Vector(_)) || ty.lane().is_vector_lane();
         if !self.out.function.target.has_vectors() || !types().all(is_usable) {
             return Err(self.unknown_intrinsic(site));
         }
@@ -76,7 +69,7 @@ impl<'s> Translator<'_, 's> {
         let args = args.into_iter().map(|arg| self.make_scalable(arg)).collect();
         let results = match &result {
             Some(ty @ Type::Record(_)) => ty.members().map(|(member, _)| member).collect(),
-            _ => result.iter().map(container).collect(),
+            _ => result.iter().map(Type::container).collect(),
         };
         let values = self.vector_values(name, Reading { site, args, results, lanes })?;
         Ok(match (result, &values[..]) {
@@ -95,7 +88,7 @@ impl<'s> Translator<'_, 's> {
         let Type::Vector(lanes) = self.ty(value) else { return value };
         let is_mask = lanes.element == Type::I1;
         let stored = if is_mask { self.out.resize(value, 8, false) } else { value };
-        let ty = container(&self.ty(stored));
+        let ty = self.ty(stored).container();
         let place = [self.out.spill(stored), self.out.int(ty.with_lane(Type::I1), 1), self.out.word(lanes.len as i64)];
         let loaded = self.out.value(Op::Vector(VectorOp::Load), &place, ty);
         if is_mask { self.out.calc_with(Calc::Ne, loaded, 0) } else { loaded }
@@ -267,23 +260,10 @@ impl<'s> Translator<'_, 's> {
         if self.ty(vector).lane() != lane {
             return Err(wrong_types(call.site));
         }
-        let sign = 1u128 << (self.out.lane_bits(vector) - 1);
-        let neutral = match (op, lane) {
-            (VectorOp::ReduceFMin | VectorOp::ReduceFMax, Type::Float(format)) => format.quiet_nan(),
-            (VectorOp::ReduceAnd | VectorOp::ReduceUMin, _) => sign | (sign - 1),
-            (VectorOp::ReduceSMax | VectorOp::ReduceFAdd, _) => sign,
-            (VectorOp::ReduceSMin, _) => sign - 1,
-            _ => 0,
-        };
-        let neutral = self.out.bit_pattern(lane, neutral);
         let args = match call.args[..] {
-            [start, vector, mask, count] if is_predicated => {
-                let (ty, count) = (self.ty(vector), self.count(count));
-                let idle = self.out.splat(&ty, neutral);
-                [start, self.checked(call, VectorOp::Merge, &[mask, vector, idle, count], &[ty])?[0]]
-            }
-            [start, vector] => [start, vector],
-            _ => [neutral, vector],
+            [start, vector, mask, count] if is_predicated => vec![start, vector, mask, self.count(count)],
+            [start, vector] => vec![start, vector],
+            _ => vec![self.out.neutral(op, lane), vector],
         };
         self.checked(call, op, &args, &call.results)
     }

@@ -39,7 +39,9 @@ pub fn write(module: &Module) -> Option<String> {
     let mut declarations = BTreeMap::new();
     for function in &module.functions {
         let Body::Typed(typed) = &function.body else { return None };
-        if function.header != eggress_ir::Header::new(function.header.symbol.clone()) {
+        if function.header != eggress_ir::Header::new(function.header.symbol.clone())
+            || typed.values.values().any(Type::is_scalable)
+        {
             return None;
         }
         text += &body::write(&name(&function.header.symbol)?, typed, &mut declarations)?;

@@ -48,14 +48,32 @@ fn by_row(rvv: Rvv, inst: &Inst) -> Broken {
             }
             continue;
         }
-        // Unlike widths may overlap in part, but only at the price of the tail and the masked elements.
         let reduces = matches!(result, Kind::First(_)) && !rvv.has_dest;
-        let may_overlap = !rvv.row.is(Trait::Apart) && rvv.fields == 1 && (reduces || rvv.element_bits(result) == bits);
+        let is_alike = reduces || rvv.element_bits(result) == bits;
+        let may_overlap = !rvv.row.is(Trait::Apart)
+            && rvv.fields == 1
+            && (is_alike || overlaps_in_order(rvv, (result, dest), (kind, reg)));
         if overlap(reg, dest) && !may_overlap {
             return Some((index, "overlaps the destination"));
         }
     }
     None
+}
+
+/// Whether groups of unlike widths lie so that no element is overwritten before it is read. That is allowed only at the
+/// price of the tail and the masked elements.
+fn overlaps_in_order(rvv: Rvv, (result, dest): (Kind, Reg), (source, reg): (Kind, Reg)) -> bool {
+    let end = |reg: Reg| reg.number() + reg.class().units();
+    let (Kind::Elements(_) | Kind::Indices, Some(bits), false) = (source, rvv.element_bits(source), rvv.has_dest)
+    else {
+        return false;
+    };
+    let is_fractional = bits << (rvv.lmul + 3) < 8 * u32::from(rvv.sew);
+    if rvv.element_bits(result) < Some(bits) {
+        dest.number() == reg.number()
+    } else {
+        !is_fractional && end(dest) == end(reg)
+    }
 }
 
 fn by_constraints(old: &Inst, groups: &[(usize, Reg)]) -> Broken {

@@ -3,23 +3,27 @@
 //! Before `callconv` a call passes values. After it, a call goes through the registers and stack cells that it names.
 
 mod operations;
+mod vectors;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use eggress_ir::target::Reg;
 use eggress_ir::typed::{Call, Extension, Function, Inst, Op, Param, Signature};
-use eggress_ir::{Block, Body, ENTRY, Pass, Slot, Symbol, Value};
+use eggress_ir::{Block, Body, ENTRY, Pass, Slot, Symbol, Type, Value};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::convention::Registers;
-use super::world::{Callee, World, not_defined};
+use super::world::{Callee, World, not_defined, refuse_scalable};
 use super::{Image, Stop, undefined};
 use crate::meaning::Datum;
 
 struct Frame<'m> {
     function: &'m Function,
+    /// If it has scalable vectors: the type of each value, with the lanes that those have on this machine.
+    concrete: Option<Rc<PrimaryMap<Value, Type>>>,
     values: SecondaryMap<Value, Datum>,
     slots: SecondaryMap<Slot, u64>,
     block: Block,
@@ -85,10 +89,6 @@ struct Interpreter<'w, 'm> {
     scoped_slots: HashMap<*const Function, Vec<Slot>>,
 }
 
-fn decode(params: &[Param], images: &[Image]) -> Vec<Datum> {
-    params.iter().zip(images).map(|(param, image)| Datum::decode(&param.ty, image, |_| false)).collect()
-}
-
 pub fn call_with_values<'m>(
     world: &mut World<'m>,
     entry: &'m eggress_ir::Function,
@@ -96,7 +96,8 @@ pub fn call_with_values<'m>(
 ) -> Result<Vec<Image>, Stop> {
     let mut interpreter = Interpreter { world, placed: false, frames: Vec::new(), scoped_slots: HashMap::new() };
     let function = interpreter.body(entry)?;
-    interpreter.call_defined(function, &function.signature, decode(&function.signature.params, args))?;
+    let args = interpreter.world.decode(&function.signature.params, args);
+    interpreter.call_defined(function, &function.signature, args)?;
     let results = interpreter.run()?;
     interpreter.images(&function.signature.results, &results)
 }
@@ -140,7 +141,11 @@ impl<'m> Interpreter<'_, 'm> {
 
     fn push(&mut self, function: &'m Function, args: Vec<Datum>, base: u64, entry: Entry) -> Result<(), Stop> {
         let values = SecondaryMap::with_capacity(function.values.len());
-        let mut frame = Frame { function, values, slots: SecondaryMap::new(), block: ENTRY, index: 0, base, entry };
+        let vectors = self.world.memory.vectors;
+        let has_scalable = self.world.memory.has_vectors && function.values.values().any(Type::holds_scalable);
+        let concrete = has_scalable.then(|| Rc::new(function.values.values().map(|ty| vectors.concrete(ty)).collect()));
+        let mut frame =
+            Frame { function, concrete, values, slots: SecondaryMap::new(), block: ENTRY, index: 0, base, entry };
         // Even a function with no slots takes stack, so endless recursion ends.
         self.world.memory.push(0, 16)?;
         for (slot, data) in &function.slots {
@@ -160,8 +165,9 @@ impl<'m> Interpreter<'_, 'm> {
     /// Starts a function whose arguments lie where the convention puts them.
     fn receive(&mut self, function: &'m Function, registers: &Registers, base: u64) -> Result<(), Stop> {
         let (plan, memory) = (self.world.plan(&function.signature)?, &mut self.world.memory);
-        let args = decode(&function.signature.params, &plan.arguments(memory, registers)?);
+        let images = plan.arguments(memory, registers)?;
         let unnamed = if function.signature.named.is_some() { plan.unnamed(memory, registers)? } else { 0 };
+        let args = self.world.decode(&function.signature.params, &images);
         self.push(function, args, base, Entry { sp: registers[Reg::SP], unnamed })
     }
 
@@ -188,6 +194,7 @@ impl<'m> Interpreter<'_, 'm> {
         args: &[Datum],
         may_throw: bool,
     ) -> Result<Result<Vec<Datum>, [u64; 2]>, Stop> {
+        refuse_scalable(&call.signature)?;
         let images = self.images(&call.signature.params, args)?;
         let world = &mut *self.world;
         let outcome = if self.placed || world.routine(symbol).is_some() {
@@ -207,7 +214,7 @@ impl<'m> Interpreter<'_, 'm> {
             let source = outside.describe(symbol, &|| call.clone())?;
             outside.call(&mut world.memory, symbol, &source, images, may_throw)?
         };
-        Ok(outcome.map(|results| decode(&call.signature.results, &results)))
+        Ok(outcome.map(|results| self.world.decode(&call.signature.results, &results)))
     }
 
     fn call(&mut self, inst: &Inst, call: &Arc<Call>) -> Result<(), Stop> {
@@ -247,7 +254,8 @@ impl<'m> Interpreter<'_, 'm> {
             let memory = &mut self.world.memory;
             let mut registers = Registers::junk(memory);
             sender.reply(memory, &mut registers, &images)?;
-            results = decode(&site.results, &receiver.results(memory, &registers, &registers)?);
+            let images = receiver.results(memory, &registers, &registers)?;
+            results = self.world.decode(&site.results, &images);
         }
         self.frame().resume(results);
         Ok(())

@@ -5,7 +5,7 @@ use eggress_ir::target::{Class, Opcode, Rounding, Xlen};
 use eggress_ir::typed::{Access, Calc, Inst, Intrinsic, Op};
 use eggress_ir::{InlineAsm, Type, Value};
 
-use super::Frame;
+use super::{Frame, vectors};
 use crate::execute::memory::Bounds;
 use crate::execute::world::World;
 use crate::execute::{Stop, assembly, undefined};
@@ -29,7 +29,8 @@ fn forget_dead_slots(world: &mut World) {
 
 /// Does `op`, which is the instruction's own or the one within it, on the instruction's operands.
 pub(super) fn execute(world: &mut World, frame: &mut Frame, op: &Op, inst: &Inst) -> Result<(), Stop> {
-    let types = &frame.function.values;
+    let concrete = frame.concrete.clone();
+    let types = concrete.as_deref().unwrap_or(&frame.function.values);
     let arg = |index: usize| &frame.values[inst.args[index]];
     let word = |index: usize| frame.word(inst.args[index]);
     let result_type = || &types[inst.results[0]];
@@ -54,6 +55,8 @@ pub(super) fn execute(world: &mut World, frame: &mut Frame, op: &Op, inst: &Inst
             }
         }
         Op::Intrinsic(intrinsic) => return execute_intrinsic(world, frame, *intrinsic, inst),
+        &Op::Vector(op) => return vectors::generic(world, frame, op, inst),
+        &Op::Rvv(rvv) => return vectors::instruction(world, frame, rvv, inst),
         Op::Strict(op) => return execute(world, frame, op, inst),
         Op::Pack => Datum::Members(frame.read(&inst.args).into_iter().collect()),
         Op::Extract(member) => arg(0).members()[*member as usize].clone(),
@@ -141,7 +144,8 @@ fn on_the_machine(calc: Calc, xlen: Xlen, operand: &Type, args: &[Datum]) -> Opt
 }
 
 fn execute_intrinsic(world: &mut World, frame: &mut Frame, intrinsic: Intrinsic, inst: &Inst) -> Result<(), Stop> {
-    let types = &frame.function.values;
+    let concrete = frame.concrete.clone();
+    let types = concrete.as_deref().unwrap_or(&frame.function.values);
     let args: Vec<_> = inst.args.iter().map(|&arg| (&types[arg], frame.values[arg].clone())).collect();
     let results: Vec<&Type> = inst.results.iter().map(|&result| &types[result]).collect();
     let mut values = match intrinsic {
@@ -166,7 +170,9 @@ fn execute_assembly(world: &mut World, frame: &mut Frame, asm: &InlineAsm, inst:
     let (types, target) = (&frame.function.values, frame.function.target);
     let class = |value: Value| if types[value].is_float() { Class::Float } else { Class::Int };
     // What lies above a narrow operand in its register is not defined.
-    if inst.args.iter().chain(&inst.results).any(|&value| types[value].size() != target.register_bytes(class(value))) {
+    let fills =
+        |&value: &Value| !types[value].is_scalable() && types[value].size() == target.register_bytes(class(value));
+    if !inst.args.iter().chain(&inst.results).all(fills) {
         return Err(Stop::Unsupported("inline assembly with an operand that does not fill its register".into()));
     }
     let register = |&value: &Value| match types[value] {
@@ -180,7 +186,7 @@ fn execute_assembly(world: &mut World, frame: &mut Frame, asm: &InlineAsm, inst:
     Ok(())
 }
 
-fn aligned(address: u64, align: u64) -> Result<u64, Stop> {
+pub fn aligned(address: u64, align: u64) -> Result<u64, Stop> {
     if address.is_multiple_of(align) {
         Ok(address)
     } else {
@@ -192,7 +198,7 @@ fn sign_extended(value: Datum, bits: u32, to: &Type) -> Datum {
     value.word().map_or(value, |word| Datum::from_bits(sign_extend(word, bits).into(), to))
 }
 
-fn load(world: &mut World, ty: &Type, address: u64) -> Result<Datum, Stop> {
+pub fn load(world: &mut World, ty: &Type, address: u64) -> Result<Datum, Stop> {
     let poison = std::mem::take(&mut world.memory.poison);
     // Compiled code may load the neighbours of what it wants, and shift them out.
     let is_partly_wanted = world.memory.bounds != Bounds::Exact
@@ -204,7 +210,7 @@ fn load(world: &mut World, ty: &Type, address: u64) -> Result<Datum, Stop> {
     Ok(value)
 }
 
-fn store(world: &mut World, ty: &Type, address: u64, value: &Datum) -> Result<(), Stop> {
+pub fn store(world: &mut World, ty: &Type, address: u64, value: &Datum) -> Result<(), Stop> {
     let mut junk = world.memory.junk.clone();
     let bytes = world.memory.writable(address, ty.store_size())?;
     junk.fill(bytes);

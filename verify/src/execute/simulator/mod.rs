@@ -5,7 +5,9 @@
 //! every stage a call leaves junk in the registers that it clobbers, and stack that is given up is junk when next used.
 
 mod operations;
+mod vectors;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
@@ -29,6 +31,10 @@ struct Frame<'m> {
     allocated: bool,
     framed: bool,
     values: SecondaryMap<Value, u64>,
+    vectors: SecondaryMap<Value, Option<Rc<[u8]>>>,
+    controls: vectors::Controls,
+    /// It has the vector calling convention.
+    keeps_vectors: bool,
     slots: SecondaryMap<Slot, u64>,
     /// The room for stack arguments at the bottom of a frame that the simulator laid out.
     outgoing: u64,
@@ -46,12 +52,11 @@ impl<'m> Frame<'m> {
     fn take(&mut self, edge: usize) {
         let edge = &self.function.blocks[self.block].edges[edge];
         if !self.allocated {
-            let args: SmallVec<[u64; 8]> = edge.args.iter().map(|&arg| self.values[arg]).collect();
-            self.function.blocks[edge.target]
-                .params
-                .iter()
-                .zip(args)
-                .for_each(|(&param, arg)| self.values[param] = arg);
+            let args: SmallVec<[_; 8]> =
+                edge.args.iter().map(|&arg| (self.values[arg], self.vectors[arg].clone())).collect();
+            for (&param, arg) in self.function.blocks[edge.target].params.iter().zip(args) {
+                (self.values[param], self.vectors[param]) = arg;
+            }
         }
         (self.block, self.index) = (edge.target, 0);
     }
@@ -133,7 +138,22 @@ fn start<'m>(
     };
     let [allocated, framed] = [Pass::Alloc, Pass::Frame].map(|pass| callee.header.passes.contains(pass));
     let (values, slots, entry) = (SecondaryMap::new(), SecondaryMap::new(), registers.clone());
-    let mut frame = Frame { function, allocated, framed, values, slots, outgoing: 0, block: ENTRY, index: 0, entry };
+    let (vectors, controls, keeps_vectors) =
+        (SecondaryMap::new(), Default::default(), callee.header.attributes.vector_cc);
+    let mut frame = Frame {
+        function,
+        allocated,
+        framed,
+        values,
+        vectors,
+        controls,
+        keeps_vectors,
+        slots,
+        outgoing: 0,
+        block: ENTRY,
+        index: 0,
+        entry,
+    };
     let top = registers[Reg::SP];
     world.memory.set_sp(top)?;
     if !framed {
@@ -211,17 +231,26 @@ impl Simulator<'_, '_> {
     /// Before allocation, puts the uses in their fixed registers.
     fn pass(&mut self, inst: &Inst, uses: &[u64]) {
         for (operand, &word) in inst.operands.iter().filter(|operand| !operand.is_def()).zip(uses) {
-            if let Some(reg) = fixed(operand).filter(|_| !self.frame.allocated) {
-                self.registers[reg] = word;
+            match fixed(operand).filter(|_| !self.frame.allocated) {
+                Some(group) if group.class().group().is_some() => {
+                    self.write_group(&Operand::bare(group, operand.role), self.read_group(operand))
+                }
+                Some(reg) => self.registers[reg] = word,
+                None => {}
             }
         }
     }
 
     /// Before allocation, takes the definitions from their fixed registers.
     fn receive(&mut self, inst: &Inst) {
-        for operand in inst.operands.iter().filter(|operand| operand.is_def() && !self.frame.allocated) {
-            if let Some((value, reg)) = operand.value.zip(fixed(operand)) {
-                self.frame.values[value] = self.registers[reg];
+        let allocated = self.frame.allocated;
+        for operand in inst.operands.iter().filter(|operand| operand.is_def() && !allocated) {
+            match operand.value.zip(fixed(operand)) {
+                Some((_, group)) if group.class().group().is_some() => {
+                    self.write_group(operand, self.registers.group(group).to_vec())
+                }
+                Some((value, reg)) => self.frame.values[value] = self.registers[reg],
+                None => {}
             }
         }
     }
@@ -237,6 +266,12 @@ impl Simulator<'_, '_> {
                 return Err(Stop::Broken(format!("{reg} is not restored")));
             }
             self.registers[reg] = self.frame.entry[reg];
+        }
+        for reg in RegSet::VECTORS_KEPT.iter().filter(|_| self.frame.keeps_vectors) {
+            if self.frame.allocated && self.registers.group(reg) != self.frame.entry.group(reg) {
+                return Err(Stop::Broken(format!("{reg} is not restored")));
+            }
+            self.registers.group_mut(reg).copy_from_slice(self.frame.entry.group(reg));
         }
         self.world.memory.set_sp(self.registers[Reg::SP])
     }
@@ -256,6 +291,9 @@ impl Simulator<'_, '_> {
             Callee::Defined(function) => {
                 let caller = std::mem::replace(&mut self.frame, start(self.world, function, self.registers)?);
                 self.callers.extend((!is_tail).then_some(caller));
+            }
+            Callee::Elsewhere(_) if inst.operands.iter().any(|operand| self.units(operand).is_some()) => {
+                return Err(Stop::Unsupported("a vector that crosses the module's boundary".into()));
             }
             Callee::Elsewhere(symbol) => {
                 let (may_throw, target) = (inst.opcode == Opcode::Invoke, self.target());
@@ -281,6 +319,13 @@ impl Simulator<'_, '_> {
     fn resume(&mut self, threw: bool) {
         let call = self.frame.inst();
         self.clobber(call.clobbers - result_registers(call).into_iter().collect());
+        let results = call.operands.iter().filter(|operand| operand.is_def()).filter_map(|def| def.reg.or(fixed(def)));
+        self.clobber_vectors(match &call.imm {
+            // The results of an `invoke` are named only where they are received.
+            _ if call.opcode == Opcode::Invoke && !threw => RegSet::VECTORS - RegSet::VECTORS_KEPT,
+            Imm::Call(site) if site.vector_cc && !threw => results.collect::<RegSet>() | RegSet::VECTORS_KEPT,
+            _ => results.collect(),
+        });
         self.receive(call);
         if call.opcode == Opcode::Invoke {
             self.frame.take(threw.into());
@@ -290,7 +335,7 @@ impl Simulator<'_, '_> {
     }
 
     fn clobber(&mut self, regs: RegSet) {
-        for reg in regs.iter() {
+        for reg in (regs - RegSet::VECTORS).iter() {
             let junk = self.world.memory.junk.word();
             self.registers[reg] = self.held(reg.class(), junk);
         }

@@ -1,7 +1,8 @@
 //! The machine instructions that do not change control flow.
 
 use eggress_ir::machine::{Constraint, Imm, Inst, Location, Move, Operand, Origin, Role, SlotKind, Source};
-use eggress_ir::target::{Class, Effect, Opcode, Reg};
+use eggress_ir::rvv::Trait;
+use eggress_ir::target::{Class, Effect, Opcode, Reg, RegSet};
 use smallvec::SmallVec;
 
 use super::Simulator;
@@ -39,8 +40,8 @@ impl Counts {
         self.instructions += is_code;
         self.by_origin[inst.origin as usize] += is_code;
         self.cost += u64::from(inst.cost());
-        self.loads += u64::from(effect == Effect::Load);
-        self.stores += u64::from(effect == Effect::Store);
+        self.loads += u64::from(effect == Effect::Load || inst.rvv().is_some_and(|rvv| rvv.row.is(Trait::Loads)));
+        self.stores += u64::from(effect == Effect::Store || inst.rvv().is_some_and(|rvv| rvv.row.is(Trait::Stores)));
         self.calls += u64::from(matches!(inst.imm, Imm::Call(_)));
     }
 }
@@ -52,9 +53,12 @@ impl Simulator<'_, '_> {
         if class == Class::Int { zero_extend(word, bits) } else { boxed(word, bits) }
     }
 
-    fn write(&mut self, operand: &Operand, word: u64) -> Result<(), Stop> {
+    pub(super) fn write(&mut self, operand: &Operand, word: u64) -> Result<(), Stop> {
         match (operand.reg, operand.value) {
             (Some(Reg::ZERO), _) | (None, None) => {}
+            _ if self.units(operand).is_some() => {
+                return Err(Stop::Unsupported("inline assembly with a vector operand".into()));
+            }
             (Some(Reg::SP), _) => self.set_sp(self.held(Class::Int, word))?,
             (Some(reg), _) => self.registers[reg] = self.held(reg.class(), word),
             (None, Some(value)) => self.frame.values[value] = self.held(self.frame.function.values[value], word),
@@ -79,6 +83,7 @@ impl Simulator<'_, '_> {
             let tied =
                 if let Constraint::Tied(def) = operand.constraint { inst.operands[def as usize].reg } else { None };
             match (tied.or(operand.reg), operand.value) {
+                (Some(reg), _) if reg.class().group().is_some() => 0,
                 (Some(reg), _) => self.registers[reg],
                 (None, value) => value.map_or(0, |value| self.frame.values[value]),
             }
@@ -103,7 +108,9 @@ impl Simulator<'_, '_> {
                 return Ok(());
             }
             (_, Imm::Moves(moves)) => return self.parallel_move(moves),
+            (_, &Imm::Vector(rvv)) => return self.vector(inst, rvv, uses),
             (Opcode::Asm, Imm::Asm(asm)) => {
+                self.clobber_vectors(RegSet::VECTORS - inst.clobbers);
                 let outputs = assembly::outputs(self.world, asm, uses)?;
                 return self.write_defs(inst, &outputs);
             }

@@ -4,9 +4,9 @@ use eggress_ir::typed::{Calc, Op, Shape};
 use eggress_ir::{Float, Type, Value};
 
 use super::Maker;
-use crate::meaning::{Datum, eval_calc};
+use crate::meaning::eval_calc;
 
-fn with_shape(shape: Shape) -> Vec<Calc> {
+pub fn with_shape(shape: Shape) -> Vec<Calc> {
     Calc::ALL.iter().copied().filter(|calc| calc.shape() == shape).collect()
 }
 
@@ -57,7 +57,7 @@ impl Maker<'_> {
     }
 
     /// An operation on `a` and any further operands.
-    fn plain(&mut self, calc: Calc, a: Value) -> Value {
+    pub(super) fn plain(&mut self, calc: Calc, a: Value) -> Value {
         let ty = self.ty(a);
         let mut args = vec![a];
         for _ in 1..calc.arity() {
@@ -67,7 +67,7 @@ impl Maker<'_> {
         self.calc(calc, &args)
     }
 
-    fn test(&mut self, a: Value) -> Value {
+    pub(super) fn test(&mut self, a: Value) -> Value {
         use Calc::*;
         let tests = match self.ty(a).lane() {
             Type::Float(_) => with_shape(Shape::FloatTest),
@@ -94,7 +94,7 @@ impl Maker<'_> {
     }
 
     /// A select of the kinds that need no branch: with a constant arm, or of a step that may not be taken.
-    fn masking(&mut self, a: Value) -> Value {
+    pub(super) fn masking(&mut self, a: Value) -> Value {
         use Calc::*;
         let (ty, test) = (self.ty(a), self.test(a));
         let (constant, step) = (self.dice.choose(&[0, 0, -1, -1, 1, 255]), self.dice.choose(&[Add, Sub, Or, Xor]));
@@ -107,7 +107,7 @@ impl Maker<'_> {
         self.calc(Select, &[test, arms[0], arms[1]])
     }
 
-    fn use_of_test(&mut self, a: Value) -> Value {
+    pub(super) fn use_of_test(&mut self, a: Value) -> Value {
         let (ty, test) = (self.ty(a), self.test(a));
         match self.dice.below(3) {
             0 if ty.lane().is_int() && lane_width(&ty) > 1 => {
@@ -144,7 +144,7 @@ impl Maker<'_> {
         self.splat(ty, if matches!(constant, 0 | -1) { 1 } else { constant })
     }
 
-    fn integer_operation(&mut self, a: Value) -> Value {
+    pub(super) fn integer_operation(&mut self, a: Value) -> Value {
         use Calc::*;
         let ty = self.ty(a);
         let width = lane_width(&ty);
@@ -222,13 +222,13 @@ impl Maker<'_> {
         self.build().convert(calc, a, to)
     }
 
-    fn float_to_integer(&mut self, a: Value, float: Float, width: u32, signed: bool) -> Value {
+    pub(super) fn float_to_integer(&mut self, a: Value, float: Float, width: u32, signed: bool) -> Value {
         let from = self.ty(a);
         let to = from.with_lane(Type::Int(width));
         let exponent = (width - u32::from(signed)).min(127);
         let limit =
             eval_calc(Calc::UToF, &Type::I128, &Type::Float(float), &[1 << exponent]).expect("it is not poison");
-        let limit = self.constant(&from, &Datum::build(&from, 0, &mut |lane, _| Datum::from_bits(limit, lane)));
+        let limit = self.build().bit_pattern(&from, limit);
         let magnitude = self.calc(Calc::FAbs, &[a]);
         let fits = self.calc(Calc::FLt, &[magnitude, limit]);
         let converted = if !signed {

@@ -15,6 +15,9 @@ use crate::generate::{asm, local_symbol};
 impl Unit {
     /// The executors know no convention for vectors, so those pass only to the module's own, fixed-arity functions.
     fn param(&self, dice: &mut Dice, crosses_boundary: bool) -> Param {
+        if !crosses_boundary && !self.vectors.is_empty() && dice.percent(60) {
+            return dice.choose(&self.vectors).into();
+        }
         let ty = match dice.choose(&self.palette) {
             Type::Vector(_) if crosses_boundary => Type::F64,
             ty => ty,
@@ -116,7 +119,8 @@ impl Maker<'_> {
 
         args.extend(self.operands(&unnamed));
         signature.params.extend(unnamed.into_iter().map(Param::from));
-        self.call(signature.into(), &args).into_iter().for_each(|result| self.offer(result));
+        let vector_cc = super::vectors::passes_vectors(&signature) && self.dice.percent(80);
+        self.call(Call { vector_cc, ..signature.into() }, &args).into_iter().for_each(|result| self.offer(result));
     }
 
     pub(super) fn assembly(&mut self) {

@@ -105,7 +105,7 @@ impl Maker<'_> {
             self.build().branch(condition, Edge::new(away, vec![]), Edge::new(onward, vec![]));
             self.block = away;
             let results = self.result_types();
-            if self.dice.percent(40) && !results.iter().any(|ty| matches!(ty, Type::Vector(_))) {
+            if self.dice.percent(40) && !results.iter().any(|ty| matches!(ty, Type::Vector(_) | Type::Scalable(_))) {
                 self.tail_call(amount);
             } else {
                 let results = self.operands(&results);

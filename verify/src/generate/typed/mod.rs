@@ -9,6 +9,7 @@ mod loops;
 mod members;
 mod memory;
 mod types;
+mod vectors;
 
 use eggress_ir::target::Xlen;
 use eggress_ir::typed::{Access, Builder, Calc, Convention, Function, Op, Signature};
@@ -23,6 +24,9 @@ use crate::{Dice, Targets};
 use loops::{Index, Jumps};
 use memory::Place;
 pub use types::initialiser;
+
+/// So many in a hundred programs are for a machine with V, where the choice is free.
+const VECTOR_SHARE: u64 = 29;
 
 /// A typed module that ends, and whose behaviour depends on no address and no padding.
 #[derive(Clone, Debug)]
@@ -47,14 +51,24 @@ impl TypedProgram {
     /// The program, on one of these machines.
     pub fn build_for(&self, targets: Targets) -> Case {
         let mut dice = self.0.dice();
-        let target = targets.draw(&mut dice);
-        let registers = RegisterFile::random(&mut dice, target);
+        let mut vector_dice = Dice::keyed((self.0.seed, "vectors"));
+        let with_vectors = vector_dice.percent(VECTOR_SHARE).then(|| targets.with_vectors(&mut vector_dice)).flatten();
+        let target = with_vectors.unwrap_or(targets).draw(&mut dice);
+        let mut registers = RegisterFile::random(&mut dice, target);
         let convention = dice.choose(Convention::ALL);
-        let palette = types::palette(&mut dice, convention, target.xlen());
+        let (mut palette, mut vectors) = (types::palette(&mut dice, convention, target.xlen()), Vec::new());
+        if target.has_vectors() {
+            vectors = vectors::palette(&mut vector_dice);
+            palette.extend(vector_dice.percent(30).then(|| vectors::fixed_type(&mut vector_dice)));
+            registers.all = registers.all | vectors::file(&mut vector_dice);
+        }
         let mut unit =
-            Unit { module: Module { target, ..Module::default() }, palette, convention, registers, names: 0 };
+            Unit { module: Module { target, ..Module::default() }, palette, vectors, convention, registers, names: 0 };
         let signature = unit.signature(&mut dice, self.0.amount, true);
-        let maker = Maker::new(&mut unit, signature, dice);
+        let mut maker = Maker::new(&mut unit, signature, dice);
+        if target.has_vectors() {
+            maker.vector_statement(1);
+        }
         maker.finish(local_symbol(ENTRY_NAME), &self.0.bodies[0]);
         Case { module: unit.module, registers: registers.all, seed: self.0.seed }
     }
@@ -65,6 +79,8 @@ struct Unit {
     module: Module,
     /// The few types that the program works in, so that its values meet.
     palette: Vec<Type>,
+    /// Likewise its scalable vectors, which lie in no place and cross no boundary. There are none without V.
+    vectors: Vec<Type>,
     convention: Convention,
     registers: RegisterFile,
     names: u32,
@@ -115,6 +131,7 @@ impl<'u> Maker<'u> {
         self.function.compact();
         self.unit.module.declarations.extend_from_slice(&self.labels);
         let mut header = Header { labels: self.labels, ..Header::new(symbol) };
+        header.attributes.vector_cc = vectors::passes_vectors(&self.function.signature);
         if self.function.insts().any(|inst| matches!(inst.op, Op::Invoke(..))) {
             header.unwinding = Some(Unwinding { personality: Symbol::external("personality"), types: Vec::new() });
         }
@@ -184,7 +201,11 @@ impl<'u> Maker<'u> {
     }
 
     fn any_types(&mut self, count: u8) -> Vec<Type> {
-        (0..count).map(|_| self.any_type()).collect()
+        let mut ty = || {
+            let is_vector = !self.unit.vectors.is_empty() && self.dice.percent(60);
+            if is_vector { self.dice.choose(&self.unit.vectors) } else { self.any_type() }
+        };
+        (0..count).map(|_| ty()).collect()
     }
 
     fn constant(&mut self, ty: &Type, datum: &Datum) -> Value {
@@ -216,6 +237,10 @@ impl<'u> Maker<'u> {
     }
 
     fn random_constant(&mut self, ty: &Type) -> Value {
+        if ty.is_scalable() {
+            let lane = self.operand(ty.lane());
+            return self.build().splat(ty, lane);
+        }
         let mut dice = Dice::new(self.dice.word());
         if ty.is_aggregate() && (ty.size() > 32 || dice.percent(30)) {
             return self.build().value(Op::Zero, &[], ty.clone());
@@ -229,7 +254,12 @@ impl<'u> Maker<'u> {
         if let Some(value) = self.values.pick(&mut dice, |&value| self.function.values[value] == *ty) {
             return value;
         }
-        let symbol = self.unit.global(ty.clone(), types::initialiser(ty, &mut dice), false);
+        let (stored, init) = if ty.is_scalable() {
+            vectors::buffer(ty, 1, &mut dice)
+        } else {
+            (ty.clone(), types::initialiser(ty, &mut dice))
+        };
+        let symbol = self.unit.global(stored, init, false);
         let address = self.address(symbol);
         let value = self.build().load(ty.clone(), address, Access::aligned(ty.align()));
         self.values.add(&mut dice, value);
@@ -248,7 +278,8 @@ impl<'u> Maker<'u> {
     /// Stores a value in a global of its own.
     fn show(&mut self, value: Value) {
         let ty = self.ty(value);
-        let symbol = self.unit.global(ty.clone(), Constant::Zero, false);
+        let symbol =
+            self.unit.global(if ty.is_scalable() { vectors::room(&ty, 1) } else { ty.clone() }, Constant::Zero, false);
         let address = self.address(symbol);
         self.build().store(address, value, Access::aligned(ty.align()));
     }
@@ -273,6 +304,9 @@ impl<'u> Maker<'u> {
     }
 
     fn simple(&mut self, amount: u8) {
+        if !self.unit.vectors.is_empty() && self.dice.percent(75) {
+            return self.vector_statement(amount);
+        }
         match self.dice.below(21) {
             0..9 => self.compute(amount),
             9..12 if !self.indices.is_empty() => self.access_array(),
