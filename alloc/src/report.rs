@@ -124,15 +124,31 @@ impl Report {
     }
 
     /// Adds the report on another register file.
-    pub(crate) fn add(&mut self, other: Report) {
+    pub fn add(&mut self, other: Report) {
         self.model = self.model.max(other.model);
         self.placement.add(other.placement);
         self.assignment.add(other.assignment);
         self.programs.extend(other.programs);
         self.solutions.extend(other.solutions);
     }
-    pub(crate) fn keep(&mut self, program: &Program, stage: &str, class: Class) {
-        self.programs.extend(program.text().map(|text| ProgramText { name: format!("{stage}.{class}"), text }));
+
+    /// The values of the solution from outside that belongs to a program, if there is one.
+    pub(crate) fn outside_values(&mut self, program: &Program, options: &Options) -> Result<Option<Vec<f64>>, Error> {
+        match program.own_solutions(&options.solutions)[..] {
+            [] => Ok(None),
+            [solution] => {
+                self.solutions.push(solution.name.clone());
+                program.read(solution).map(Some)
+            }
+            [first, second, ..] => Err(Error::Solution {
+                name: second.name.clone(),
+                cause: format!("{} solves the same model", first.name),
+            }),
+        }
+    }
+
+    pub(crate) fn keep(&mut self, program: &Program, stage: &str, file: impl std::fmt::Display) {
+        self.programs.extend(program.text().map(|text| ProgramText { name: format!("{stage}.{file}"), text }));
     }
 }
 

@@ -90,7 +90,7 @@ impl Default for Options {
 
 impl Options {
     fn costs(&self, target: Target) -> CostModel<'_> {
-        CostModel { target, objective: self.objective, core: self.core.as_deref().unwrap_or(target.tune.core()) }
+        CostModel { target, objective: self.objective, core: self.core.as_deref().unwrap_or(target.core()) }
     }
 }
 

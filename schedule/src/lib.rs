@@ -68,7 +68,7 @@ impl Default for Options {
 impl Options {
     /// The core that a function is ordered for.
     pub fn core<'a>(&'a self, function: &Function) -> &'a Core {
-        self.core.as_deref().unwrap_or(function.target.tune.core())
+        self.core.as_deref().unwrap_or(function.target.core())
     }
 }
 

@@ -143,17 +143,22 @@ fn transform(pass: Pass, function: &mut Function, options: &Options, report: &mu
         }
         (Pass::Alloc, Body::Machine(body)) => {
             report.instructions = body.insts().count();
-            report.vectors = vectors::allocate(body, &function.header, options)?;
+            let vectors = vectors::allocate(body, &function.header, options)?;
+            report.vectors = vectors.as_ref().map(|vectors| vectors.placement);
             report.selected = Some(body.clone());
             let alloc = allocator_options(body, &function.header, options);
-            report.allocation = Some((options.allocate)(body, &alloc)?);
+            let mut allocation = (options.allocate)(body, &alloc)?;
+            vectors.into_iter().for_each(|vectors| allocation.add(vectors));
+            report.allocation = Some(allocation);
         }
         (Pass::Frame, Body::Machine(body)) => {
             let alloc = allocator_options(body, &function.header, options);
             report.frame = eggress_emit::frame(body, &function.header.attributes, &options.emit)?;
             report.count_origins(body);
             let before = report.selected.as_ref().filter(|_| alloc.effort != Effort::Fast);
-            report.emitted = before.map(|before| eggress_alloc::emitted_cost(before, body, &alloc));
+            // That objective is counted on the transfers themselves.
+            let of_vectors = report.vectors.map_or(0.0, |vectors| vectors.objective);
+            report.emitted = before.map(|before| eggress_alloc::emitted_cost(before, body, &alloc) + of_vectors);
             report.warnings.extend(warnings::find(&function.header, body, report.frame.bytes)?);
             let selected = report.selected.take();
             let rejection = |violation| Cause::rejection(selected.is_some(), violation);

@@ -35,7 +35,7 @@ pub struct FunctionReport {
     pub instructions: usize,
     /// What `alloc` did.
     pub allocation: Option<eggress_alloc::Report>,
-    /// The allocation of the vector file, if the function uses it. `allocation` is about the scalar files.
+    /// The vector file's share of that placement, if the function uses the file.
     pub vectors: Option<Outcome>,
     /// What `frame` did.
     pub frame: FrameReport,

@@ -1,6 +1,6 @@
 //! The first half of `alloc`: the vector file, and its check.
 
-use eggress_alloc::Outcome;
+use eggress_alloc::Report;
 use eggress_ir::Header;
 use eggress_ir::machine::Function;
 use eggress_ir::target::RegSet;
@@ -9,7 +9,7 @@ use super::Options;
 use crate::Cause;
 
 /// Leaves a function that has only scalar values. `None` if it has nothing to do with vectors.
-pub fn allocate(body: &mut Function, header: &Header, options: &Options) -> Result<Option<Outcome>, Cause> {
+pub fn allocate(body: &mut Function, header: &Header, options: &Options) -> Result<Option<Report>, Cause> {
     let keeps = header.attributes.vector_cc && body.target.has_vectors();
     if !keeps && !eggress_alloc::uses_vectors(body) {
         return Ok(None);
@@ -18,8 +18,8 @@ pub fn allocate(body: &mut Function, header: &Header, options: &Options) -> Resu
     eggress_alloc::prepare_vectors(body);
     let before = body.clone();
     let alloc = eggress_alloc::Options { weights: options.weights(body), ..options.alloc.clone() };
-    let outcome = eggress_alloc::allocate_vectors(body, preserved, &alloc)?;
+    let report = eggress_alloc::allocate_vectors(body, preserved, &alloc)?;
     eggress_verify::check_vectors(&before, body, preserved).map_err(|violation| Cause::rejection(true, violation))?;
     body.compact();
-    Ok(Some(outcome))
+    Ok(Some(report))
 }

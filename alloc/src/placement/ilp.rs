@@ -98,7 +98,7 @@ fn choose(
     report: &mut Report,
 ) -> Result<(Placement, bool), Error> {
     report.keep(&model.program, "placement", problem.class);
-    if let Some(values) = read_outside(problem, model, report)? {
+    if let Some(values) = report.outside_values(&model.program, problem.options)? {
         return Ok((model.finished_placement(problem, &values), true));
     }
     let found = solution.values.as_ref().map(|values| model.finished_placement(problem, values));
@@ -122,20 +122,6 @@ pub(super) fn build(problem: &Problem, greedy: &Placement, form: Form, limit: us
     Some(Model::new(problem, &pressure, graph, form))
 }
 
-/// The values of the solution from outside that belongs to this model, if there is one.
-fn read_outside(problem: &Problem, model: &Model, report: &mut Report) -> Result<Option<Vec<f64>>, Error> {
-    match model.program.own_solutions(&problem.options.solutions)[..] {
-        [] => Ok(None),
-        [solution] => {
-            report.solutions.push(solution.name.clone());
-            model.program.read(solution).map(Some)
-        }
-        [first, second, ..] => {
-            Err(Error::Solution { name: second.name.clone(), cause: format!("{} solves the same model", first.name) })
-        }
-    }
-}
-
 /// Solves the plain model with a user's rows and costs. No other placement can stand in, since it may break those.
 pub fn place_extended(
     problem: &Problem,
@@ -154,7 +140,7 @@ pub fn place_extended(
 
     let start = Some(model.express(problem, &greedy));
     let Solution { values, bound, .. } = model.program.solve_whole(|_| None, start, budget)?;
-    let Some(values) = read_outside(problem, &model, report)?.or(values) else {
+    let Some(values) = report.outside_values(&model.program, problem.options)?.or(values) else {
         let cause = if bound == f64::INFINITY { "none exists" } else { "the solver found none within its budget" };
         return Err(Error::Placement(format!("no placement satisfies the added rows: {cause}")));
     };

@@ -6,10 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use eggress_solve::Program;
+use eggress_ir::Effort;
 use eggress_solve::good_lp::{Expression, Solution, Variable, variable};
+use eggress_solve::{Limit, Program};
 
-use super::model::limit;
 use super::webs::{Bundle, Web, Webs};
 use super::{Units, by_preference, span};
 use crate::{Error, Options};
@@ -181,5 +181,13 @@ impl<'w> Colouring<'w> {
             }
         }
         (program, choices)
+    }
+}
+
+/// The work that colouring may take. It proves no bound, so it needs less than a placement.
+fn limit(options: &Options) -> Limit {
+    match options.effort {
+        Effort::Max => Limit { iterations: 1_000_000, nodes: 1_000 },
+        _ => Limit { iterations: 20_000, nodes: 20 },
     }
 }

@@ -7,7 +7,6 @@
 mod colour;
 mod commute;
 mod greedy;
-
 mod model;
 mod moves;
 mod pieces;
@@ -25,7 +24,8 @@ use eggress_ir::target::{Opcode, RegSet};
 
 pub use commute::prepare_vectors;
 
-use crate::{Error, Options, Outcome, Status};
+use crate::program::Budget;
+use crate::{Error, Options, Outcome, Reduction, Report, Status};
 use colour::Colouring;
 use pieces::Piece;
 use problem::Problem;
@@ -75,26 +75,30 @@ pub fn uses_vectors(function: &Function) -> bool {
 /// Turns each vector operand into a bare register, and adds the transfers and settings that this needs. Scalar values
 /// keep their numbers. The function keeps the registers in `preserved` for its caller.
 ///
-/// The objective is the weighted cost of the spills, reloads and rematerialisations, each by its size.
-pub fn allocate_vectors(function: &mut Function, preserved: RegSet, options: &Options) -> Result<Outcome, Error> {
+/// The objective of the report's placement is the weighted cost of the spills, reloads and rematerialisations, each by its
+/// size. [`Report::add`] joins it to the report on the scalar files.
+pub fn allocate_vectors(function: &mut Function, preserved: RegSet, options: &Options) -> Result<Report, Error> {
     options.check()?;
-    let problem = Problem::new(function, options);
+    let (problem, mut report) = (Problem::new(function, options), Report::empty(options));
     let mut best = assign(&problem, &greedy::place(&problem), options)?;
-    let mut outcome = Outcome { status: Status::Greedy, objective: best.traffic, ..Outcome::default() };
-    if options.solves() {
-        let solved = if best.traffic > 0.0 { model::solve(&problem, options)? } else { model::Solved::default() };
-        if let Some(placement) = &solved.placement {
-            let other = assign(&problem, placement, options)?;
-            if other.cost() <= best.cost() {
-                best = other;
-            }
+    if !options.solves() {
+        report.placement = Outcome { status: Status::Greedy, objective: best.traffic, ..Outcome::default() };
+    } else if best.traffic > 0.0 || options.names_variables() {
+        let mut budget = Budget::new(options, options.model, function.insts().count());
+        let solved = model::solve(&problem, options, &mut budget, &mut report)?;
+        let other = solved.placement.map(|placement| assign(&problem, &placement, options)).transpose()?;
+        let is_given = !report.solutions.is_empty();
+        match other.filter(|other| is_given || (best.traffic > 0.0 && other.cost() <= best.cost())) {
+            Some(other) => best = other,
+            None if best.traffic > 0.0 => report.model = Reduction::None,
+            None => {}
         }
-        let bounded = Outcome::bounded(best.traffic, solved.bound.clamp(0.0, best.traffic));
-        outcome = Outcome { variables: solved.variables, rows: solved.rows, ..bounded };
+        let (bound, (variables, rows)) = (solved.bound.clamp(0.0, best.traffic), solved.size);
+        report.placement = Outcome { variables, rows, ..Outcome::bounded(best.traffic, bound) };
     }
     write::write(function, &problem, &best, units_of(preserved));
     settings::place(function);
-    Ok(outcome)
+    Ok(report)
 }
 
 /// Names the registers for a placement. The solver is asked only where the greedy colours collide.

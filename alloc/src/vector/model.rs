@@ -4,97 +4,100 @@
 
 use std::collections::BTreeMap;
 
-use cranelift_entity::SecondaryMap;
-use eggress_ir::{Block, Effort};
-use eggress_solve::good_lp::{Expression, Solution, Variable, variable};
-use eggress_solve::{Limit, Program};
+use cranelift_entity::{EntityRef, SecondaryMap};
+use eggress_ir::Block;
 
 use super::Placement;
 use super::pieces::Piece;
 use super::problem::{Handover, Problem};
 use super::steps::Step;
-use crate::{Error, Options};
+use crate::program::{Budget, Program, Sum, Var};
+use crate::{Error, Options, Report};
 
-/// A larger model is not solved, and so proves no bound but zero.
-const MAX_DECISIONS: usize = 20_000;
+/// A larger model is built only for a user who asks to see or to solve it. Without one, the bound is zero.
+const MAX_DECISIONS: usize = 100_000;
 
 #[derive(Default)]
 pub struct Solved {
     pub placement: Option<Placement>,
     pub bound: f64,
-    pub variables: usize,
-    pub rows: usize,
+    /// The model's variables and rows.
+    pub size: (usize, usize),
 }
 
 /// Where a piece is at one point.
 #[derive(Clone)]
 struct Whereabouts {
-    resident: Expression,
+    resident: Sum,
     /// Before the block is left. A piece with a recipe always counts as stored.
-    stored: Expression,
+    stored: Sum,
 }
 
 struct Model<'p> {
     problem: &'p Problem,
     program: Program,
     /// Whether each piece is resident, and whether it is stored, at the start of a block.
-    entries: SecondaryMap<Block, BTreeMap<Piece, (Variable, Variable)>>,
+    entries: SecondaryMap<Block, BTreeMap<Piece, (Var, Var)>>,
     /// `None` at a step with room for all.
-    kept: SecondaryMap<Block, Vec<Option<Vec<Variable>>>>,
+    kept: SecondaryMap<Block, Vec<Option<Vec<Var>>>>,
 }
 
-pub fn solve(problem: &Problem, options: &Options) -> Result<Solved, Error> {
+pub fn solve(problem: &Problem, options: &Options, budget: &mut Budget, report: &mut Report) -> Result<Solved, Error> {
     let blocks = problem.cfg.rpo();
     let crowded = blocks.iter().flat_map(|&block| &problem.steps.of[block]).filter(|step| !step.limits.is_empty());
     let at_entries: usize = blocks.iter().map(|&block| 3 * problem.steps.live_in[block].len()).sum();
-    if at_entries + crowded.map(|step| step.live.len()).sum::<usize>() > MAX_DECISIONS {
+    if at_entries + crowded.map(|step| step.live.len()).sum::<usize>() > MAX_DECISIONS && !options.names_variables() {
         return Ok(Solved::default());
     }
-    let mut model =
-        Model { problem, program: Program::default(), entries: SecondaryMap::new(), kept: SecondaryMap::new() };
+    let program = Program::new(options.names_variables());
+    let mut model = Model { problem, program, entries: SecondaryMap::new(), kept: SecondaryMap::new() };
     blocks.iter().for_each(|&block| model.entry(block));
     blocks.iter().for_each(|&block| model.block(block));
-    let program = std::mem::take(&mut model.program);
-    let (variables, rows) = (program.variables.len(), program.rows.len());
-    let answer = program.solve(options.solver, limit(options))?;
-    Ok(Solved { placement: answer.found.map(|found| model.read(&found)), bound: answer.bound, variables, rows })
-}
-
-/// The work that one program of the vector file may take.
-pub fn limit(options: &Options) -> Limit {
-    match options.effort {
-        Effort::Max => Limit { iterations: 1_000_000, nodes: 1_000 },
-        _ => Limit { iterations: 20_000, nodes: 20 },
+    if options.keep_programs {
+        report.keep(&model.program, "placement", "vector");
     }
+    let outside = report.outside_values(&model.program, options)?;
+    let solution = model.program.solve_whole(|_| None, outside.clone(), budget)?;
+    let placement = outside.or(solution.values).map(|values| model.read(&values));
+    Ok(Solved { placement, bound: solution.bound, size: model.program.size() })
 }
 
 impl Model<'_> {
-    fn decision(&mut self) -> Variable {
-        self.program.variables.add(variable().binary())
+    fn decision(&mut self, kind: &str, piece: Piece, block: Block) -> Var {
+        let number = self.program.variable_count();
+        self.program.integer(1.0, || format!("{kind}_p{}_{block}_{number}", piece.index()))
+    }
+
+    fn at_least(&mut self, sum: Sum, limit: f64) {
+        self.program.at_most(sum * -1.0, -limit);
+    }
+
+    fn registers(&self, pieces: impl Iterator<Item = (Piece, Var)>) -> Sum {
+        pieces.fold(Sum::default(), |sum, (piece, is)| sum + Sum::from(is) * self.problem.pieces.sizes[piece].into())
     }
 
     fn entry(&mut self, block: Block) {
-        let mut taken = Expression::default();
         for &piece in &self.problem.steps.live_in[block] {
-            let (resident, stored) = (self.decision(), self.decision());
-            self.program.rows.push((resident + stored).geq(1));
-            taken += f64::from(self.problem.pieces.sizes[piece]) * resident;
+            let (resident, stored) = (self.decision("resident", piece, block), self.decision("stored", piece, block));
+            self.at_least([resident, stored].into_iter().collect(), 1.0);
             self.entries[block].insert(piece, (resident, stored));
         }
-        if self.problem.pieces.total(self.entries[block].keys().copied()) > self.problem.file.count_ones() {
-            self.program.rows.push(taken.leq(self.problem.file.count_ones()));
+        let room = self.problem.file.count_ones();
+        if self.problem.pieces.total(self.entries[block].keys().copied()) > room {
+            let taken = self.registers(self.entries[block].iter().map(|(&piece, &(resident, _))| (piece, resident)));
+            self.program.at_most(taken, room.into());
         }
     }
 
     /// Whether the piece is stored when the block is left, which is paid for unless it was before.
-    fn storing(&mut self, block: Block, piece: Piece, before: Option<Variable>) -> Expression {
+    fn storing(&mut self, block: Block, piece: Piece, before: Option<Var>) -> Sum {
         if self.problem.has_recipe(piece) {
-            return 1.into();
+            return Sum::one();
         }
-        let (stores, before) = (self.decision(), before.map_or(0.into(), Expression::from));
-        self.program.objective +=
-            self.problem.frequency[block] * self.problem.store_price(self.problem.pieces.sizes[piece]) * stores;
-        before + stores
+        let stores = self.decision("stores", piece, block);
+        let price = self.problem.store_price(self.problem.pieces.sizes[piece]);
+        self.program.charge(stores.into(), self.problem.frequency[block] * price);
+        before.into_iter().chain([stores]).collect()
     }
 
     fn block(&mut self, block: Block) {
@@ -109,31 +112,30 @@ impl Model<'_> {
         for step in &problem.steps.of[block] {
             for piece in step.read() {
                 let place = places.get_mut(&piece).expect("a piece that is read is live");
-                let was_resident = std::mem::replace(&mut place.resident, 1.into());
-                self.program.objective += problem.frequency[block] * problem.restore_price(piece) * (1 - was_resident);
+                let was_resident = std::mem::replace(&mut place.resident, Sum::one());
+                self.program.charge(Sum::one() - was_resident, problem.frequency[block] * problem.restore_price(piece));
             }
-            let kept = self.step(step, &mut places);
+            let kept = self.step(block, step, &mut places);
             self.kept[block].push(kept);
             for piece in step.written() {
-                places.insert(piece, Whereabouts { resident: 1.into(), stored: self.storing(block, piece, None) });
+                places.insert(piece, Whereabouts { resident: Sum::one(), stored: self.storing(block, piece, None) });
             }
         }
         problem.handovers[block].iter().for_each(|handover| self.edge(block, handover, &places));
     }
 
-    fn step(&mut self, step: &Step, places: &mut BTreeMap<Piece, Whereabouts>) -> Option<Vec<Variable>> {
+    fn step(&mut self, block: Block, step: &Step, places: &mut BTreeMap<Piece, Whereabouts>) -> Option<Vec<Var>> {
         let limits = Some(&step.limits).filter(|limits| !limits.is_empty())?;
-        let kept: Vec<Variable> = step.live.iter().map(|_| self.decision()).collect();
+        let kept: Vec<Var> = step.live.iter().map(|&piece| self.decision("kept", piece, block)).collect();
         for (piece, &stays) in step.live.iter().zip(&kept) {
             let place = places.get_mut(piece).expect("the piece is live");
-            self.program.rows.push((std::mem::replace(&mut place.resident, stays.into()) - stays).geq(0));
-            self.program.rows.push((place.stored.clone() + stays).geq(1));
+            self.at_least(std::mem::replace(&mut place.resident, stays.into()) - stays.into(), 0.0);
+            self.at_least(place.stored.clone() + stays.into(), 1.0);
         }
         for limit in limits {
             let counted = step.live.iter().zip(&kept).filter(|(piece, _)| !limit.exempt.contains(piece));
-            let taken: Expression =
-                counted.map(|(&piece, &stays)| f64::from(self.problem.pieces.sizes[piece]) * stays).sum();
-            self.program.rows.push(taken.leq(limit.room));
+            let taken = self.registers(counted.map(|(&piece, &stays)| (piece, stays)));
+            self.program.at_most(taken, limit.room.into());
         }
         Some(kept)
     }
@@ -145,22 +147,22 @@ impl Model<'_> {
             let (from, (resident, stored)) = (&places[&source], self.entries[handover.target][&piece]);
             let mut available = from.resident.clone();
             if problem.joins[handover.target] {
-                let restores = self.decision();
-                self.program.objective += frequency * problem.restore_price(source) * restores;
-                available += restores;
+                let restores = self.decision("restores", source, block);
+                self.program.charge(restores.into(), frequency * problem.restore_price(source));
+                available = available + restores.into();
             }
-            self.program.rows.push((available.clone() - resident).geq(0));
+            self.at_least(available.clone() - resident.into(), 0.0);
             if problem.slots[source] == problem.slots[piece] {
-                self.program.rows.push((from.stored.clone() - stored).geq(0));
+                self.at_least(from.stored.clone() - stored.into(), 0.0);
             } else {
-                self.program.rows.push((available - stored).geq(0));
-                self.program.objective += frequency * problem.store_price(problem.pieces.sizes[piece]) * stored;
+                self.at_least(available - stored.into(), 0.0);
+                self.program.charge(stored.into(), frequency * problem.store_price(problem.pieces.sizes[piece]));
             }
         }
     }
 
-    fn read(&self, found: &impl Solution) -> Placement {
-        let (mut placement, holds) = (Placement::default(), |decision: Variable| found.value(decision) > 0.5);
+    fn read(&self, values: &[f64]) -> Placement {
+        let (mut placement, holds) = (Placement::default(), |decision: Var| values[decision.index()] > 0.5);
         for &block in self.problem.cfg.rpo() {
             let entries = || self.entries[block].iter();
             placement.resident[block] = entries().filter(|entry| holds(entry.1.0)).map(|entry| *entry.0).collect();

@@ -61,10 +61,10 @@ pub fn write(function: &mut Function, problem: &Problem, allocation: &Allocation
     for data in
         function.blocks.values_mut().filter(|data| matches!(data.terminator().opcode, Opcode::Ret | Opcode::Tail))
     {
-        let restores = saves.clone().map(|save| writer.transfer(Transfer { to: save.from, from: save.to, ..save }));
+        let restores = saves.clone().map(|save| writer.for_caller(Transfer { to: save.from, from: save.to, ..save }));
         data.insts.splice(data.insts.len() - 1..data.insts.len() - 1, restores);
     }
-    let saves: Vec<Inst> = saves.map(|save| writer.transfer(save)).collect();
+    let saves: Vec<Inst> = saves.map(|save| writer.for_caller(save)).collect();
     let entry = &mut function.blocks[ENTRY].insts;
     let start = usize::from(entry[0].opcode == Opcode::Receive);
     entry.splice(start..start, writer.slots().into_iter().chain(saves));
@@ -112,6 +112,15 @@ impl Writer<'_> {
             }
             _ => unreachable!("a transfer has a register on one side"),
         }
+    }
+
+    /// A save or a restore, marked for the unwind tables.
+    fn for_caller(&mut self, transfer: Transfer) -> Inst {
+        let mut inst = self.transfer(transfer);
+        if let Imm::Vector(rvv) = &mut inst.imm {
+            rvv.imm = Rvv::FOR_CALLER;
+        }
+        inst
     }
 
     /// The code that makes the slots.

@@ -1,5 +1,6 @@
 //! `--emit html`: an allocated function's code, beside a lane for each register and spill slot.
 
+mod groups;
 mod ranges;
 
 use std::collections::BTreeSet;
@@ -7,12 +8,13 @@ use std::collections::BTreeSet;
 use cranelift_entity::EntityRef;
 use eggress_host::{Error, Result};
 use eggress_ir::analysis::{Cfg, Frequencies, Loops, frequencies};
-use eggress_ir::machine::{Constraint, Function, Inst, Location, Move, Source};
-use eggress_ir::target::{Effect, Opcode, RegSet};
+use eggress_ir::machine::{Constraint, Function, Inst, Location, Move, Origin, Source};
+use eggress_ir::target::{Effect, Opcode, Reg, RegSet};
 use eggress_ir::{Body, Module, Pass, Value};
 use maud::{Markup, PreEscaped, html};
 
 use crate::html::page;
+use groups::GroupStay;
 use ranges::{Line, Listing, Stay};
 
 /// In pixels, as in [`STYLE`].
@@ -26,6 +28,7 @@ body { max-width: none; margin: 2rem }
 .lanes span { width: 26px; text-align: center } .lanes .saved { font-weight: bold; background: #d3dce5 }
 .code div { height: 18px; padding-left: 1.2rem; white-space: pre; overflow: hidden; text-overflow: ellipsis }
 .code .label { padding-left: 0; font-weight: bold; box-shadow: 0 -1px #bbb } .call { background: #f1f1f1; fill: #f1f1f1 }
+.group { fill: #cfd6e0 } .read { stroke: #000; stroke-width: 2 }
 .remat { color: #17794a } .tie { color: #8326b3 }
 svg text { font-size: 9px; text-anchor: middle; pointer-events: none } svg .rule { stroke: #bbb }
 svg .spill, svg .reload, svg .copy, svg .remat, svg .tie { stroke: currentColor; stroke-width: 1.5; fill: none }
@@ -43,6 +46,7 @@ pub fn allocation_page(module: &Module) -> Result<String> {
             "the value's number and a dot for each use. Grey lines are calls. Arrows show a "
             span.spill { "spill" } ", " span.reload { "reload" } ", " span.copy { "copy" } " or "
             span.remat { "rematerialisation" } ", and a ring a " span.tie { "tied operand" } ". "
+            "A grey bar is a group of vector registers, as wide as the group. "
             "Adjacent moves may happen at once. Each label gives its block's runs per call."
         }
         @for function in &module.functions {
@@ -64,7 +68,10 @@ fn listing(function: &Function) -> Markup {
     let Listing { lines, stays } = Listing::new(function);
     let cfg = Cfg::new(&function.blocks);
     let frequency = frequencies(&function.blocks, &cfg, &Loops::new(&cfg));
-    let lanes = Lanes(stays.iter().map(|stay| stay.location).collect::<BTreeSet<_>>().into_iter().collect());
+    let groups = groups::stays(function, &lines);
+    let vectors = groups.iter().flat_map(|stay| RegSet::of(stay.group).iter()).map(Location::Reg);
+    let lanes =
+        Lanes(stays.iter().map(|stay| stay.location).chain(vectors).collect::<BTreeSet<_>>().into_iter().collect());
     let width = LANE_WIDTH * lanes.0.len();
     html! {
         div.listing {
@@ -85,6 +92,7 @@ fn listing(function: &Function) -> Markup {
                     }
                 }
                 @for stay in &stays { (lanes.bar(stay, &lines)) }
+                @for stay in &groups { (lanes.group_bar(stay, &lines)) }
                 @for (index, &line) in lines.iter().enumerate() {
                     @match line {
                         Line::Inst(_, inst) => (lanes.uses(inst, middle(index))),
@@ -101,6 +109,7 @@ fn class(line: Line) -> &'static str {
     match line {
         Line::Label(_) => "label",
         Line::Inst(_, inst) if matches!(inst.opcode, Opcode::Call | Opcode::Invoke) => "call",
+        Line::Inst(_, inst) if inst.origin != Origin::Program => inst.origin.name(),
         Line::Inst(..) => "",
         Line::Move(Move { from: Source::Remat(_), .. }) => "remat",
         Line::Move(Move { to: Location::Slot(_), .. }) => "spill",
@@ -130,6 +139,14 @@ fn middle(line: usize) -> usize {
     line * LINE_HEIGHT + LINE_HEIGHT / 2
 }
 
+/// The top and the height of a bar.
+fn extent(first: usize, last: usize, lines: &[Line]) -> (usize, usize) {
+    let y = |line: usize| {
+        if matches!(lines.get(line), None | Some(Line::Label(_))) { line * LINE_HEIGHT } else { middle(line) }
+    };
+    (y(first), (y(last) - y(first)).max(4) - 1)
+}
+
 /// The locations in use, in order.
 struct Lanes(Vec<Location>);
 
@@ -140,22 +157,35 @@ impl Lanes {
 
     fn bar(&self, stay: &Stay, lines: &[Line]) -> Markup {
         let x = self.centre(stay.location).expect("every stay has a lane");
-        let at_border = |line: usize| matches!(lines.get(line), None | Some(Line::Label(_)));
-        let top = if at_border(stay.first) { stay.first * LINE_HEIGHT } else { middle(stay.first) };
-        let bottom = if at_border(stay.last) { stay.last * LINE_HEIGHT } else { middle(stay.last) };
+        let (top, height) = extent(stay.first, stay.last, lines);
         // The golden angle keeps the colours of neighbouring values apart.
         let hue = stay.value.index() * 137 % 360;
         html! {
-            rect x=(x - 10) y=(top) width="20" height=((bottom - top).max(4) - 1) rx="2" fill={ "hsl(" (hue) " 65% 80%)" } {
+            rect x=(x - 10) y=(top) width="20" height=(height) rx="2" fill={ "hsl(" (hue) " 65% 80%)" } {
                 title { (stay.value) " in " (stay.location) }
             }
             text x=(x) y=(top + 11) { (stay.value.index()) }
         }
     }
 
+    /// The left edge and the width of a group's bar.
+    fn across(&self, group: Reg) -> (usize, usize) {
+        let units = RegSet::of(group);
+        let x = units.first().and_then(|first| self.centre(Location::Reg(first))).expect("every group has its lanes");
+        (x - 10, LANE_WIDTH * (units.len() - 1) + 20)
+    }
+
+    fn group_bar(&self, stay: &GroupStay, lines: &[Line]) -> Markup {
+        let ((x, width), (top, height)) = (self.across(stay.group), extent(stay.first, stay.last, lines));
+        html! { rect.group x=(x) y=(top) width=(width) height=(height) rx="2" { title { (stay.group) } } }
+    }
+
     fn uses(&self, inst: &Inst, y: usize) -> Markup {
         let uses = inst.operands.iter().filter(|operand| !operand.is_def() && operand.value.is_some());
         html! {
+            @for (x, width) in groups::groups(inst, false).map(|group| self.across(group)) {
+                path.read d={ "M" (x + 3) " " (y - 1) "h" (width - 6) } {}
+            }
             @for operand in uses {
                 @if let Some(x) = operand.reg.and_then(|reg| self.centre(Location::Reg(reg))) {
                     circle cx=(x) cy=(y - 1) r="2" {}

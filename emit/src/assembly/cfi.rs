@@ -1,13 +1,16 @@
 //! Call frame information, derived from the frame code itself, so that it is right under any order of the blocks.
 
 use cranelift_entity::SecondaryMap;
-use eggress_ir::Block;
 use eggress_ir::analysis::Cfg;
 use eggress_ir::machine::{Imm, Inst, Origin};
 use eggress_ir::target::{Opcode, Reg, RegSet};
+use eggress_ir::{Block, ENTRY};
+
+use hashbrown::HashMap;
 
 use super::flow::Flow;
 use super::text::{Text, put};
+use super::vector_saves;
 use crate::registers::register;
 
 /// How to unwind from one instruction.
@@ -27,6 +30,9 @@ impl State {
     const ENTRY: State = State { base: Reg::SP, offset: 0, saved: RegSet::EMPTY, prefers_fp: false, step: 0 };
 
     fn apply(&mut self, inst: &Inst) {
+        if let Some((saves, group)) = vector_saves::moved(inst) {
+            self.saved = if saves { self.saved | group } else { self.saved - group };
+        }
         if !matches!(inst.origin, Origin::Save | Origin::Restore | Origin::Frame) {
             return;
         }
@@ -61,6 +67,7 @@ pub struct Cfi {
     at_start: SecondaryMap<Block, State>,
     /// Where each saved register lies, from the stack pointer at entry. It has one place in the whole function.
     places: [i64; 64],
+    vector_rules: HashMap<Reg, Vec<u8>>,
     actual: State,
     /// What the directives so far say.
     written: State,
@@ -81,7 +88,8 @@ impl Cfi {
             }
             flow[block].successors().for_each(|next| at_start[next] = state);
         }
-        Self { is_wanted, at_start, places, actual: State::ENTRY, written: State::ENTRY }
+        let vector_rules = vector_saves::rules(&flow[ENTRY].insts);
+        Self { is_wanted, at_start, places, vector_rules, actual: State::ENTRY, written: State::ENTRY }
     }
 
     /// Writes `.cfi_startproc` or `.cfi_endproc`.
@@ -117,8 +125,23 @@ impl Cfi {
         } else if old.offset != new.offset {
             put!(text, "\t.cfi_def_cfa_offset {}", new.offset);
         }
-        (new.saved - old.saved).iter().for_each(|reg| put!(text, "\t.cfi_offset {reg}, {}", self.places[reg.index()]));
-        (old.saved - new.saved).iter().for_each(|reg| put!(text, "\t.cfi_restore {reg}"));
+        for reg in (new.saved - old.saved).iter() {
+            match self.vector_rules.get(&reg) {
+                Some(rule) => {
+                    put!(text, "\t.cfi_escape {}", rule.iter().map(u8::to_string).collect::<Vec<_>>().join(", "))
+                }
+                // Only code that was written by hand saves where the first block does not tell.
+                None if RegSet::VECTORS.contains(reg) => {
+                    put!(text, "\t.cfi_undefined {}", vector_saves::dwarf_number(reg))
+                }
+                None => put!(text, "\t.cfi_offset {reg}, {}", self.places[reg.index()]),
+            }
+        }
+        let restored = old.saved - new.saved;
+        (restored - RegSet::VECTORS).iter().for_each(|reg| put!(text, "\t.cfi_restore {reg}"));
+        (restored & RegSet::VECTORS)
+            .iter()
+            .for_each(|reg| put!(text, "\t.cfi_restore {}", vector_saves::dwarf_number(reg)));
         self.written = new;
     }
 }

@@ -20,6 +20,7 @@ mod tables;
 mod tails;
 mod text;
 mod vector;
+mod vector_saves;
 
 pub use function::{FunctionAssembly, function_assembly};
 pub use module::module_assembly;

@@ -81,6 +81,9 @@ impl<T: Copy> Inputs<T> {
 }
 
 impl Rvv {
+    /// The `imm` of a `spill` or `reload` that saves or restores a register of the caller's.
+    pub const FOR_CALLER: i8 = 1;
+
     /// Unmasked and on every element, of which there are `lanes` for each 64 bits of a register.
     pub fn new(row: Row, sew: u32, lanes: u32) -> Self {
         Self {

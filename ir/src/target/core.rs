@@ -23,6 +23,8 @@ static BUILT_IN: LazyLock<[Core; TEXTS.len()]> =
 pub struct Tune(u8);
 
 impl Tune {
+    pub(super) const SPACEMIT_X60: Tune = Tune(2);
+
     /// Every built-in core.
     pub fn all() -> impl Iterator<Item = Tune> {
         (0..TEXTS.len() as u8).map(Tune)
@@ -209,7 +211,8 @@ mod tests {
             let Timing { latency, hold, .. } = core.vector_timing(Rvv::new(Row::named(name), 32, lanes));
             (latency, hold)
         };
-        let x60 = Tune::from_name("spacemit-x60").unwrap().core();
+        let x60 = Tune::SPACEMIT_X60.core();
+        assert_eq!(x60.names[0], "spacemit-x60");
         assert_eq!([2, 8].map(|lanes| times(x60, "vadd.vv", lanes)), [(4, 2), (8, 8)]);
         assert_eq!(["vrgather.vv", "vlse"].map(|name| times(x60, name, 4)), [(16, 16), (16, 16)]);
         let scalar: String = TEXTS[2].split_inclusive('\n').filter(|line| !line.starts_with("vector")).collect();

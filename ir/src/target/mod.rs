@@ -150,6 +150,11 @@ impl Target {
         self.has(Extension::V) && self.xlen() == Xlen::Rv64
     }
 
+    /// The core that code is made for. The generic one is modelled on cores without V, so with V the X60 stands in for it.
+    pub fn core(self) -> &'static Core {
+        if self.has_vectors() && self.tune == Tune::default() { Tune::SPACEMIT_X60 } else { self.tune }.core()
+    }
+
     /// The size of a scalar register.
     pub const fn register_bytes(self, class: Class) -> u64 {
         match class {

@@ -62,9 +62,7 @@ impl VectorUnit {
 
     /// How often an instruction holds the port.
     fn work(self, rvv: Rvv) -> u32 {
-        let kinds = rvv.row.info().sources.iter().chain(&rvv.row.info().result);
-        let groups = kinds.filter(|kind| **kind != Kind::Whole).filter_map(|&kind| rvv.class(kind));
-        let registers = groups.map(|class| u32::from(class.units())).max().unwrap_or(1);
+        let registers = registers(rvv);
         match self {
             Self::Mask => 1,
             Self::Gather => registers * registers,
@@ -74,7 +72,19 @@ impl VectorUnit {
     }
 }
 
+/// Those of an instruction's widest operand.
+fn registers(rvv: Rvv) -> u32 {
+    let kinds = rvv.row.info().sources.iter().chain(&rvv.row.info().result);
+    let groups = kinds.filter(|kind| **kind != Kind::Whole).filter_map(|&kind| rvv.class(kind));
+    groups.map(|class| u32::from(class.units())).max().unwrap_or(1)
+}
+
 impl Core {
+    /// How long a [simple](VectorUnit::Simple) instruction with operands of the same size holds its port.
+    pub fn simple_hold(&self, rvv: Rvv) -> u32 {
+        self.vector_timings[VectorUnit::Simple as usize].hold * registers(rvv)
+    }
+
     /// The latency of a vector instruction, and how long it holds its port.
     pub fn vector_timing(&self, rvv: Rvv) -> Timing {
         let Some(unit) = VectorUnit::of(rvv) else { return self.timing(Unit::Alu) };

@@ -40,7 +40,7 @@ crate::named_enum! {
         Merge = "vector.merge",
         /// \[vector, count\].
         Reverse = "vector.reverse",
-        /// \[first, second, start, count of the first\]: the first's lanes from the start on, and then the second's.
+        /// \[first, second, start, end\]: the first's lanes from the start to the end, and then the second's.
         Splice = "vector.splice",
         /// \[vectors\] to one that has their lanes in turn.
         Interleave = "vector.interleave",

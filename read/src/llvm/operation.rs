@@ -267,6 +267,10 @@ impl<'s> Parser<'s> {
     fn arithmetic(&mut self, calc: Calc, flags: Flags, constant: bool) -> Result<Operation<'s>> {
         let operands = self.uniform_operands(calc.arity(), calc.shape(), constant)?;
         let ty = operands[0].ty.clone();
+        let is_offset = |operand: &Operand| match &operand.term {
+            Term::Splat(each) if ty.is_scalable() => each.ty.bits() >= Some(32) && each.literal().is_some(),
+            _ => ty.bits() >= Some(32) && operand.literal().is_some(),
+        };
         let calc = match calc {
             Calc::Add if flags.no_signed_wrap => Calc::AddNsw,
             Calc::Sub if flags.no_signed_wrap => Calc::SubNsw,
@@ -274,7 +278,7 @@ impl<'s> Parser<'s> {
             Calc::Shl if flags.no_signed_wrap => Calc::ShlNsw,
             Calc::SDiv if flags.exact => Calc::SDivExact,
             // As an addition it folds into addresses and induction variables.
-            Calc::Or if flags.disjoint && ty.bits() >= Some(32) && operands[1].literal().is_some() => Calc::AddNsw,
+            Calc::Or if flags.disjoint && is_offset(&operands[1]) => Calc::AddNsw,
             _ => calc,
         };
         let kind = match calc {

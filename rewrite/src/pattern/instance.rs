@@ -13,8 +13,9 @@ impl Rule {
     /// is none on a machine for which the rule is not enabled.
     pub fn instances(&self, candidates: &[Type], target: Target) -> Vec<Instance> {
         let mut found: Vec<Vec<Type>> = Vec::new();
-        for stage in [false, true].map(|legal| Stage { target, legal }).into_iter().filter(|_| self.is_enabled(target))
-        {
+        // No operation on vectors is left after legalisation.
+        let applies = |stage: &Stage| self.is_enabled(target) && !(stage.legal && self.equation.on_lanes);
+        for stage in [false, true].map(|legal| Stage { target, legal }).into_iter().filter(applies) {
             let mut typings = vec![Vec::new()];
             for var in self.types.iter() {
                 let extend = |typing: &Vec<Type>| {

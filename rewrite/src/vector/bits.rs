@@ -131,11 +131,15 @@ fn popcount(builder: &mut Builder, mut value: Value) -> Value {
     builder.calc_with(LShr, sums, i64::from(builder.lane_bits(value)) - 8)
 }
 
-/// By Granlund and Montgomery's reciprocal, which has one bit more than a lane. The divisor is above 1.
+/// By Granlund and Montgomery's reciprocal, which may need one bit more than a lane. The divisor is above 1.
 fn divide(builder: &mut Builder, value: Value, divisor: i64) -> Value {
     let (bits, log) = (builder.lane_bits(value), (divisor - 1).ilog2() + 1);
     if divisor.count_ones() == 1 {
         return builder.calc_with(LShr, value, log.into());
+    }
+    if let Some(reciprocal) = reciprocal(divisor, bits + log - 1, bits) {
+        let high = builder.calc_with(MulHu, value, reciprocal);
+        return builder.calc_with(LShr, high, i64::from(log) - 1);
     }
     let reciprocal = (1u128 << (bits + log)) / divisor as u128 + 1;
     let high = builder.calc_with(MulHu, value, reciprocal as i64);
@@ -145,12 +149,28 @@ fn divide(builder: &mut Builder, value: Value, divisor: i64) -> Value {
     builder.calc_with(LShr, sum, i64::from(log) - 1)
 }
 
-/// The reciprocal reads as negative, which adding the dividend makes up for.
 fn divide_signed(builder: &mut Builder, value: Value, divisor: i64) -> Value {
     let (bits, log) = (builder.lane_bits(value), (divisor - 1).ilog2() + 1);
-    let reciprocal = (1u128 << (bits + log - 1)) / divisor as u128 + 1;
-    let high = builder.calc_with(MulHs, value, reciprocal as i64);
-    let sum = builder.calc(Add, &[high, value]);
-    let parts = [builder.calc_with(AShr, sum, i64::from(log) - 1), builder.calc_with(LShr, value, i64::from(bits) - 1)];
-    builder.calc(Add, &parts)
+    let floor = match reciprocal(divisor, bits + log - 2, bits - 1) {
+        Some(reciprocal) => {
+            let high = builder.calc_with(MulHs, value, reciprocal);
+            builder.calc_with(AShr, high, i64::from(log) - 2)
+        }
+        None => {
+            // This one reads as negative, which adding the dividend makes up for.
+            let reciprocal = (1u128 << (bits + log - 1)) / divisor as u128 + 1;
+            let high = builder.calc_with(MulHs, value, reciprocal as i64);
+            let sum = builder.calc(Add, &[high, value]);
+            builder.calc_with(AShr, sum, i64::from(log) - 1)
+        }
+    };
+    let is_negative = builder.calc_with(LShr, value, i64::from(bits) - 1);
+    builder.calc(Add, &[floor, is_negative])
+}
+
+/// 2^`scale` ÷ `divisor`, rounded up, if that has at most `bits` bits and is exact enough for dividends of as many.
+fn reciprocal(divisor: i64, scale: u32, bits: u32) -> Option<i64> {
+    let reciprocal = (1u128 << scale) / divisor as u128 + 1;
+    let error = reciprocal * divisor as u128 - (1 << scale);
+    (reciprocal >> bits == 0 && error <= 1 << (scale - bits)).then_some(reciprocal as i64)
 }

@@ -47,9 +47,7 @@ impl Lowerer<'_, '_> {
             Reverse => vec![self.reverse(args[0], args[1], &ty, lanes)],
             Splice => {
                 let [first, second] = [args[0], args[1]].map(|arg| self.cut(arg, lanes)[0]);
-                let (all, count) = (self.scaled(lanes.into()), args[3]);
-                let count = self.out.calc(Calc::UMin, &[count, all]);
-                let kept = self.out.calc(Calc::Sub, &[count, args[2]]);
+                let kept = self.out.calc(Calc::Sub, &[args[3], args[2]]);
                 let low = self.emit(Draft::new("vslidedown.vx", bits, lanes, &[first, args[2]]), ty.clone());
                 vec![self.emit(Draft::new("vslideup.vx", bits, lanes, &[second, kept]).onto(low), ty)]
             }

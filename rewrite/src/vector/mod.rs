@@ -4,7 +4,7 @@
 //! 2. [`accesses`] and [`reversals`] find the segments and the strides behind loads, stores, gathers and scatters.
 //! 3. [`simplify`] spells out, still on any type, what the machine has no instruction for.
 //! 4. [`lower`] cuts each vector into pieces that fit a register group, and writes the instructions that cross lanes or
-//!    touch memory.
+//!    touch memory. [`accumulators`] keeps the result of a reduction in its vector register.
 //! 5. The e-graph chooses the instructions for all that works lane by lane, by the rules in `rules/vectors.rules`.
 //! 6. [`shorten`] gives an instruction the length that its users need, and [`merges`] folds selects into masks.
 //!
@@ -12,6 +12,7 @@
 //! Ahead of all this, [`fixed`] decides which vectors of a fixed length become scalable.
 
 mod accesses;
+mod accumulators;
 mod bits;
 pub mod fixed;
 mod lanes;
@@ -71,6 +72,8 @@ pub fn run(trips: &mut impl Trips, header: &Header, function: &mut Function) -> 
     remove_dead(function);
     lower::run(function)?;
     remove_dead(function);
+    accumulators::keep(function);
+    remove_dead(function);
     trips.choose_instructions(function)?;
     shorten::run(function);
     remove_dead(function);
@@ -96,8 +99,9 @@ pub fn avoid_static_rounding(function: &mut Function) {
 pub fn cost(costs: CostModel, op: &Op) -> Option<f32> {
     let &Op::Rvv(rvv) = op else { return None };
     let timing = costs.core.vector_timing(rvv);
+    // One core's widening or multiplying may be quicker than its adding. Trading on that would lose on every other.
     let own = match costs.objective {
-        Objective::Speed => 0.5 + timing.hold as f32 + 0.1 * timing.latency as f32,
+        Objective::Speed => 0.5 + timing.hold.max(costs.core.simple_hold(rvv)) as f32 + 0.1 * timing.latency as f32,
         Objective::Size => 1.0,
     };
     // A tie may need a copy.

@@ -55,13 +55,29 @@ pub fn run(function: &mut Function) {
     aliases.apply(function);
 }
 
+/// Whether the leading lanes of its result are the same under a shorter length.
 fn can_shorten(rvv: Rvv) -> bool {
-    rvv.row.is_lanewise() && rvv.length == Length::Max
+    let is_prefix_alike = rvv.row.is_lanewise() || reaches_past_length(rvv) || slides_up(rvv);
+    is_prefix_alike && rvv.length == Length::Max
+}
+
+/// Whether it replaces one whole field of a tuple, whose users then read that as they read every field.
+fn sets_field(function: &Function, inst: &Inst, rvv: Rvv) -> bool {
+    let group = |value: Option<&Value>| function.values[*value?].class()?.group();
+    let Some((tuple, part)) = group(inst.results.first()).zip(group(inst.args.last())) else { return false };
+    rvv.row.name() == "set"
+        && tuple.fields() > 1
+        && tuple.field() == part
+        && (rvv.imm as u8).is_multiple_of(part.size())
 }
 
 /// Whether an instruction may read its first source beyond its length.
 fn reaches_past_length(rvv: Rvv) -> bool {
     ["vslidedown", "vrgather"].iter().any(|stem| rvv.row.name().starts_with(stem))
+}
+
+fn slides_up(rvv: Rvv) -> bool {
+    rvv.row.name().starts_with("vslideup")
 }
 
 impl Demands {
@@ -80,7 +96,7 @@ impl Demands {
             for &block in cfg.rpo().iter().rev() {
                 let data = &function.blocks[block];
                 data.edges.iter().for_each(|edge| this.edge(&function.blocks[edge.target].params, edge));
-                data.insts.iter().enumerate().rev().for_each(|(index, inst)| this.inst(inst, (block, index)));
+                data.insts.iter().enumerate().rev().for_each(|(index, inst)| this.inst(function, inst, (block, index)));
             }
         }
         this
@@ -108,15 +124,20 @@ impl Demands {
         (can_shorten(rvv) && has_those_lanes && is_known).then_some(count)
     }
 
-    fn inst(&mut self, inst: &Inst, place: Place) {
+    fn inst(&mut self, function: &Function, inst: &Inst, place: Place) {
         let Op::Rvv(rvv) = inst.op else { return inst.args.iter().for_each(|&arg| self.add(arg, Demand::All)) };
+        if sets_field(function, inst, rvv) {
+            return inst.args.iter().for_each(|&arg| self.add(arg, self.of[inst.results[0]]));
+        }
         if can_shorten(rvv) && self.of[inst.results[0]] == Demand::None {
             return;
         }
         let count = self.shorter(inst, place).or(self.sources.count(rvv, &inst.args));
         for (position, (kind, &arg)) in rvv.operands().iter().zip(&inst.args).enumerate() {
             let reads_further = match kind {
-                _ if rvv.has_dest && position == 0 => rvv.keeps_tail || rvv.row.is(Trait::CrossesLanes),
+                _ if rvv.has_dest && position == 0 => {
+                    rvv.keeps_tail || (rvv.row.is(Trait::CrossesLanes) && !slides_up(rvv))
+                }
                 Kind::First(_) | Kind::Whole => true,
                 Kind::Elements(_) if position == usize::from(rvv.has_dest) => reaches_past_length(rvv),
                 _ => false,

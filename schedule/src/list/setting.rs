@@ -25,7 +25,7 @@ impl Setting {
             Length::Operand => (rvv.ratio(), rvv.length, inst.operands.last()?.value),
             length => (rvv.ratio(), length, None),
         };
-        Some(Self { vl, sew: Some(rvv.sew).filter(|_| !rvv.row.is(Trait::RatioOnly)), is_given })
+        Some(Self { vl, sew: Some(rvv.sew).filter(|_| !rvv.row.is(Trait::RatioOnly) || rvv.fields > 1), is_given })
     }
 
     /// What is in force once an instruction with this need has followed `old`, and whether that takes another `vsetvli`.

@@ -31,7 +31,8 @@ impl Demand {
         (vl.is_some() || reads_one).then_some(Self {
             vl: vl.filter(|_| !needs_one),
             needs_one,
-            sew: Some(rvv.sew).filter(|_| !rvv.row.is(Trait::RatioOnly)),
+            // Any width would do for a segment too, but LLVM's models of the cores time one by `vtype`.
+            sew: Some(rvv.sew).filter(|_| !rvv.row.is(Trait::RatioOnly) || rvv.fields > 1),
             keeps_tail: rvv.has_dest && rvv.keeps_tail,
             keeps_masked: rvv.has_dest && rvv.masked && rvv.keeps_masked,
         })

@@ -111,7 +111,7 @@ fn rearrange(op: VectorOp, args: &[Datum], ty: &Type, scale: usize) -> Option<Da
             vector_of(lanes, |index| lane(0, count.checked_sub(index + 1)?))
         }
         Splice => {
-            let count = counted(&args[3], lanes)?;
+            let count = number(3).filter(|&end| end <= lanes)?;
             let start = number(2).filter(|&start| start <= count)?;
             vector_of(lanes, |index| {
                 if start + index < count { lane(0, start + index) } else { lane(1, start + index - count) }
