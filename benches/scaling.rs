@@ -13,7 +13,7 @@ const MOST_GROWTH: f64 = 15.0;
 /// Makes LLVM IR with about this many instructions.
 type Generator = fn(usize) -> String;
 
-const SHAPES: [(&str, Generator); 14] = [
+const SHAPES: [(&str, Generator); 15] = [
     ("instructions", straight_line),
     ("slots", slots),
     ("blocks", diamonds),
@@ -28,6 +28,7 @@ const SHAPES: [(&str, Generator); 14] = [
     ("clean-up", clean_up),
     ("crowd", crowd),
     ("lanes", lanes),
+    ("groups", groups),
 ];
 
 #[derive(Parser)]
@@ -268,5 +269,22 @@ fn lanes(size: usize) -> String {
          %v = load volatile {ty}, ptr %p\n%t = add {ty} %a, %v\n%s = xor {ty} %t, %b{count}\n%j = add i64 %i, -1\n\
          %c = icmp eq i64 %j, 0\nbr i1 %c, label %done, label %loop\ndone:\nstore {ty} %s, ptr %p\nret void\n}}\n",
         each(count, insert)
+    )
+}
+
+/// Scalable vectors, of which more are live than the file holds.
+fn groups(size: usize) -> String {
+    let (ty, steps) = ("<vscale x 8 x i32>", size / 4);
+    let step = |i: usize| {
+        format!(
+            "%p{i} = getelementptr {ty}, ptr %p, i64 {}\n%v{i} = load {ty}, ptr %p{i}\n\
+             %s{i} = mul {ty} %v{i}, %v{}\nstore {ty} %s{i}, ptr %q\n",
+            i % 50,
+            i.saturating_sub(10)
+        )
+    };
+    format!(
+        "define void @f(ptr %p, ptr %q) \"target-features\"=\"+m,+f,+d,+v\" {{\nentry:\n{}ret void\n}}\n",
+        each(steps, step)
     )
 }

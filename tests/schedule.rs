@@ -54,6 +54,8 @@ fn the_checker_knows_each_kind_of_dependence() {
         ("%b = ld %q, 0 plain class(2)\nsd %q, %p, 0 plain class(1)", memory),
         ("sd %q, %p, 0 plain class(1) field(3)\n%b = ld %q, 0 plain class(1) field(4)", None),
         ("sd %q, %p, 0 plain class(1) field(3)\n%b = ld %q, 0 plain class(1)", memory),
+        ("%b = ld %q, 0 plain scopes(2)\nsd %q, %p, 0 plain scopes(1) outside(6)", None),
+        ("%b = ld %q, 0 plain scopes(1)\nsd %q, %p, 0 plain scopes(1) outside(6)", memory),
         ("fence acquire\n%b = ld %q, 8 plain", fixed),
         ("%a = amoadd.d %q, %p, relaxed\n%b = ld %q, 8 plain", fixed),
         ("%a = fdiv.d %x, %x\n%b fixed(a0) = call @fetestexcept clobbers(caller_saved)", fixed),
@@ -201,4 +203,47 @@ fn the_source_says_what_an_access_reaches() {
         "own 1) class(4)",
     ];
     assert_eq!(facts, expected);
+}
+
+#[test]
+fn an_inlined_restrict_counts_unless_it_starts_anew_in_a_loop() {
+    let facts = |body: &str| {
+        let source = format!(
+            "static void copy(int *restrict to, int *restrict from, int *restrict other, int c) {{
+                *to = *from; to[1] = *(c ? from : other); }}
+            void f(int **p, int n) {{ {body} }}"
+        );
+        let text = stdout(&mut Folder::with(&[("a.c", &source)]).eggress("opt a.c -- -fno-unroll-loops"));
+        let accesses = text.lines().filter(|line| line.contains("i32 = load ") || line.contains("store "));
+        accesses.map(|line| (line.contains(" scopes("), line.contains(" outside("))).collect::<Vec<_>>()
+    };
+    // The load from either of two pointers is in two scopes of one domain.
+    assert_eq!(facts("copy(p[0], p[1], p[2], n);"), [(true, true), (true, true), (false, true), (true, true)]);
+    assert_eq!(facts("for (int i = 0; i < n; i++) copy(p[i], p[i + 1], p[i + 2], i & 1);"), [(false, false); 4]);
+}
+
+#[test]
+fn a_loop_borrows_the_registers_of_its_invariants() {
+    let source = "void f(int *restrict out, int *in, int *weights, int n) {
+        for (int x = 0; x < n; x++) {
+            int sum = 0;
+            #pragma unroll
+            for (int u = 0; u < 26; u++) sum += in[x + 3 * u] * weights[u];
+            out[x] = sum;
+        }}";
+    let folder = Folder::with(&[("a.c", source)]);
+    // Loads whose value the very next instruction multiplies.
+    let stalls = |core: &str| {
+        let assembly = stdout(&mut folder.eggress(&format!("compile a.c --tune {core}")));
+        let lines: Vec<Vec<&str>> =
+            assembly.lines().map(|line| line.split(['\t', ',', ' ']).skip(1).collect()).collect();
+        let waits = |pair: &&[Vec<&str>]| {
+            pair[0].first() == Some(&"lw")
+                && pair[1].first().is_some_and(|name| name.starts_with("mul"))
+                && pair[1][2..].contains(&pair[0][1])
+        };
+        lines.windows(2).filter(waits).count()
+    };
+    let (in_order, out_of_order) = (stalls("sifive-u74"), stalls("sifive-p550"));
+    assert!(in_order <= 4 && out_of_order > 10, "{in_order} and {out_of_order}");
 }

@@ -9,6 +9,10 @@ pub struct Aliasing {
     pub class: u16,
     /// Within a class, nor is one that was stored as one field of a struct loaded as another.
     pub field: u16,
+    /// A bit for each scope that the access is in.
+    pub scopes: u16,
+    /// It meets no access that is in one of these scopes.
+    pub outside: u16,
 }
 
 /// What an address is derived from.
@@ -29,6 +33,9 @@ impl Aliasing {
     /// Whether two accesses, of which one is a store, have no byte in common.
     pub fn is_apart_from(self, other: Self) -> bool {
         use Object::*;
+        if self.scopes & other.outside != 0 || other.scopes & self.outside != 0 {
+            return true;
+        }
         match (self.object, other.object) {
             (Unknown, _) | (_, Unknown) | (Argument, Argument | Global(_)) | (Global(_), Argument) => false,
             (one, other) => one != other,

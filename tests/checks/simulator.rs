@@ -164,7 +164,7 @@ fn compare(xlen: Xlen, extensions: &[Extension]) {
 
 #[test]
 fn the_simulator_agrees_with_qemu_on_every_instruction() {
-    // Older versions of QEMU lack some of the other extensions, so each has a run of its own.
+    // Older versions of QEMU lack some of the other extensions, so each has a run of its own. `tests/vectors` covers V.
     let (general, others): (Vec<_>, Vec<_>) = Extension::ALL
         .iter()
         .filter(|&&extension| extension != Extension::V)

@@ -2,7 +2,10 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod execution;
 mod faults;
+mod lowering;
+mod outputs;
 mod random;
 
 use std::path::Path;
@@ -53,7 +56,7 @@ fn compare(folder: &Folder, settings: &[&str]) {
 fn each_intrinsic_does_what_it_does_under_clang() {
     let folder = Folder::with(&[]);
     translate(&path("tests/vectors/intrinsics.cpp"), &["-O1", "-std=c++20"], &folder, "a.ll");
-    compare(&folder, &["--effort fast"]);
+    compare(&folder, &["--effort fast", "--effort fast --disable erratum"]);
     let assembly = folder.read("a.s");
     let is_pseudo =
         |row: &Row| row.is_added() || !row.name().starts_with('v') || matches!(row.name(), "vsetvl" | "vlenb");
@@ -162,21 +165,6 @@ fn a_setting_that_holds_round_a_loop_stands_before_it() {
 }
 
 #[test]
-fn the_report_bounds_the_vector_spills() {
-    let folder = Folder::with(&[("a.c", &random::program(33..39))]);
-    let costs = |options: &str| -> Vec<(f64, f64)> {
-        stdout(&mut folder.eggress(&format!("compile a.c -o a.s --report report.json {options} -- -march=rv64gcv")));
-        let report: serde_json::Value = serde_json::from_str(&folder.read("report.json")).unwrap();
-        let outcomes = report["functions"].as_array().unwrap().iter().map(|function| &function["vectors"]);
-        outcomes.filter_map(|outcome| outcome["objective"].as_f64().zip(outcome["bound"].as_f64())).collect()
-    };
-    let (solved, greedy) = (costs(""), costs("--allocator greedy"));
-    assert!(solved.iter().zip(&greedy).all(|(solved, greedy)| solved.1 <= greedy.0 + 1e-6), "{solved:?} {greedy:?}");
-    let total = |costs: &[(f64, f64)]| costs.iter().map(|cost| cost.0).sum::<f64>();
-    assert!(total(&solved) < total(&greedy) && solved.iter().any(|cost| cost.1 > 0.0), "{solved:?} {greedy:?}");
-}
-
-#[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
     let refusal = |command: &str, body: &str, isa: &str| {
         let folder =
@@ -189,5 +177,4 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     assert!(refusal("compile", rotate, "rv64gcv_zvbb").contains("llvm.riscv.vrol"));
     assert!(refusal("compile --regs vector=4", &add, "rv64gcv").contains("do not fit in 4 vector registers"));
     assert!(refusal("compile --emit mlir", &add, "rv64gcv").contains("cannot express vectors"));
-    assert!(refusal("run", &add, "rv64gcv").contains("the vector extension"));
 }

@@ -65,7 +65,7 @@ pub fn solve(problem: &Problem, options: &Options, budget: &mut Budget, report: 
 impl Model<'_> {
     fn decision(&mut self, kind: &str, piece: Piece, block: Block) -> Var {
         let number = self.program.variable_count();
-        self.program.integer(1.0, || format!("{kind}_p{}_{block}_{number}", piece.index()))
+        self.program.integer(1.0, || format!("{kind}_p{}_b{}_{number}", piece.index(), block.index()))
     }
 
     fn at_least(&mut self, sum: Sum, limit: f64) {

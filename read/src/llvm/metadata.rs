@@ -25,6 +25,9 @@ pub struct Trailer {
     /// Where the `!prof` node is written or named.
     pub profile: Option<u32>,
     pub tbaa: Option<NodeId>,
+    /// `!alias.scope` and `!noalias`.
+    pub scopes: Option<NodeId>,
+    pub outside: Option<NodeId>,
 }
 
 impl<'s> Parser<'s> {
@@ -128,6 +131,8 @@ impl<'s> Parser<'s> {
                 match name {
                     "dbg" if self.debug.is_some() => self.location = Some(self.node_id()?),
                     "tbaa" => trailer.tbaa = self.node_id().ok(),
+                    "alias.scope" => trailer.scopes = self.node_id().ok(),
+                    "noalias" => trailer.outside = self.node_id().ok(),
                     _ => self.skip_metadata()?,
                 }
                 if name == "prof" {

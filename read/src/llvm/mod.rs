@@ -4,6 +4,7 @@
 //! entity starts. The [`header`]s of globals and functions then give the [`scope`] its symbols. Last, initialisers
 //! become [`data`] and each function's [`body`] is translated as it is parsed.
 
+mod alias_scopes;
 mod attributes;
 mod body;
 mod data;

@@ -6,6 +6,7 @@
 mod exact;
 mod graph;
 mod hoist;
+mod lenders;
 mod memory;
 mod pipeline;
 mod pressure;
@@ -22,6 +23,7 @@ use hashbrown::HashMap;
 
 use self::graph::{Graph, Index, Name};
 use self::hoist::Hoister;
+use self::lenders::{Lenders, Loan};
 use self::pressure::{Counts, Demand};
 use crate::survey::Survey;
 use crate::{BlockBound, Options, Scheduled};
@@ -34,6 +36,9 @@ const MAX_HOPS: usize = 3;
 
 /// A block that runs this often in each call gains more from a register than saving it costs.
 const HOT: f64 = 4.0;
+
+/// A shorter block has too few orders to gain from more registers.
+const MIN_BORROWER: usize = 8;
 
 /// In a longer block the search would end after the first few choices.
 const MAX_SEARCHED: usize = 200;
@@ -65,10 +70,21 @@ pub fn order_values(
     let (cfg, frequency) = (&survey.layout.cfg, &survey.layout.weight);
     let scheduler = Scheduler { function, cfg, frequency, core: options.core(function), effort: options.effort };
     let name = |operand: &Operand| operand.value.map(|value| names[value]).or_else(|| register_name(operand));
-    let demand = |block: Block, first| {
+    let within = |block: Block, first, borrowed: Counts| {
         let limit = if frequency[block] >= HOT { all } else { unsaved };
+        let limit = std::array::from_fn(|file| limit[file] + borrowed[file]);
         Demand::new(function, &function.blocks[block].insts, first, &live_out[block], limit)
     };
+    let (mut borrowed, mut lenders) = (SecondaryMap::<Block, Counts>::new(), Lenders::new(function, survey));
+    // A core that is out of order renames registers, and gains nothing from more of them.
+    for &block in cfg.rpo().iter().filter(|&&block| {
+        scheduler.core.in_order && frequency[block] >= HOT && function.blocks[block].insts.len() >= MIN_BORROWER
+    }) {
+        let room = within(block, 0, Counts::default()).least_room();
+        let loans = lenders.offers(block, &live_out[block], room);
+        borrowed[block] = scheduler.best_loan(block, loans, name, |first, registers| within(block, first, registers));
+    }
+    let demand = |block: Block, first| within(block, first, borrowed[block]);
     let mut order = scheduler.order(name, |block, first| Some(demand(block, first)));
     let mut bounds = Vec::new();
     for block in scheduler.worth_solving() {
@@ -169,6 +185,24 @@ impl Scheduler<'_> {
         after.iter().take(CONTEXT).for_each(|inst| graph.push(inst, true, &name));
         graph.measure();
         (graph, before.len(), demand)
+    }
+
+    /// What a block should borrow, if `demand` gives its needs with so many more registers.
+    fn best_loan(
+        &self,
+        block: Block,
+        loans: Vec<Loan>,
+        name: impl Fn(&Operand) -> Option<Name>,
+        demand: impl Fn(Index, Counts) -> Demand,
+    ) -> Counts {
+        if loans.is_empty() {
+            return Counts::default();
+        }
+        let (graph, first, _) = self.graph(block, name, |first| Some(demand(first, Counts::default())));
+        let total =
+            |loan: &Loan| search::cycles(&graph, &demand(first, loan.registers)) * self.frequency[block] + loan.price;
+        let totals = [Loan::default()].into_iter().chain(loans).map(|loan| (total(&loan), loan.registers));
+        totals.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1
     }
 
     /// The block's own order, out of that of its graph.

@@ -94,6 +94,11 @@ impl Demand {
         self.room[self.first]
     }
 
+    /// The least room that the old order leaves.
+    pub fn least_room(&self) -> Counts {
+        std::array::from_fn(|file| self.room[self.first..].iter().map(|room| room[file]).min().unwrap_or(0))
+    }
+
     /// Whether the old order needs no more registers than there are.
     pub fn fits(&self) -> bool {
         self.room.iter().flatten().all(|&room| room >= 0)

@@ -167,6 +167,13 @@ pub fn estimate(graph: &Graph, node: Index) -> (f64, f64) {
     (best.starts[node].unwrap_or(0).into(), f64::from(best.pipeline.slots()) / f64::from(graph.core.width))
 }
 
+/// The cycles of a good order.
+pub fn cycles(graph: &Graph, demand: &Demand) -> f64 {
+    let attempts = PRIORITIES[..3].iter().map(|&priority| Attempt::new(graph, Some(demand)).complete(Some(priority)));
+    let slots = attempts.map(|attempt| attempt.pipeline.slots()).min().expect("there are priorities");
+    f64::from(slots) / f64::from(graph.core.width)
+}
+
 /// The order that comes nearest to starting each node in the cycle given, and the cycles in which they then do start.
 pub fn follow(graph: &Graph, demand: &Demand, wanted: impl Fn(Index) -> Cycle) -> (Vec<Index>, Vec<Cycle>) {
     // Within a cycle, those go first that would otherwise wait for a longer one, or find their port taken.

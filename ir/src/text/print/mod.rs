@@ -44,15 +44,16 @@ fn statement(results: &str, name: impl Display, items: &str) -> String {
     format!("{results}{equals}{name}{}", flag(!items.is_empty(), items))
 }
 
-fn aliasing(crate::Aliasing { object, class, field }: crate::Aliasing) -> String {
+fn aliasing(crate::Aliasing { object, class, field, scopes, outside }: crate::Aliasing) -> String {
     let object = match object {
         crate::Object::Unknown => None,
         crate::Object::Argument => Some("argument".into()),
         crate::Object::Global(number) => Some(format!("global {number}")),
         crate::Object::Own(number) => Some(format!("own {number}")),
     };
-    let known = |number: u16| (number != 0).then_some(number);
-    attribute("in", object) + &attribute("class", known(class)) + &attribute("field", known(field))
+    let numbers = [("class", class), ("field", field), ("scopes", scopes), ("outside", outside)];
+    let stated = numbers.into_iter().filter(|&(_, number)| number != 0);
+    stated.fold(attribute("in", object), |text, (name, number)| text + &attribute(name, [number]))
 }
 
 fn string(bytes: &[u8]) -> impl Display {

@@ -55,7 +55,7 @@ pub fn vanishes(name: &str) -> bool {
     #[rustfmt::skip]
     let hint = matches!(name,
         "invariant.start" | "invariant.end" | "assume" | "prefetch" | "va_end"
-        | "donothing" | "sideeffect" | "fake.use" | "experimental.noalias.scope.decl" | "var.annotation"
+        | "donothing" | "sideeffect" | "fake.use"  | "var.annotation"
         | "codeview.annotation" | "pseudoprobe" | "pcmarker");
     hint || name.starts_with("dbg.")
 }

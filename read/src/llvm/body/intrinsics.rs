@@ -34,7 +34,11 @@ fn literal(site: &CallSite, index: usize) -> i64 {
 
 impl<'s> Translator<'_, 's> {
     pub fn intrinsic(&mut self, name: &str, site: &CallSite<'s>) -> Result<Option<Value>> {
-        if vanishes(name) {
+        let declares_scope = name == "experimental.noalias.scope.decl";
+        if declares_scope {
+            site.metadata.iter().for_each(|&list| self.alias_scopes.declare(self.parser, list, self.out.block));
+        }
+        if declares_scope || vanishes(name) {
             return Ok(site.result.as_ref().map(|ty| self.out.value(Op::Undef, &[], ty.as_value())));
         }
         let value = match name.strip_prefix("experimental.constrained.") {

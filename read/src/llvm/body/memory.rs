@@ -106,7 +106,9 @@ impl<'s> Translator<'_, 's> {
     fn access(&mut self, ty: &Type, atomic: bool, volatile: bool) -> Result<Access> {
         let atomic = atomic.then(|| self.atomic_ordering(ty)).transpose()?;
         let trailer = self.parser.trailer()?;
-        let aliasing = trailer.tbaa.map(|tag| self.tags.aliasing(self.parser, tag)).unwrap_or_default();
+        let mut aliasing = trailer.tbaa.map(|tag| self.tags.aliasing(self.parser, tag)).unwrap_or_default();
+        aliasing.scopes = self.alias_scopes.inside(self.parser, trailer.scopes);
+        aliasing.outside = self.alias_scopes.outside(self.parser, trailer.outside);
         Ok(Access { volatile, atomic, aliasing, ..Access::aligned(trailer.align.unwrap_or_else(|| ty.align())) })
     }
 

@@ -39,6 +39,7 @@ use self::labels::Jumps;
 use self::memory::Objects;
 use self::provenance::Provenance;
 use self::values::{Home, Local, Use};
+use super::alias_scopes::Scopes;
 use super::attributes::is_fast_math_flag;
 use super::header::{Item, Prototype};
 use super::lexer::{Name, Token};
@@ -106,6 +107,7 @@ struct Translator<'a, 's> {
     jumps: Jumps,
     provenance: Provenance,
     tags: Tags,
+    alias_scopes: Scopes,
 }
 
 pub fn read<'a, 's>(
@@ -148,6 +150,7 @@ pub fn read<'a, 's>(
         jumps: Jumps::default(),
         provenance: Provenance::default(),
         tags: Tags::default(),
+        alias_scopes: Scopes::default(),
     };
     let entry_name = translator.name_parameters(types)?;
     translator.name_blocks(entry_name, &entity.labels)?;
@@ -158,7 +161,9 @@ pub fn read<'a, 's>(
     let (labels, protector) = (translator.place_labels()?, translator.protector());
     translator.finish_lifetimes();
     let has_scalable = translator.parser.types.has_scalable;
+    let alias_scopes = translator.alias_scopes;
     translator.provenance.annotate(&mut function);
+    alias_scopes.finish(&mut function);
     let needs_vectors = function.insts().any(|inst| matches!(inst.op, typed::Op::Vector(_) | typed::Op::Rvv(_)))
         || (has_scalable && function.values.values().any(Type::holds_scalable));
     if needs_vectors && !target.has_vectors() {

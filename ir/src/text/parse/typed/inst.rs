@@ -42,11 +42,13 @@ impl Parser<'_> {
         self.one_of("a memory ordering, such as `seq_cst`", Ordering::from_name)
     }
 
-    /// Takes those of `in(...)`, `class(n)` and `field(n)` that come next.
+    /// Takes those of `in(...)`, `class(n)`, `field(n)`, `scopes(n)` and `outside(n)` that come next.
     pub(in crate::text::parse) fn aliasing(&mut self, aliasing: &mut Aliasing) -> Result {
         aliasing.object = self.attribute("in", Self::object)?.unwrap_or(aliasing.object);
         aliasing.class = self.attribute("class", Self::integer)?.unwrap_or(aliasing.class);
         aliasing.field = self.attribute("field", Self::integer)?.unwrap_or(aliasing.field);
+        aliasing.scopes = self.attribute("scopes", Self::integer)?.unwrap_or(aliasing.scopes);
+        aliasing.outside = self.attribute("outside", Self::integer)?.unwrap_or(aliasing.outside);
         Ok(())
     }
 
