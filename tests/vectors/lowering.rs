@@ -47,7 +47,7 @@ fn a_rule_of_your_own_stands_in_for_a_built_in_one() {
     assert_eq!(between(ty, shift, ty, "--rules own.rules --disable-rule rv.vsll.vx"), ["vadd.vv"]);
     let folder = Folder::with(&[("own.rules", "wrong: lanes (sub ?a (splat ?x)) => (rv.vrsub.vx ?a ?x)")]);
     let output = folder.eggress("check rules own.rules").output().unwrap();
-    assert!(!output.status.success() && String::from_utf8_lossy(&output.stdout).contains("the left side is"));
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("the left side is"));
 }
 
 #[test]

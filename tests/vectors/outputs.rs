@@ -60,7 +60,7 @@ fn the_model_is_written_and_a_solution_from_outside_is_used() {
         // How many of the values are stored before the spilled one comes back.
         assembly[..assembly.find("vl8r.v").unwrap()].matches("vse32.v").count()
     };
-    assert_eq!(spilled(" own: stores_p0_b0_0 = 1"), 0);
+    assert_eq!(spilled(" own: stores_p1_b0_1 = 1"), 1);
     assert_eq!(spilled(" own: stores_p2_b0_2 = 1"), 2);
 }
 
